@@ -1,0 +1,109 @@
+package trace
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strconv"
+	"unicode/utf16"
+)
+
+const maxMeta = 16 << 20
+
+// Meta is the .json beside a trace. Every key is optional, and others are ignored.
+type Meta struct {
+	Game string `json:"game"`
+	// Frames is the length of the recording that Native was measured on.
+	Frames int `json:"frames"`
+	// TickMS is the game's period between frames.
+	TickMS float64 `json:"tick_ms"`
+	// Native holds the total bytes that the game's own netcode takes for the
+	// whole recording, under keys such as "lag3".
+	Native map[string]float64 `json:"native"`
+	// Types is set for an entity trace. Its frames are records sorted by type
+	// and id: u16 type, u16 id, u16 n, then n 32-bit words.
+	Types map[uint16]Type `json:"types"`
+}
+
+// Type describes the words of one type of record.
+type Type struct {
+	Name   string  `json:"name"`
+	Fields []Field `json:"fields"`
+}
+
+// Field describes one word of a record.
+type Field struct {
+	Name string `json:"name"`
+	// Kind is "int" or "float".
+	Kind string `json:"kind"`
+}
+
+// NativeBytes returns the mean bytes per frame that the game's own netcode
+// takes at a lag, if that is known for exactly these frames.
+func (t *Trace) NativeBytes(lag int) (float64, bool) {
+	total := t.Meta.Native["lag"+strconv.Itoa(lag)]
+	if total <= 0 || len(t.Frames) == 0 || t.Meta.Frames != 0 && t.Meta.Frames != len(t.Frames) {
+		return 0, false
+	}
+	return total / float64(len(t.Frames)), true
+}
+
+func loadMeta(path string) (Meta, error) {
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return Meta{}, nil
+	}
+	if err != nil {
+		return Meta{}, err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, maxMeta+1))
+	if err != nil {
+		return Meta{}, err
+	}
+	if len(text) > maxMeta {
+		return Meta{}, fmt.Errorf("%s is over %d MiB: %w", path, maxMeta>>20, ErrTooLarge)
+	}
+	meta, err := parseMeta(text)
+	if err != nil {
+		return Meta{}, fmt.Errorf("%s: %w", path, err)
+	}
+	return meta, nil
+}
+
+func parseMeta(text []byte) (Meta, error) {
+	text = toUTF8(text)
+	var meta Meta
+	err := json.Unmarshal(text, &meta)
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		line := 1 + bytes.Count(text[:syntax.Offset], []byte("\n"))
+		return Meta{}, fmt.Errorf("line %d: %w: %w", line, err, ErrCorrupt)
+	}
+	if err != nil {
+		return Meta{}, fmt.Errorf("%w: %w", err, ErrCorrupt)
+	}
+	return meta, nil
+}
+
+// toUTF8 undoes the byte order marks and the UTF-16 of Windows tools.
+func toUTF8(text []byte) []byte {
+	var order binary.ByteOrder
+	switch {
+	case bytes.HasPrefix(text, []byte("\xff\xfe")):
+		order = binary.LittleEndian
+	case bytes.HasPrefix(text, []byte("\xfe\xff")):
+		order = binary.BigEndian
+	default:
+		return bytes.TrimPrefix(text, []byte("\xef\xbb\xbf"))
+	}
+	units := make([]uint16, len(text)/2-1)
+	for i := range units {
+		units[i] = order.Uint16(text[2+2*i:])
+	}
+	return []byte(string(utf16.Decode(units)))
+}
