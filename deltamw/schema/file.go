@@ -1,0 +1,113 @@
+package schema
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Room for the most fields that a schema can have, at 256 bytes each.
+const maxFile = 4 << 20
+
+// Load reads the schema file at path. See [Parse].
+func Load(path string) (*Schema, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	s, err := Parse(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return s, nil
+}
+
+// Parse reads a schema in TOML, where the keys are the fields of [Type] and
+// [Field] in lower case. The text may be any bytes.
+//
+//	[[type]]
+//	name = "player"
+//	fields = [
+//	  { name = "position", kind = "quantized", len = 3, min = -512, max = 512, step = 0.01 },
+//	  { name = "ammo", kind = "uint", bits = 8, visible = ["owner"] },
+//	]
+func Parse(text []byte) (*Schema, error) {
+	if len(text) > maxFile {
+		return nil, fmt.Errorf("%w: the file has %d bytes, and may have %d", ErrDefinition, len(text), maxFile)
+	}
+	// Windows editors write a byte-order mark, and PowerShell writes UTF-16.
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrDefinition, err)
+	}
+	var file struct {
+		Types []Type `toml:"type"`
+	}
+	if err := toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(&file); err != nil {
+		return nil, fmt.Errorf("%w: %s", ErrDefinition, describeTOMLError(err))
+	}
+	return New(file.Types...)
+}
+
+func describeTOMLError(err error) string {
+	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok && len(unknown.Errors) > 0 {
+		first := &unknown.Errors[0]
+		if key := first.Key(); len(key) > 0 {
+			line, column := first.Position()
+			return fmt.Sprintf("line %d, column %d: unknown key %q", line, column, key[len(key)-1])
+		}
+	}
+	text := strings.TrimPrefix(err.Error(), "toml: ")
+	if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
+		line, column := syntax.Position()
+		return fmt.Sprintf("line %d, column %d: %s", line, column, text)
+	}
+	return text
+}
+
+// Marshal returns the schema as a file, from which [Parse] makes an equal one.
+func (s *Schema) Marshal() []byte {
+	var out []byte
+	for i, t := range s.Types() {
+		if i > 0 {
+			out = append(out, '\n')
+		}
+		// Names are printable, so Go quotes them as TOML does.
+		out = fmt.Appendf(out, "[[type]]\nname = %q\nfields = [\n", t.Name)
+		for _, f := range t.Fields {
+			out = f.appendTOML(out)
+		}
+		out = append(out, "]\n"...)
+	}
+	return out
+}
+
+func (f Field) appendTOML(out []byte) []byte {
+	out = fmt.Appendf(out, "  { name = %q, kind = %q", f.Name, f.Kind)
+	add := func(wanted bool, key string, value any) {
+		if wanted {
+			out = fmt.Appendf(out, ", %s = %v", key, value)
+		}
+	}
+	add(f.Bits != 0, "bits", f.Bits)
+	add(f.Kind == Quantized, "min", f.Min)
+	add(f.Kind == Quantized, "max", f.Max)
+	add(f.Kind == Quantized, "step", f.Step)
+	add(f.Kind == Angle, "turn", f.Turn)
+	add(f.Len != 0, "len", f.Len)
+	add(f.List, "list", true)
+	add(f.Optional, "optional", true)
+	var groups []string
+	for _, name := range f.Visible {
+		groups = append(groups, strconv.Quote(name))
+	}
+	add(len(groups) > 0, "visible", "["+strings.Join(groups, ", ")+"]")
+	return append(out, " },\n"...)
+}
