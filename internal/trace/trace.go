@@ -10,6 +10,7 @@ package trace
 import (
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -53,6 +54,15 @@ func (t *Trace) States() [][]byte {
 		states[i] = frame.Data
 	}
 	return states
+}
+
+// MeanBytes returns the mean size of a frame, to two decimals.
+func (t *Trace) MeanBytes() float64 {
+	var total float64
+	for _, frame := range t.Frames {
+		total += float64(len(frame.Data))
+	}
+	return math.Round(100*total/float64(max(len(t.Frames), 1))) / 100
 }
 
 // Load reads a trace that has at least one frame, and the .json beside it if

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -30,7 +31,7 @@ func encoded(tb testing.TB, write func(io.Writer, []Frame) error, frames []Frame
 }
 
 func TestSaveThenLoad(t *testing.T) {
-	frames := append(sample[:3:3], Frame{Time: time.Hour, Data: bytes.Repeat([]byte("abc"), readStep)})
+	frames := append(slices.Clone(sample), Frame{Time: time.Hour, Data: bytes.Repeat([]byte("abc"), readStep)})
 	for _, name := range []string{"v1.2.trace", "v1.2.trace.zst", "v1.2.TRACE.ZST"} {
 		path := filepath.Join(t.TempDir(), name)
 		if err := Save(path, frames); err != nil {

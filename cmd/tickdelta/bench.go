@@ -1,0 +1,106 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tickdelta/tickdelta/internal/bench"
+	"github.com/tickdelta/tickdelta/internal/trace"
+)
+
+type benchCommand struct {
+	Traces   []string `arg:"" name:"trace" help:"Recordings: .trace or .trace.zst files."`
+	Codec    []string `placeholder:"NAME" help:"One of ${codecs}. May be repeated. Default: all that apply."`
+	Lag      int      `default:"3" help:"Code each frame against the one this many frames back."`
+	Passes   int      `default:"3" help:"Timed passes over each trace. The fastest counts."`
+	JSON     bool     `xor:"format" help:"Print one JSON object per trace and codec."`
+	Markdown bool     `xor:"format" help:"Print Markdown tables with a row for each trace."`
+}
+
+func (b *benchCommand) Validate() error {
+	for _, name := range b.Codec {
+		if !slices.Contains(bench.Codecs(), name) {
+			return fmt.Errorf("--codec is %q, want one of %s", name, strings.Join(bench.Codecs(), ", "))
+		}
+	}
+	switch {
+	case b.Lag < 1:
+		return fmt.Errorf("--lag is %d, want at least 1", b.Lag)
+	case b.Passes < 1:
+		return fmt.Errorf("--passes is %d, want at least 1", b.Passes)
+	}
+	return nil
+}
+
+// Run goes on after a trace or a codec fails, and reports every failure at the end.
+func (b *benchCommand) Run(ctx context.Context, con console) error {
+	var groups []bench.Group
+	var failures []error
+	bar := con.progress(len(b.Traces))
+	for _, path := range b.Traces {
+		group, err := b.measureTrace(ctx, path, bar.Describe)
+		_ = bar.Add(1)
+		_ = bar.Clear()
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		failures = append(failures, err)
+		if b.JSON {
+			for _, result := range group {
+				failures = append(failures, con.printJSON(result))
+			}
+		} else if len(group) > 0 {
+			groups = append(groups, group)
+		}
+	}
+	if len(groups) > 0 {
+		write := bench.WriteTable
+		if b.Markdown {
+			write = bench.WriteMarkdown
+		}
+		failures = append(failures, write(con.out, groups))
+	}
+	return errors.Join(failures...)
+}
+
+func (b *benchCommand) measureTrace(ctx context.Context, path string, announce func(string)) (bench.Group, error) {
+	recording, err := trace.Load(path)
+	if err != nil {
+		return nil, err
+	}
+	names := b.Codec
+	if len(names) == 0 {
+		names = bench.CodecsFor(recording)
+	}
+	var group bench.Group
+	var failures []error
+	for _, name := range names {
+		announce(recording.Name + " " + name)
+		result, err := b.measureCodec(ctx, recording, name)
+		if err == nil {
+			group = append(group, result)
+		}
+		if result.Mismatches > 0 {
+			err = fmt.Errorf("%d mismatches, first at %s", result.Mismatches, result.FirstMismatch)
+		}
+		if err != nil {
+			failures = append(failures, fmt.Errorf("%s with %s: %w", recording.Name, name, err))
+		}
+	}
+	return group, errors.Join(failures...)
+}
+
+func (b *benchCommand) measureCodec(ctx context.Context, recording *trace.Trace, name string) (bench.Result, error) {
+	subject, err := bench.Prepare(name, recording)
+	if err != nil {
+		return bench.Result{}, err
+	}
+	result, err := bench.Measure(ctx, subject.Codec, subject.States, b.Lag, b.Passes)
+	result.Trace, result.Codec = recording.Name, name
+	result.RawBytes = recording.MeanBytes()
+	result.NativeBytes, _ = recording.NativeBytes(b.Lag)
+	return result, err
+}

@@ -1,0 +1,81 @@
+// Command tickdelta is the developer's toolbox: it shows the middleware at work
+// and measures it on recordings. docs/cli.md describes each subcommand.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/tickdelta/tickdelta/internal/bench"
+)
+
+const (
+	exitOK     = 0
+	exitFailed = 1
+	exitUsage  = 2
+)
+
+// commandLine lists the subcommands. Each has a file of its own, with a Run
+// method that may take a context.Context and a console. A Validate method's
+// error counts as bad usage.
+type commandLine struct {
+	Bench benchCommand `cmd:"" help:"Measure codecs on traces: bytes and time per frame."`
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// A second interrupt ends the program at once.
+	context.AfterFunc(ctx, stop)
+	os.Exit(run(ctx, os.Args[1:], console{out: os.Stdout, log: os.Stderr}))
+}
+
+func run(ctx context.Context, args []string, con console) int {
+	helped := false
+	parser := kong.Must(&commandLine{},
+		kong.Name("tickdelta"),
+		kong.Description("Try and measure delta compression of game snapshots."),
+		kong.Vars{"codecs": strings.Join(bench.Codecs(), ", ")},
+		kong.Writers(con.out, con.log),
+		kong.Exit(func(int) { helped = true }),
+		kong.BindTo(ctx, (*context.Context)(nil)),
+		kong.Bind(con))
+	command, err := parser.Parse(args)
+	switch {
+	case helped:
+		return exitOK
+	case err != nil:
+		reportUsage(con.log, parser, args, err)
+		return exitUsage
+	}
+	if err := command.Run(); err != nil {
+		if ctx.Err() != nil {
+			err = errors.New("interrupted")
+		}
+		fmt.Fprintln(con.log, "tickdelta:", err)
+		return exitFailed
+	}
+	return exitOK
+}
+
+func reportUsage(log io.Writer, parser *kong.Kong, args []string, err error) {
+	name := "tickdelta"
+	if parse, ok := errors.AsType[*kong.ParseError](err); ok && parse.Context != nil {
+		if len(args) == 0 {
+			parser.Stdout = log
+			_ = parse.Context.PrintUsage(false)
+			return
+		}
+		if selected := parse.Context.Selected(); selected != nil {
+			name = selected.FullPath()
+		}
+	}
+	fmt.Fprintf(log, "tickdelta: %v\nRun \"%s --help\" for usage.\n", err, name)
+}
