@@ -1,0 +1,14 @@
+package learned_test
+
+import (
+	"testing"
+
+	"github.com/tickdelta/tickdelta/deltamw/codec/codectest"
+	"github.com/tickdelta/tickdelta/deltamw/codec/learned"
+)
+
+func TestContract(t *testing.T) { codectest.Run(t, learned.New(), codectest.Options{ZeroAllocs: true}) }
+
+func FuzzDecode(f *testing.F) { codectest.FuzzDecode(f, learned.New(), codectest.Options{}) }
+
+func FuzzRoundTrip(f *testing.F) { codectest.FuzzRoundTrip(f, learned.New(), codectest.Options{}) }
