@@ -1,0 +1,162 @@
+package kcp
+
+import (
+	"context"
+	"net"
+	"sync"
+	"time"
+
+	kcpgo "github.com/xtaci/kcp-go/v5"
+
+	"github.com/tickdelta/tickdelta/adapters/internal/mailbox"
+	"github.com/tickdelta/tickdelta/transport"
+)
+
+const (
+	// pingInterval is kcp2k's own.
+	pingInterval = time.Second
+	// linger is how long Close waits for the last acks.
+	linger = 500 * time.Millisecond
+	// disconnectCopies are sent because none is ever sent again.
+	disconnectCopies = 5
+)
+
+// wire is the way to the peer.
+type wire interface {
+	Send(datagram []byte) bool
+	Addr() net.Addr
+}
+
+// scratch lends buffers for whole messages, so that idle channels hold none.
+var scratch = sync.Pool{New: func() any { return new([]byte) }}
+
+// Channel is a [transport.Channel] that speaks kcp2k. It has no goroutine of its
+// own: a Send writes to the socket before it returns, and a timer does the rest.
+type Channel struct {
+	wire    wire
+	box     *mailbox.Box
+	timeout time.Duration
+	greeted chan struct{} // closed by the peer's hello
+	ended   chan struct{}
+	release func()         // frees the socket or the place at the listener; runs under mu
+	reader  sync.WaitGroup // a dialled channel's
+
+	mu          sync.Mutex
+	kcp         machine
+	cookie      uint32 // zero until a dialled channel has heard from the server
+	packet      []byte
+	lastHeader  segmentHeader
+	timer       *time.Timer
+	resending   bool // the timer is set to resendInterval
+	established bool
+	held        bool // messages wait in kcp for room in box
+	refused     bool // a Send awaits Writable
+	closing     bool
+	done        bool
+	born        time.Time
+	heard       time.Time
+	pinged      time.Time
+	ponged      time.Time
+}
+
+func newChannel(w wire, cookie uint32, timeout time.Duration, release func()) *Channel {
+	now := time.Now()
+	c := &Channel{
+		wire: w, box: mailbox.New(), timeout: timeout, release: release, cookie: cookie,
+		greeted: make(chan struct{}), ended: make(chan struct{}),
+		packet: make([]byte, 0, mtu), lastHeader: openingHeader, born: now, heard: now, pinged: now,
+	}
+	c.kcp = newMachine(func(segments []byte) {
+		copy(c.lastHeader[:], segments)
+		c.emit(append(appendPrefix(c.packet, laneReliable, c.cookie), segments...))
+	})
+	return c
+}
+
+// greet sends the hello and starts the timer. The caller holds mu.
+func (c *Channel) greet() {
+	c.timer = time.AfterFunc(resendInterval, c.tick)
+	c.queue(kindHello, nil)
+	c.advance()
+}
+
+// welcome is a server's greet. It takes the client's hello as read, which saves
+// waiting for that to be sent again.
+func (c *Channel) welcome() {
+	c.kcp.Input(helloSegment(), kcpgo.IKCP_PACKET_REGULAR, false)
+	c.greet()
+}
+
+// Limits implements [transport.Channel]: 148,716 bytes on the reliable lane and
+// 1,194 on the unreliable one, as for a kcp2k peer with default settings.
+func (c *Channel) Limits() transport.Limits {
+	return transport.Limits{Reliable: maxReliable, Unreliable: maxUnreliable}
+}
+
+// Send implements [transport.Channel].
+func (c *Channel) Send(lane transport.Lane, msg []byte) error {
+	if err := c.Limits().Check(lane, len(msg)); err != nil {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
+	case c.closing || c.done:
+		return c.box.Err()
+	case lane == transport.Unreliable:
+		c.emit(append(append(appendPrefix(c.packet, laneUnreliable, c.cookie), kindDatagram), msg...))
+	case c.kcp.WaitSnd() >= sendWindow:
+		c.refused = true
+		return c.box.Busy()
+	default:
+		c.queue(kindData, msg)
+		c.flush()
+	}
+	return nil
+}
+
+// Writable implements [transport.Channel].
+func (c *Channel) Writable() <-chan struct{} { return c.box.Writable() }
+
+// Receive implements [transport.Channel].
+func (c *Channel) Receive(ctx context.Context, dst []byte) ([]byte, transport.Lane, error) {
+	dst, lane, err := c.box.Receive(ctx, dst)
+	if err == nil && lane == transport.Reliable {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if c.held {
+			c.advance()
+		}
+	}
+	return dst, lane, err
+}
+
+// RemoteAddr implements [transport.Channel].
+func (c *Channel) RemoteAddr() net.Addr { return c.wire.Addr() }
+
+// Stats returns the counters.
+func (c *Channel) Stats() Stats { return Stats(c.box.Stats()) }
+
+// Close implements [transport.Channel]. It waits up to half a second for the
+// last acks, then tells the peer.
+func (c *Channel) Close() error {
+	c.mu.Lock()
+	c.closing = true
+	c.box.Close()
+	c.advance()
+	c.mu.Unlock()
+	select {
+	case <-c.ended:
+	case <-time.After(linger):
+	}
+	c.abort()
+	return nil
+}
+
+// abort is Close without the wait for acks.
+func (c *Channel) abort() {
+	c.mu.Lock()
+	c.disconnect(mailbox.ErrClosedHere)
+	c.mu.Unlock()
+	c.reader.Wait()
+}

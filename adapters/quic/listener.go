@@ -1,0 +1,106 @@
+package quic
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+
+	quicgo "github.com/quic-go/quic-go"
+
+	"github.com/tickdelta/tickdelta/adapters/internal/roster"
+	"github.com/tickdelta/tickdelta/transport"
+)
+
+var errFull = errors.New("the server is full")
+
+// ListenerStats counts a listener's peers and those it has turned away.
+type ListenerStats struct {
+	// Peers is the number of connections and handshakes.
+	Peers int
+	// Refused counts handshakes that met a cap or a full backlog.
+	Refused uint64
+}
+
+// Listener is a [transport.Listener] for QUIC clients. Each must first prove its
+// address, at the cost of one round trip, so that forged ones take no place.
+type Listener struct {
+	endpoint *quicgo.Transport
+	roster   *roster.Roster
+	acceptor sync.WaitGroup
+}
+
+// Listen listens on a UDP address such as ":7777". A configuration that
+// tlsConfig.GetConfigForClient returns must set NextProtos itself.
+func Listen(address string, tlsConfig *tls.Config, cfg Config) (*Listener, error) {
+	tlsConfig, quicConfig, err := settings(tlsConfig, cfg)
+	if err != nil {
+		return nil, err
+	}
+	if len(tlsConfig.Certificates) == 0 && tlsConfig.GetCertificate == nil && tlsConfig.GetConfigForClient == nil {
+		return nil, errors.New("quic: the TLS configuration has no certificate")
+	}
+	sock, err := net.ListenPacket("udp", address)
+	if err != nil {
+		return nil, fmt.Errorf("quic: %w", err)
+	}
+	l := &Listener{roster: roster.New(cfg.MaxPeers, cfg.MaxPeersPerHost)}
+	l.endpoint = &quicgo.Transport{Conn: sock, VerifySourceAddress: func(net.Addr) bool { return true }, ConnContext: l.reserve}
+	inner, err := l.endpoint.Listen(tlsConfig, quicConfig)
+	if err != nil {
+		closeEndpoint(l.endpoint)
+		return nil, fmt.Errorf("quic: %w", err)
+	}
+	l.acceptor.Go(func() {
+		// A socket that breaks ends the listener too.
+		defer l.roster.Close()
+		for conn, err := inner.Accept(context.Background()); err == nil; conn, err = inner.Accept(context.Background()) {
+			l.admit(conn)
+		}
+	})
+	return l, nil
+}
+
+// reserve holds a place until ctx ends, with the handshake or the connection.
+func (l *Listener) reserve(ctx context.Context, client *quicgo.ClientInfo) (context.Context, error) {
+	ip := client.RemoteAddr.(*net.UDPAddr).AddrPort().Addr()
+	if !l.roster.Reserve(ip) {
+		return nil, errFull
+	}
+	context.AfterFunc(ctx, func() { l.roster.Release(ip) })
+	return ctx, nil
+}
+
+func (l *Listener) admit(conn *quicgo.Conn) {
+	c := newChannel(conn, func() {})
+	if !l.roster.Offer(c) {
+		_ = conn.CloseWithError(codeFull, errFull.Error())
+		_ = c.Close()
+		return
+	}
+	context.AfterFunc(conn.Context(), func() { l.roster.Forget(c) })
+}
+
+// Accept implements [transport.Listener]. The channel is a [*Channel].
+func (l *Listener) Accept(ctx context.Context) (transport.Channel, error) {
+	return l.roster.Accept(ctx)
+}
+
+// Addr implements [transport.Listener].
+func (l *Listener) Addr() net.Addr { return l.endpoint.Conn.LocalAddr() }
+
+// Stats returns the counters.
+func (l *Listener) Stats() (stats ListenerStats) {
+	stats.Peers, stats.Refused = l.roster.Counts()
+	return stats
+}
+
+// Close implements [transport.Listener].
+func (l *Listener) Close() error {
+	l.roster.Close()
+	closeEndpoint(l.endpoint)
+	l.acceptor.Wait()
+	return nil
+}

@@ -1,0 +1,115 @@
+package quic_test
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+	"testing"
+	"time"
+
+	quicgo "github.com/quic-go/quic-go"
+
+	"github.com/tickdelta/tickdelta/adapters/internal/fixture"
+	"github.com/tickdelta/tickdelta/adapters/quic"
+	"github.com/tickdelta/tickdelta/transport"
+	"github.com/tickdelta/tickdelta/transport/netsim"
+	"github.com/tickdelta/tickdelta/transport/transporttest"
+)
+
+var serverTLS, clientTLS = fixture.TLS()
+
+func Example() {
+	ctx := context.Background()
+	listener, _ := quic.Listen("127.0.0.1:0", serverTLS, quic.Config{})
+	defer listener.Close()
+	client, _ := quic.Dial(ctx, listener.Addr().String(), clientTLS, quic.Config{})
+	defer client.Close()
+
+	_ = client.Send(transport.Reliable, []byte("hello"))
+	server, _ := listener.Accept(ctx)
+	msg, _, _ := server.Receive(ctx, nil)
+	fmt.Println(string(msg), client.TLS().NegotiatedProtocol)
+	// Output: hello tickdelta
+}
+
+func listen(t *testing.T, cfg quic.Config) *quic.Listener {
+	return fixture.Own(t, fixture.Must(quic.Listen("127.0.0.1:0", serverTLS, cfg)))
+}
+
+func connect(t *testing.T, l *quic.Listener, via net.Addr) (client *quic.Channel, server transport.Channel) {
+	client = fixture.Own(t, fixture.Must(quic.Dial(fixture.Context(t), via.String(), clientTLS, quic.Config{})))
+	return client, fixture.Must(l.Accept(fixture.Context(t)))
+}
+
+func TestContract(t *testing.T) {
+	transporttest.Run(t, transporttest.Adapter{
+		Reliable: true, Unreliable: true,
+		Listen: func(t *testing.T) transport.Listener { return listen(t, quic.Config{}) },
+		Dial: func(t *testing.T, address string) transport.Channel {
+			return fixture.Must(quic.Dial(fixture.Context(t), address, clientTLS, quic.Config{}))
+		},
+	})
+}
+
+func TestS19CutLinkIsBusyAndThenReportedGone(t *testing.T) {
+	l := listen(t, quic.Config{IdleTimeout: 2 * time.Second})
+	relay := fixture.Own(t, fixture.Must(netsim.NewUDPRelay(l.Addr().String(), netsim.Config{})))
+	closes, ofCloses := connect(t, l, l.Addr())
+	vanishes, ofVanishes := connect(t, l, relay.Addr())
+	closes.Close()
+	_ = relay.Configure(netsim.Config{Loss: 1}, netsim.Config{Loss: 1})
+
+	for _, lane := range []transport.Lane{transport.Unreliable, transport.Reliable} {
+		fixture.Eventually(t, "ErrBusy", func() bool { return errors.Is(vanishes.Send(lane, make([]byte, 1200)), transport.ErrBusy) })
+	}
+	fixture.ExpectEnd(t, ofCloses, "by the peer")
+	fixture.ExpectEnd(t, ofVanishes, "timeout")
+	fixture.Eventually(t, "their places", func() bool { return l.Stats().Peers == 0 })
+	if busy := vanishes.Stats().Busy; busy != 2 {
+		t.Errorf("%d busy sends were counted, want 2", busy)
+	}
+}
+
+func TestCapRefusesAndFailedHandshakesKeepNoPlace(t *testing.T) {
+	l := listen(t, quic.Config{MaxPeers: 1})
+	_, stranger := fixture.TLS()
+	_, err := quic.Dial(fixture.Context(t), l.Addr().String(), stranger, quic.Config{})
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); !ok {
+		t.Errorf("got %v from a server that the client does not trust", err)
+	}
+	fixture.Eventually(t, "its place", func() bool { return l.Stats().Peers == 0 })
+	connect(t, l, l.Addr())
+	_, err = quic.Dial(fixture.Context(t), l.Addr().String(), clientTLS, quic.Config{})
+	if err == nil || !strings.Contains(err.Error(), "REFUSED") || l.Stats().Refused == 0 {
+		t.Errorf("got %v and %+v", err, l.Stats())
+	}
+}
+
+func TestPeerWithoutDatagramsHasTheReliableLane(t *testing.T) {
+	l := listen(t, quic.Config{})
+	bareTLS := clientTLS.Clone()
+	bareTLS.NextProtos = []string{"tickdelta"}
+	sock := fixture.Own(t, fixture.Must(net.ListenPacket("udp", "127.0.0.1:0")))
+	bare := fixture.Must(quicgo.Dial(fixture.Context(t), sock, l.Addr(), bareTLS, nil))
+	fixture.Must(fixture.Must(bare.OpenUniStream()).Write([]byte("\x00\x00\x00\x02hiGET /")))
+	server := fixture.Own(t, fixture.Must(l.Accept(fixture.Context(t))))
+	if limit := server.Limits().Unreliable; limit != 0 {
+		t.Errorf("the unreliable lane has %d bytes", limit)
+	}
+	fixture.Expect(t, server, transport.Reliable, []byte("hi"))
+	fixture.ExpectEnd(t, server, quic.ErrFraming.Error())
+}
+
+func TestNonsenseIsRefusedByName(t *testing.T) {
+	for want, tlsConfig := range map[string]*tls.Config{"nil": nil, "no certificate": {}} {
+		if _, err := quic.Listen("127.0.0.1:0", tlsConfig, quic.Config{}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+	if _, err := quic.Listen("127.0.0.1:0", serverTLS, quic.Config{MaxPeers: -1}); err == nil {
+		t.Error("Listen took a negative cap")
+	}
+}
