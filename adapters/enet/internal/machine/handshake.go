@@ -1,0 +1,230 @@
+package machine
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"net/netip"
+	"time"
+
+	"github.com/tickdelta/tickdelta/adapters/enet/wire"
+)
+
+// libenet's default throttle, but for a deceleration of zero: it never closes.
+var openThrottle = wire.Throttle{Interval: 5000, Acceleration: 2, Deceleration: 0}
+
+// halfOpen is a client that has not shown yet that it receives. It holds no
+// slot, and is answered only when it speaks.
+type halfOpen struct {
+	route   route
+	link    link
+	session uint8
+	token   uint16 // goes out as the sent time, and must come back in the ack
+
+	channels, window    uint32
+	bandwidth, userData uint32
+	throttle            wire.Throttle
+
+	born, answeredAt time.Duration
+}
+
+// draw derives bytes that nobody can predict without the host's secret.
+func (h *Host) draw(addr netip.AddrPort, n uint32) [sha256.Size]byte {
+	ip := addr.Addr().As16()
+	input := append(append(make([]byte, 0, 64), h.secret[:]...), ip[:]...)
+	input = binary.BigEndian.AppendUint16(input, addr.Port())
+	return sha256.Sum256(binary.BigEndian.AppendUint32(input, n))
+}
+
+// Connect starts the one outgoing connection of a host.
+func (h *Host) Connect(addr netip.AddrPort, now time.Duration) *Peer {
+	random := h.draw(addr, 0)
+	at := route{addr, binary.BigEndian.Uint16(random[:]) % wire.NoPeer}
+	p := h.addPeer(at, link{
+		addr: addr, id: wire.NoPeer, checksum: h.cfg.Checksum, mtu: h.cfg.MTU,
+		connectID: binary.BigEndian.Uint32(random[2:]),
+	}, now)
+	p.connectData = h.cfg.ConnectData
+	throttle := openThrottle
+	if h.cfg.KeepPeerThrottle {
+		throttle.Deceleration = throttle.Acceleration
+	}
+	p.sendControl(wire.Command{Kind: wire.Connect, UserData: p.connectData, Throttle: throttle, Handshake: wire.Handshake{
+		Peer: at.id, SessionToClient: noSession, SessionToServer: noSession,
+		MTU: uint32(h.cfg.MTU), Window: maxWindow, Channels: uint32(h.cfg.Channels), ConnectID: p.link.connectID,
+	}})
+	return p
+}
+
+// verified takes the server's answer, and reports whether it is one to us.
+func (p *Peer) verified(c *wire.Command, reply ack, now time.Duration) bool {
+	granted := &c.Handshake
+	if granted.ConnectID != p.link.connectID {
+		return false
+	}
+	if p.state != connecting {
+		return true // our ack was lost
+	}
+	if !validConnect(c) {
+		p.abort(fmt.Errorf("%w: it grants %+v", ErrProtocol, *granted), 0)
+		return false
+	}
+	p.link.id, p.link.session, p.session = granted.Peer, granted.SessionToServer&3, granted.SessionToClient&3
+	p.link.mtu = p.host.agreeMTU(granted.MTU)
+	if p.control.timer.tries == 1 {
+		p.rtt.sample(now - p.control.timer.sentAt)
+	}
+	p.control.pop()
+	p.heardAt, p.unconfirmed = now, reply.command()
+	p.establish(min(granted.Channels, uint32(p.host.cfg.Channels)), granted.Window, c.Bandwidth.Incoming)
+	return true
+}
+
+// probe repeats a connect with the other checksum setting. A server ignores the
+// wrong one in silence, so an answer to this is the only way to tell.
+func (p *Peer) probe(out *packer, connect *wire.Command) {
+	out.finish()
+	p.link.checksum = !p.link.checksum
+	out.add(connect)
+	out.finish()
+	p.link.checksum = !p.link.checksum
+}
+
+func validConnect(c *wire.Command) bool {
+	return c.Handshake.Channels >= 1 && c.Handshake.Channels <= MaxChannels && c.Handshake.Peer < wire.NoPeer
+}
+
+func (h *Host) agreeMTU(theirs uint32) int {
+	return int(min(max(theirs, MinMTU), uint32(h.cfg.MTU)))
+}
+
+// nextSession differs from the client's last one, so that it can tell the
+// datagrams of its last connection from ours.
+func nextSession(last, random uint8) uint8 {
+	if last == noSession {
+		return random & 3
+	}
+	return (last + 1) & 3
+}
+
+// hostOf returns what one machine can send from: an IPv4 address, or an IPv6 /64.
+func hostOf(addr netip.AddrPort) netip.Prefix {
+	return netip.PrefixFrom(addr.Addr(), min(addr.Addr().BitLen(), 64)).Masked()
+}
+
+func (h *Host) full(from netip.AddrPort) bool {
+	return max(len(h.peers), len(h.accepted)) >= h.cfg.MaxPeers || h.perHost[hostOf(from)] >= h.cfg.MaxPeersPerHost
+}
+
+func (h *Host) beginHandshake(from netip.AddrPort, c *wire.Command, now time.Duration, emit Emit) {
+	if !validConnect(c) {
+		h.stats.Malformed++
+		return
+	}
+	asked := &c.Handshake
+	random := h.draw(from, asked.ConnectID)
+	at := route{from, binary.BigEndian.Uint16(random[:]) % wire.NoPeer}
+	if half := h.halfOpen[at]; half != nil && half.link.connectID == asked.ConnectID {
+		h.verify(half, now, emit)
+		return
+	}
+	p := h.peers[at]
+	if p != nil && p.link.connectID == asked.ConnectID {
+		return // a late copy
+	}
+	half := &halfOpen{
+		route: at, born: now,
+		link: link{
+			addr: from, id: asked.Peer, session: nextSession(asked.SessionToClient, random[2]),
+			checksum: h.cfg.Checksum, mtu: h.agreeMTU(asked.MTU), connectID: asked.ConnectID,
+		},
+		session: nextSession(asked.SessionToServer, random[3]), token: binary.BigEndian.Uint16(random[4:]),
+		channels: min(asked.Channels, uint32(h.cfg.Channels)), window: min(max(asked.Window, minWindow), maxWindow),
+		bandwidth: c.Bandwidth.Incoming, userData: c.UserData, throttle: c.Throttle,
+	}
+	// A second connection from one socket may draw the id of the first.
+	if h.full(from) || p != nil {
+		h.refuse(half, emit)
+		return
+	}
+	if h.arrivals.len() == maxHalfOpen && h.forgetOldest() {
+		h.stats.Evicted++
+	}
+	h.halfOpen[at] = half
+	h.arrivals.push(half)
+	h.wakeAt = min(h.wakeAt, now+h.cfg.Timeout)
+	h.verify(half, now, emit)
+}
+
+// verify answers a connect, in four bytes fewer than it had.
+func (h *Host) verify(half *halfOpen, now time.Duration, emit Emit) {
+	half.answeredAt = now
+	h.out.alone(&half.link, &wire.Command{
+		Kind: wire.VerifyConnect, WantsAck: true, Channel: controlChannel, Seq: handshakeSeq, Throttle: half.throttle,
+		Handshake: wire.Handshake{
+			Peer: half.route.id, SessionToClient: half.link.session, SessionToServer: half.session,
+			MTU: uint32(half.link.mtu), Window: half.window, Channels: half.channels, ConnectID: half.link.connectID,
+		},
+	}, half.token, emit)
+}
+
+func (h *Host) refuse(half *halfOpen, emit Emit) {
+	h.stats.Refused++
+	h.out.alone(&half.link, &wire.Command{Kind: wire.Disconnect, Channel: controlChannel}, 0, emit)
+}
+
+func (h *Host) finishHandshake(half *halfOpen, size int, now time.Duration, emit Emit) {
+	proved := false
+	for i := range h.in.Commands {
+		c := &h.in.Commands[i]
+		if c.Kind == wire.Acknowledge && c.Channel == controlChannel && c.Seq == handshakeSeq && c.EchoedTime == half.token {
+			proved = true
+		}
+	}
+	if !proved {
+		// The client knows its id, so it was its ack that got lost.
+		if now-half.answeredAt >= verifyInterval {
+			h.verify(half, now, emit)
+		}
+		return
+	}
+	delete(h.halfOpen, half.route)
+	if h.full(half.route.addr) {
+		h.refuse(half, emit)
+		return
+	}
+	p := h.addPeer(half.route, half.link, now)
+	p.session, p.connectData, p.control.seq = half.session, half.userData, handshakeSeq
+	if half.answeredAt == half.born {
+		p.rtt.sample(now - half.born)
+	}
+	p.establish(half.channels, maxWindow, half.bandwidth)
+	if !h.cfg.KeepPeerThrottle && half.throttle.Deceleration != 0 {
+		p.sendControl(wire.Command{Kind: wire.ThrottleConfigure, Throttle: openThrottle})
+	}
+	h.accepted = append(h.accepted, p)
+	p.handle(&h.in, size, now)
+}
+
+// forgetOldest reports whether the oldest handshake was still unfinished.
+func (h *Host) forgetOldest() bool {
+	oldest := h.arrivals.items()[0]
+	h.arrivals.items()[0] = nil
+	h.arrivals.drop(1)
+	if h.halfOpen[oldest.route] != oldest {
+		return false
+	}
+	delete(h.halfOpen, oldest.route)
+	return true
+}
+
+// expireHandshakes returns when the next one is due.
+func (h *Host) expireHandshakes(now time.Duration) time.Duration {
+	for h.arrivals.len() > 0 {
+		if due := h.arrivals.items()[0].born + h.cfg.Timeout; due > now {
+			return due
+		}
+		h.forgetOldest()
+	}
+	return never
+}

@@ -1,0 +1,206 @@
+// Package machine is the ENet 1.3 protocol without sockets, goroutines or a clock.
+//
+// Datagrams go into [Host.Handle] and come out of [Host.Flush]. Time is the
+// duration since any fixed moment, and never runs backwards. A host and its
+// peers belong to one goroutine at a time.
+package machine
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/tickdelta/tickdelta/adapters/enet/wire"
+)
+
+// Emit sends a datagram. It must not keep it, nor call the host.
+type Emit func(to netip.AddrPort, datagram []byte)
+
+// route finds a connection. Ids need to be unique only within an address, so
+// they are not a scarce table index, and can be made hard to guess.
+type route struct {
+	addr netip.AddrPort
+	id   uint16
+}
+
+// Host is all the connections of one socket.
+type Host struct {
+	cfg       Config
+	secret    [32]byte
+	listening bool
+
+	peers    map[route]*Peer
+	perHost  map[netip.Prefix]int
+	all      []*Peer // the same, in an order that repeats from run to run
+	dirty    []*Peer // those with something to flush
+	wakeAt   time.Duration
+	accepted []*Peer
+
+	halfOpen map[route]*halfOpen
+	arrivals fifo[*halfOpen]
+
+	in    wire.Datagram
+	out   packer
+	stats HostStats
+}
+
+// NewHost returns a host whose ids and tokens derive from secret, which must be
+// random outside tests. It accepts connections until [Host.StopListening].
+func NewHost(cfg Config, secret [32]byte) *Host {
+	return &Host{
+		cfg: cfg, secret: secret, listening: true, wakeAt: never,
+		peers: map[route]*Peer{}, perHost: map[netip.Prefix]int{}, halfOpen: map[route]*halfOpen{},
+	}
+}
+
+// StopListening makes the host ignore new clients.
+func (h *Host) StopListening() {
+	h.listening = false
+	h.arrivals = fifo[*halfOpen]{}
+	clear(h.halfOpen)
+}
+
+// Accept returns a peer that has finished its handshake, or nil.
+func (h *Host) Accept() *Peer {
+	if len(h.accepted) == 0 {
+		return nil
+	}
+	p := h.accepted[0]
+	h.accepted = slices.Delete(h.accepted, 0, 1)
+	return p
+}
+
+// Backlog returns the number of peers that wait for Accept.
+func (h *Host) Backlog() int { return len(h.accepted) }
+
+// Stats returns the counters that belong to no single peer.
+func (h *Host) Stats() HostStats {
+	s := h.stats
+	s.Peers, s.HalfOpen = len(h.peers), len(h.halfOpen)
+	return s
+}
+
+// Dirty reports whether Flush has work before the time that it last returned.
+func (h *Host) Dirty() bool { return len(h.dirty) > 0 }
+
+// Handle takes a datagram, which it does not keep. Only a handshake is answered
+// through emit; all else waits for Flush, so that acks share datagrams.
+func (h *Host) Handle(from netip.AddrPort, datagram []byte, now time.Duration, emit Emit) {
+	err := h.in.Parse(datagram, h.cfg.Checksum)
+	at := route{from, h.in.Peer}
+	p, half := h.peers[at], h.halfOpen[at]
+	var connectID uint32
+	switch {
+	case len(datagram) < 2:
+		h.stats.Malformed++
+		return
+	case p != nil && (p.state == connecting || h.in.Session == p.session):
+		connectID = p.link.connectID
+	case half != nil && h.in.Session == half.session:
+		connectID = half.link.connectID
+	case at.id != wire.NoPeer || !h.listening:
+		h.stats.Stray++
+		return
+	}
+
+	expected := err == nil && (at.id != wire.NoPeer || h.in.Commands[0].Kind == wire.Connect)
+	switch {
+	case errors.Is(err, wire.ErrCompressed) && h.cfg.Checksum && flagIsDamage(datagram, connectID):
+		h.stats.Corrupt++
+	case errors.Is(err, wire.ErrCompressed):
+		h.stats.Compressed++
+		h.mismatch(from, p, err)
+	case !expected || h.cfg.Checksum && !wire.Verify(datagram, connectID):
+		h.diagnose(from, p, datagram, connectID, expected)
+	case p != nil:
+		p.handle(&h.in, len(datagram), now)
+	case half != nil:
+		h.finishHandshake(half, len(datagram), now, emit)
+	default:
+		h.beginHandshake(from, &h.in.Commands[0], now, emit)
+	}
+}
+
+// flagIsDamage reports whether the checksum is right without the flag of
+// compression, so that one flipped bit does not end a connection.
+func flagIsDamage(datagram []byte, connectID uint32) bool {
+	const compressed = 0x40
+	datagram[0] ^= compressed
+	defer func() { datagram[0] ^= compressed }()
+	return wire.Verify(datagram, connectID)
+}
+
+// diagnose counts a bad datagram. A handshake that is good under the other
+// checksum setting is told apart from noise.
+func (h *Host) diagnose(from netip.AddrPort, p *Peer, datagram []byte, connectID uint32, parsed bool) {
+	other := !h.cfg.Checksum
+	if h.in.Parse(datagram, other) == nil && (!other || wire.Verify(datagram, connectID)) {
+		c := &h.in.Commands[0]
+		switch {
+		case h.in.Peer == wire.NoPeer && c.Kind == wire.Connect && validConnect(c):
+			h.stats.ChecksumMismatch++
+			h.mismatch(from, nil, checksumError(other))
+			return
+		case p != nil && p.state == connecting && c.Kind == wire.VerifyConnect && c.Handshake.ConnectID == connectID:
+			// The server took our probe. Speak its way, to give back the slot.
+			p.link.checksum, p.link.id, p.link.session = other, c.Handshake.Peer, c.Handshake.SessionToServer
+			h.stats.ChecksumMismatch++
+			h.mismatch(from, p, checksumError(other))
+			return
+		}
+	}
+	if parsed {
+		h.stats.Corrupt++
+	} else {
+		h.stats.Malformed++
+	}
+}
+
+func checksumError(peerHasOne bool) error {
+	if peerHasOne {
+		return fmt.Errorf("%w: it is on there and off here", ErrChecksum)
+	}
+	return fmt.Errorf("%w: it is off there and on here", ErrChecksum)
+}
+
+func (h *Host) mismatch(from netip.AddrPort, p *Peer, cause error) {
+	h.stats.LastMismatch = fmt.Errorf("%v: %w", from, cause)
+	if p != nil {
+		p.abort(cause, 0)
+	}
+}
+
+// Flush runs the timers and emits all that may be sent. It returns the time at
+// which it wants to be called again, unless the host becomes dirty first.
+func (h *Host) Flush(now time.Duration, emit Emit) time.Duration {
+	if now >= h.wakeAt {
+		h.wakeAt = h.expireHandshakes(now)
+		for _, p := range h.all {
+			if now >= p.wakeAt {
+				p.touch()
+			} else {
+				h.wakeAt = min(h.wakeAt, p.wakeAt)
+			}
+		}
+		h.wakeAt = max(h.wakeAt, now+timerGrain)
+	}
+	for _, p := range h.dirty {
+		h.out.begin(&p.link, &p.stats, stamp(now), emit)
+		p.wakeAt = max(p.flush(&h.out, now), now+timerGrain)
+		h.out.finish()
+		p.dirty = false
+		h.wakeAt = min(h.wakeAt, p.wakeAt)
+		if p.state == ended {
+			h.all = slices.DeleteFunc(h.all, func(q *Peer) bool { return q == p })
+		}
+		p.changed()
+	}
+	clear(h.dirty)
+	h.dirty = h.dirty[:0]
+	return h.wakeAt
+}
+
+// stamp is the time as a datagram carries it.
+func stamp(now time.Duration) uint16 { return uint16(now / time.Millisecond) }
