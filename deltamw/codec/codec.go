@@ -50,6 +50,8 @@ func (b Baseline) Release() {
 //
 // A codec either always returns a memo or never does. The payloads of one that
 // never does depend only on the two states, so many clients can share them.
+// Two codecs with the same name, and the same schema if they have one, take
+// each other's payloads and memos.
 type Codec interface {
 	// Name identifies the payload format in the handshake. A changed format
 	// takes a new name.

@@ -1,0 +1,15 @@
+// Package deltamw sends a game's state as differences from what the receiver
+// has confirmed installing, and recovers by itself from loss, reordering and
+// restarts. The receiver gets the exact bytes that were sent, or a named error.
+//
+// There are two ways in. A game that already has a read loop and message ids
+// carries the bytes of an [Endpoint] inside one of them. A new game hands a
+// [transport.Channel] to [Wrap] and gets a [Conn]. A [Room] publishes one tick
+// to many of either.
+//
+// For each message, ask whether it may be skipped:
+//
+//   - Complete state may, because the next one replaces it. Use Publish.
+//   - Events, inputs and lists of changed entities may not. Use Send.
+//   - What was a plain datagram may be lost but is never replaced. Use Post.
+package deltamw

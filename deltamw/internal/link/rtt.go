@@ -1,0 +1,73 @@
+package link
+
+import "time"
+
+const (
+	// Before the first sample, assume a path across an ocean.
+	initialTimeout = 300 * time.Millisecond
+	// A game may send its acks only once a frame.
+	ackSlack = 35 * time.Millisecond
+	// MaxBackoff is the longest that a silent peer makes a retry wait, and so
+	// the longest that a healed link goes unnoticed.
+	MaxBackoff = 500 * time.Millisecond
+	// QueueSlack is the delay above the base round trip that counts as jitter and not as a queue.
+	QueueSlack = 100 * time.Millisecond
+	// A base round trip that no sample has come near for this long may belong to an old route.
+	baseLifetime = 10 * time.Second
+)
+
+// RTT estimates the round trip. The zero RTT has no sample.
+type RTT struct {
+	// Smoothed and Latest are zero until the first sample.
+	Smoothed, Latest time.Duration
+	// SampledAt is the time of the latest sample.
+	SampledAt Time
+
+	variation time.Duration
+	base      time.Duration
+	baseAt    Time
+}
+
+// Sample adds the round trip of something sent at sentAt. alone says that it
+// queued behind nothing of ours, so that it may replace an outdated base.
+func (r *RTT) Sample(now, sentAt Time, alone bool) {
+	sample := max(now-sentAt, time.Microsecond)
+	if r.Smoothed == 0 {
+		r.Smoothed, r.variation, r.base = sample, sample/4, sample
+	}
+	r.variation += ((r.Smoothed - sample).Abs() - r.variation) / 4
+	r.Smoothed += (sample - r.Smoothed) / 8
+	r.Latest, r.SampledAt = sample, now
+	if sample < r.base || alone && r.BaseOutdated(now) {
+		r.base = sample
+	}
+	if sample <= r.base+QueueSlack/2 {
+		r.baseAt = now
+	}
+}
+
+// Base returns the round trip of the path with empty queues.
+func (r *RTT) Base() time.Duration {
+	if r.base == 0 {
+		return initialTimeout
+	}
+	return r.base
+}
+
+// BaseOutdated reports whether the base should be measured again.
+func (r *RTT) BaseOutdated(now Time) bool { return r.base != 0 && now-r.baseAt > baseLifetime }
+
+// Timeout returns how long an answer may take before it counts as missing.
+func (r *RTT) Timeout() time.Duration {
+	if r.Smoothed == 0 {
+		return initialTimeout
+	}
+	return r.Smoothed + 4*r.variation + ackSlack
+}
+
+// Backoff returns the timeout after some fruitless tries. It doubles up to
+// MaxBackoff, and is never less than one Timeout.
+func (r *RTT) Backoff(tries int) time.Duration {
+	timeout := r.Timeout()
+	return max(timeout, min(timeout<<min(tries, 4), MaxBackoff))
+}

@@ -1,0 +1,157 @@
+// Package parts carries a message that is larger than a packet: a Transfer
+// decides which part goes next, and an Assembly puts the parts together.
+package parts
+
+import (
+	"github.com/tickdelta/tickdelta/deltamw/internal/link"
+	"github.com/tickdelta/tickdelta/deltamw/internal/ring"
+	"github.com/tickdelta/tickdelta/deltamw/internal/wire"
+)
+
+type part struct {
+	sentAt link.Time
+	// serial orders sendings that share a time.
+	serial                  int
+	inFlight, acked, resent bool
+}
+
+// Transfer follows the parts of one message until all are acked. On an
+// unreliable lane it paces them and repeats the missing ones.
+type Transfer struct {
+	path     *link.Path
+	reliable bool
+	parts    []part
+	// unsent is the first part never sent, and leading the first not acked.
+	unsent, leading int
+	flight, lost    ring.Queue[int]
+	serial          int
+	newestAcked     int
+	heardAt         link.Time
+	timeouts        int
+}
+
+// NewTransfer starts a transfer of count parts.
+func NewTransfer(path *link.Path, count int, reliable bool) *Transfer {
+	return &Transfer{path: path, reliable: reliable, parts: make([]part, count)}
+}
+
+// Done reports whether every part was acked.
+func (t *Transfer) Done() bool { return t.leading == len(t.parts) }
+
+// Started reports whether any part was acked.
+func (t *Transfer) Started() bool { return t.newestAcked > 0 }
+
+// Spent reports whether the transfer will send nothing more of its own accord.
+func (t *Transfer) Spent() bool { return t.reliable && t.unsent == len(t.parts) }
+
+// Next returns a part to send now, if there is one, and counts it as sent.
+func (t *Transfer) Next() (index int, repair, ok bool) {
+	if t.reliable {
+		if t.Spent() {
+			return 0, false, false
+		}
+		t.unsent++
+		return t.unsent - 1, false, true
+	}
+	t.findLost()
+	for t.lost.Len() > 0 && t.parts[*t.lost.At(0)].acked {
+		t.lost.Pop()
+	}
+	repair = t.lost.Len() > 0
+	fresh := t.unsent < min(len(t.parts), t.leading+wire.AckSpan)
+	if !repair && !fresh || !t.path.Window.Open(&t.path.Clock) {
+		return 0, false, false
+	}
+	if repair {
+		index = t.lost.Pop()
+	} else {
+		index = t.unsent
+		t.unsent++
+	}
+	t.serial++
+	t.parts[index] = part{sentAt: t.path.Now, serial: t.serial, inFlight: true, resent: repair}
+	t.flight.Push(index)
+	t.path.Window.Sent(t.path.Now, &t.path.RTT)
+	return index, repair, true
+}
+
+// findLost looks at the oldest parts in flight. One is lost if a later one
+// arrived and reordering no longer explains it, or if the acks have stopped.
+func (t *Transfer) findLost() {
+	rtt := &t.path.RTT
+	for t.flight.Len() > 0 {
+		oldest := &t.parts[*t.flight.At(0)]
+		switch {
+		case oldest.acked:
+			t.flight.Pop()
+		case oldest.serial < t.newestAcked:
+			if !t.path.Expired(oldest.sentAt + max(rtt.Smoothed, rtt.Latest)*5/4) {
+				return
+			}
+			oldest.inFlight = false
+			t.lost.Push(t.flight.Pop())
+			t.path.Window.Lost()
+		default:
+			// The last part or its ack is often lost by chance, so the first timeout costs no back-off.
+			if t.path.Expired(max(oldest.sentAt, t.heardAt) + rtt.Backoff(max(t.timeouts-1, 0))) {
+				t.timeouts++
+				t.Ground()
+				t.path.Window.TimedOut()
+			}
+			return
+		}
+	}
+}
+
+// Ground takes every part out of flight, to be sent again. A transfer that is
+// given up must be grounded, or its parts would fill the window for good.
+func (t *Transfer) Ground() {
+	for t.flight.Len() > 0 {
+		index := t.flight.Pop()
+		if p := &t.parts[index]; p.inFlight {
+			p.inFlight = false
+			t.lost.Push(index)
+			t.path.Window.Forget(1)
+		}
+	}
+}
+
+// Ack takes in a part ack, and reports whether it told anything new.
+func (t *Transfer) Ack(ack wire.PartAck) (progress bool) {
+	var newest part
+	arrived := func(index int) {
+		p := &t.parts[index]
+		if p.acked {
+			return
+		}
+		if p.inFlight {
+			t.path.Window.Acked(&t.path.RTT)
+		}
+		p.acked, p.inFlight, progress = true, false, true
+		if p.serial > newest.serial {
+			newest = *p
+		}
+	}
+	for index := t.leading; index < min(ack.Leading, t.unsent); index++ {
+		arrived(index)
+	}
+	for i := range min(8*len(ack.Later), t.unsent-ack.Leading) {
+		if ack.Later[i/8]>>(i%8)&1 != 0 {
+			arrived(ack.Leading + i)
+		}
+	}
+	if !progress {
+		return false
+	}
+	for !t.Done() && t.parts[t.leading].acked {
+		t.leading++
+	}
+	if newest.serial > t.newestAcked {
+		t.newestAcked = newest.serial
+		if !newest.resent {
+			t.path.RTT.Sample(t.path.Now, newest.sentAt, false)
+		}
+	}
+	t.heardAt, t.timeouts = t.path.Now, 0
+	return true
+}

@@ -1,0 +1,122 @@
+package deltamw
+
+import (
+	"time"
+
+	"github.com/tickdelta/tickdelta/deltamw/internal/link"
+	"github.com/tickdelta/tickdelta/transport"
+)
+
+// latest is what a Latest stream adds to a sender: the newest state, and when to send it.
+type latest struct {
+	submission
+	// unsent says that the state has no message, or that its message was lost.
+	unsent bool
+	// target is the number under which the state was last coded.
+	target uint64
+	// last is the newest message that has left, if it can be sent again as it is.
+	last   *outbound
+	sentAt link.Time
+}
+
+func (l *latest) forgetLast() {
+	l.last.release()
+	l.last = nil
+}
+
+func (s *sender) replaceNewest(sub submission) {
+	l := &s.latest
+	withdrawn := len(s.leaving) > 0 && !s.leaving[0].begun
+	if withdrawn {
+		s.abandonLeaving()
+	}
+	if withdrawn || l.unsent && l.target == 0 {
+		s.e.drop(s.id, ReasonSuperseded)
+	}
+	l.state.Release()
+	l.submission, l.unsent, l.target = sub, true, 0
+}
+
+// newestAlone returns the memory that only the newest state accounts for.
+func (s *sender) newestAlone() int {
+	state := s.latest.state
+	if s.confirmed.snapshot.Holds(state) {
+		return 0
+	}
+	for i := range s.pending {
+		if s.pending[i].snapshot.Holds(state) {
+			return 0
+		}
+	}
+	return state.Size()
+}
+
+// advance starts the next message, if it is time for one.
+func (s *sender) advance() {
+	l, path := &s.latest, &s.e.path
+	if s.waiting || len(s.leaving) > 0 {
+		return
+	}
+	if l.unsent && s.mayStart() {
+		s.startNewest()
+		return
+	}
+	if l.last == nil || l.last.lane != transport.Unreliable || !path.Expired(l.sentAt+path.RTT.Backoff(s.retries)) {
+		return
+	}
+	s.retries++
+	l.sentAt = path.Now
+	if l.unsent && s.hasRoom(l.state) {
+		s.startNewest()
+		return
+	}
+	s.e.stats.Retries++
+	s.leaving, l.last = append(s.leaving, l.last), nil
+}
+
+func (s *sender) mayStart() bool {
+	path := &s.e.path
+	if len(s.pending) == 0 {
+		return s.retries == 0 || path.Reached(s.latest.sentAt+path.RTT.Backoff(s.retries))
+	}
+	if s.confirmed.snapshot == nil || !s.hasRoom(s.latest.state) {
+		return false
+	}
+	gap := s.queueGap()
+	if gap > 0 && path.RTT.BaseOutdated(path.Now) {
+		// Let the queue drain once, to tell it from a longer route.
+		return false
+	}
+	if 2*len(s.pending) >= s.e.session.records {
+		// Spread the records over the round trip, or they would go in a burst and then a pause.
+		gap = max(gap, path.RTT.Base()/time.Duration(s.e.session.records))
+	}
+	return path.Reached(s.latest.sentAt + gap)
+}
+
+// queueGap spaces snapshots by half of the time that acks are overdue. On a slow
+// link that settles at about two snapshots in the queue, and on a dead one the
+// gaps grow without end.
+func (s *sender) queueGap() time.Duration {
+	return (s.latest.sentAt - s.pending[0].sentAt - s.e.path.RTT.Base() - link.QueueSlack) / 2
+}
+
+func (s *sender) startNewest() {
+	l := &s.latest
+	m, err := s.encode(l.submission, 0)
+	if err != nil {
+		s.e.report(Event{Kind: EventDrop, Reason: reasonOf(err), Stream: s.id, Err: err})
+		l.state.Release()
+		l.submission, l.unsent = submission{}, false
+		if len(s.pending) == 0 {
+			s.owedSince = 0
+		}
+		return
+	}
+	if l.target != 0 {
+		s.e.stats.Retries++
+	}
+	l.forgetLast()
+	l.unsent, l.target = false, m.target
+	s.leaving = append(s.leaving, m)
+}

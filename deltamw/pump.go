@@ -1,0 +1,218 @@
+package deltamw
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tickdelta/tickdelta/deltamw/internal/store"
+	"github.com/tickdelta/tickdelta/transport"
+)
+
+// farewellWait is how long a closing Conn waits for a busy channel to take its last packets.
+const farewellWait = 100 * time.Millisecond
+
+// attached is a channel with the goroutine that reads it.
+type attached struct {
+	channel transport.Channel
+	// ended yields why reading stopped.
+	ended chan error
+	// held is the packet that each lane was too busy for.
+	held [2]*store.Scratch
+}
+
+// pump is the goroutine that sends and keeps time. It owns the channel.
+func (c *Conn) pump(channel transport.Channel) {
+	defer close(c.done)
+	defer c.retiring.Wait()
+	timer := time.NewTimer(time.Hour)
+	defer timer.Stop()
+	a := c.attach(channel)
+	for {
+		if err := c.flush(a); err != nil {
+			a = c.detach(a, err)
+			continue
+		}
+		if c.end.Err() != nil {
+			c.changed.raise()
+			c.finish(a)
+			return
+		}
+		if deadline, ok := c.end.Deadline(); ok {
+			timer.Reset(time.Until(deadline))
+		}
+		select {
+		case <-c.wake:
+		case <-timer.C:
+		case <-a.writable():
+		case err := <-a.readEnded():
+			a.ended = nil
+			a = c.detach(a, err)
+		case next := <-c.attachments:
+			a = c.replace(a, next)
+		case <-c.closing:
+			// An error here would only be followed by closing the channel.
+			_ = c.flush(a)
+			c.end.Close()
+		}
+	}
+}
+
+func (c *Conn) attach(channel transport.Channel) *attached {
+	ended := make(chan error, 1)
+	go func() { ended <- c.read(channel) }()
+	return &attached{channel: channel, ended: ended}
+}
+
+func (c *Conn) read(channel transport.Channel) error {
+	var packet []byte
+	for {
+		var err error
+		if packet, _, err = channel.Receive(context.Background(), packet[:0]); err != nil {
+			return err
+		}
+		// Refused messages reach the game through OnEvent and Stats, and the end through Err.
+		_ = c.end.Handle(packet, time.Now())
+		if cap(packet) > 2*maxPacket {
+			packet = nil
+		}
+		c.changed.raise()
+		c.poke()
+	}
+}
+
+// flush sends what the Endpoint has, until it has no more or its lanes are
+// busy. Without a channel it only runs the timers.
+func (c *Conn) flush(a *attached) error {
+	busy := [2]bool{true, true}
+	if a != nil {
+		freed := false
+		for lane, held := range a.held {
+			if busy[lane] = false; held != nil {
+				if err := a.send(transport.Lane(lane), held); err != nil {
+					return err
+				}
+				busy[lane] = a.held[lane] != nil
+				freed = freed || !busy[lane]
+			}
+		}
+		c.end.noteChannel(a.channel.Limits(), freed)
+	}
+	for {
+		buf := store.Borrow()
+		packet, ok := c.end.next(time.Now(), buf, busy)
+		if !ok {
+			buf.Return()
+			return nil
+		}
+		if err := a.send(packet.Lane, buf); err != nil {
+			return err
+		}
+		busy[packet.Lane] = a.held[packet.Lane] != nil
+	}
+}
+
+// noteChannel takes in a lane that has appeared, or that is busy no longer.
+func (e *Endpoint) noteChannel(lanes transport.Limits, freed bool) {
+	e.mu.Lock()
+	defer e.unlock()
+	if lanes != e.lanes && checkLanes(lanes) == nil {
+		e.lanes, freed = lanes, true
+		// Its pieces were cut for another lane. Either end's timer repeats it.
+		e.handshake.sending.Index = e.handshake.sending.Count
+		e.handshake.sentAt = 0
+	}
+	if freed {
+		e.path.Poke()
+	}
+}
+
+// send sends a packet, or holds it if the lane is busy. It takes over the buffer.
+func (a *attached) send(lane transport.Lane, packet *store.Scratch) error {
+	err := a.channel.Send(lane, packet.B)
+	if errors.Is(err, transport.ErrBusy) {
+		a.held[lane] = packet
+		return nil
+	}
+	a.held[lane] = nil
+	packet.Return()
+	return err
+}
+
+func (a *attached) writable() <-chan struct{} {
+	if a == nil || a.held == [2]*store.Scratch{} {
+		return nil
+	}
+	return a.channel.Writable()
+}
+
+func (a *attached) readEnded() <-chan error {
+	if a == nil {
+		return nil
+	}
+	return a.ended
+}
+
+// close closes the channel and waits for its reader.
+func (a *attached) close() {
+	if a == nil {
+		return
+	}
+	// The connection is done with the channel whether or not it closes well.
+	_ = a.channel.Close()
+	if a.ended != nil {
+		<-a.ended
+	}
+}
+
+// detach lets go of a channel that has failed, and keeps the connection for another.
+func (c *Conn) detach(a *attached, cause error) *attached {
+	if a.ended != nil && errors.Is(cause, transport.ErrClosed) {
+		// What arrived before the end is still to be read, and may be the peer's farewell.
+		select {
+		case cause = <-a.ended:
+			a.ended = nil
+		case <-time.After(farewellWait):
+		}
+	}
+	a.close()
+	c.setDetached(fmt.Errorf("%w: %w", ErrDetached, cause))
+	return nil
+}
+
+func (c *Conn) setDetached(err error) {
+	c.end.mu.Lock()
+	c.detached = err
+	c.end.unlock()
+	c.changed.raise()
+}
+
+func (c *Conn) replace(old *attached, next attachment) *attached {
+	lanes := next.channel.Limits()
+	if err := c.end.Reattach(lanes, time.Now()); err != nil {
+		next.result <- err
+		return old
+	}
+	if old != nil {
+		// Closing a dead channel takes its linger time, which the new one should not wait for.
+		c.retiring.Go(old.close)
+	}
+	c.setDetached(nil)
+	next.result <- nil
+	return c.attach(next.channel)
+}
+
+// finish gives the farewell a moment to leave, and closes the channel.
+func (c *Conn) finish(a *attached) {
+	defer a.close()
+	patience := time.NewTimer(farewellWait)
+	defer patience.Stop()
+	for c.flush(a) == nil && a.writable() != nil {
+		select {
+		case <-a.writable():
+		case <-patience.C:
+			return
+		}
+	}
+}
