@@ -27,7 +27,8 @@ const (
 // method that may take a context.Context and a console. A Validate method's
 // error counts as bad usage.
 type commandLine struct {
-	Bench benchCommand `cmd:"" help:"Measure codecs on traces: bytes and time per frame."`
+	Bench  benchCommand  `cmd:"" help:"Measure codecs on traces: bytes and time per frame."`
+	Vcdiff vcdiffCommand `cmd:"" help:"Make and apply standard byte deltas between files."`
 }
 
 func main() {
