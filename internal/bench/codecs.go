@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/tickdelta/tickdelta/deltamw/codec"
+	"github.com/tickdelta/tickdelta/deltamw/codec/learned"
 	"github.com/tickdelta/tickdelta/deltamw/codec/vcdiff"
 	"github.com/tickdelta/tickdelta/deltamw/codec/zstd"
 	"github.com/tickdelta/tickdelta/internal/trace"
@@ -31,6 +32,7 @@ type entry struct {
 }
 
 var catalog = []entry{
+	{name: "learned", prepare: onBytes(learned.New)},
 	{name: "vcdiff", prepare: onBytes(vcdiff.New)},
 	{name: Yardstick, prepare: onBytes(zstd.New)},
 	{name: PlainZstd, prepare: func(t *trace.Trace) (Subject, error) {

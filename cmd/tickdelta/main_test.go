@@ -1,0 +1,140 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tickdelta/tickdelta/internal/trace"
+)
+
+// invoke runs a command line and expects its exit code.
+func invoke(t *testing.T, want int, args ...string) (stdout, stderr string) {
+	t.Helper()
+	var out, log strings.Builder
+	if got := run(t.Context(), args, console{out: &out, log: &log}); got != want {
+		t.Fatalf("%q: exit code %d, want %d\n%s%s", args, got, want, &out, &log)
+	}
+	return out.String(), log.String()
+}
+
+// objects parses one JSON object per line, each with at least the given keys.
+func objects(t *testing.T, output, keys string) []map[string]any {
+	t.Helper()
+	var all []map[string]any
+	for line := range strings.Lines(output) {
+		var object map[string]any
+		if err := json.Unmarshal([]byte(line), &object); err != nil {
+			t.Fatalf("%q: %v", line, err)
+		}
+		for key := range strings.FieldsSeq(keys) {
+			if _, ok := object[key]; !ok {
+				t.Errorf("no key %q in %s", key, line)
+			}
+		}
+		all = append(all, object)
+	}
+	return all
+}
+
+func writeFile(t *testing.T, path, content string) string {
+	t.Helper()
+	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// sampleTrace is an entity trace of one door that turns, with or without its .json.
+func sampleTrace(t *testing.T, described bool) string {
+	t.Helper()
+	frames := make([]trace.Frame, 20)
+	for i := range frames {
+		frames[i] = trace.Frame{Time: time.Duration(i) * 5 * time.Millisecond, Data: []byte{1, 0, 7, 0, 1, 0, byte(i), 0, 0, 0}}
+	}
+	stem := filepath.Join(t.TempDir(), "door")
+	if err := trace.Save(stem+".trace.zst", frames); err != nil {
+		t.Fatal(err)
+	}
+	if described {
+		writeFile(t, stem+".json", `{"native": {"lag3": 60}, "types": {"1": {"name": "door", "fields": [{"name": "angle", "kind": "int"}]}}}`)
+	}
+	return stem + ".trace.zst"
+}
+
+func TestBadUsageExitsWithTwo(t *testing.T) {
+	for line, cause := range map[string]string{
+		"":                                "Commands:",
+		"bnech":                           "bench",
+		"bench":                           "<trace>",
+		"bench a --codec gzip":            "vcdiff",
+		"bench a --lag 0":                 "--lag",
+		"bench a --passes 0":              "--passes",
+		"vcdiff encode a b":               "<delta>",
+		"vcdiff decode a b c --max-mib 0": "--max-mib",
+	} {
+		if out, log := invoke(t, exitUsage, strings.Fields(line)...); out != "" || !strings.Contains(log, cause) {
+			t.Errorf("%q printed %q and logged %q", line, out, log)
+		}
+	}
+}
+
+func TestHelpIsAResult(t *testing.T) {
+	if out, log := invoke(t, exitOK, "bench", "--help"); !strings.Contains(out, "--lag") || log != "" {
+		t.Errorf("printed %q and logged %q", out, log)
+	}
+}
+
+func TestBenchRunsEveryCodecThatApplies(t *testing.T) {
+	for described, want := range map[bool]string{
+		false: "[learned vcdiff zstd zstd-plain raw]",
+		true:  "[learned vcdiff zstd zstd-plain raw]",
+	} {
+		out, log := invoke(t, exitOK, "bench", sampleTrace(t, described), "--json")
+		var names []any
+		for _, row := range objects(t, out, "trace codec frames mismatches raw_bytes payload_bytes encode_ns decode_ns") {
+			names = append(names, row["codec"])
+			if row["trace"] != "door" || row["frames"] != 20.0 || row["raw_bytes"] != 10.0 || (row["native_bytes"] == 3.0) != described {
+				t.Error(row)
+			}
+		}
+		if fmt.Sprint(names) != want || log != "" {
+			t.Errorf("codecs %v, log %q", names, log)
+		}
+	}
+}
+
+func TestBenchGoesOnAfterABadTrace(t *testing.T) {
+	bad := writeFile(t, filepath.Join(t.TempDir(), "cut.trace"), "SDTRACE1\x00\x00")
+	out, log := invoke(t, exitFailed, "bench", bad, sampleTrace(t, true), "--codec", "raw", "--codec", "zstd")
+	if !strings.Contains(log, "cut.trace") || !strings.Contains(log, "truncated") || strings.Count(out, "door") != 3 {
+		t.Errorf("printed %q and logged %q", out, log)
+	}
+}
+
+func TestVcdiffReplacesAFileOnlyOnSuccess(t *testing.T) {
+	dir := t.TempDir()
+	in := func(name string) string { return filepath.Join(dir, name) }
+	newer := strings.Repeat("the door is open; ", 70000)
+	source, target, existing := writeFile(t, in("old"), "the door is shut"), writeFile(t, in("new"), newer), writeFile(t, in("out"), "precious")
+	holds := func(want string) {
+		t.Helper()
+		got, err := os.ReadFile(existing)
+		files, _ := os.ReadDir(dir)
+		if err != nil || string(got) != want || len(files) != 4 {
+			t.Errorf("%.20q among %d files, %v", got, len(files), err)
+		}
+	}
+	invoke(t, exitOK, "vcdiff", "encode", source, target, in("delta"))
+	invoke(t, exitFailed, "vcdiff", "encode", source, in("absent"), existing)
+	invoke(t, exitFailed, "vcdiff", "decode", source, target, in("partial"))
+	invoke(t, exitFailed, "vcdiff", "decode", source, in("delta"), in("absent/out"))
+	invoke(t, exitFailed, "vcdiff", "decode", source, in("delta"), existing, "--max-mib", "1")
+	holds("precious")
+	invoke(t, exitOK, "vcdiff", "decode", source, in("delta"), existing)
+	holds(newer)
+}
