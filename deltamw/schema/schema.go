@@ -43,7 +43,7 @@ var (
 // These bound what a schema from a file or a plugin can make a codec allocate.
 const (
 	maxTypes       = 1024
-	maxTypeParts   = 4096
+	maxTypeParts   = layout.MaxParts
 	maxSchemaParts = 16384
 	maxGroups      = 63
 	maxName        = 255

@@ -6,9 +6,12 @@ import (
 	"strings"
 
 	"github.com/tickdelta/tickdelta/deltamw/codec"
+	"github.com/tickdelta/tickdelta/deltamw/codec/fields"
 	"github.com/tickdelta/tickdelta/deltamw/codec/learned"
 	"github.com/tickdelta/tickdelta/deltamw/codec/vcdiff"
 	"github.com/tickdelta/tickdelta/deltamw/codec/zstd"
+	"github.com/tickdelta/tickdelta/deltamw/schema"
+	"github.com/tickdelta/tickdelta/internal/entitytrace"
 	"github.com/tickdelta/tickdelta/internal/trace"
 )
 
@@ -39,11 +42,23 @@ var catalog = []entry{
 		c, err := newPlainZstd()
 		return Subject{c, t.States()}, err
 	}},
+	{name: "fields", needsSchema: true, prepare: onEntities(fields.New)},
+	{name: "mask", needsSchema: true, prepare: onEntities(fields.NewMask)},
 	{name: "raw", prepare: onBytes(codec.Raw)},
 }
 
 func onBytes(newCodec func() codec.Codec) func(*trace.Trace) (Subject, error) {
 	return func(t *trace.Trace) (Subject, error) { return Subject{newCodec(), t.States()}, nil }
+}
+
+func onEntities(newCodec func(*schema.Schema) codec.Structured) func(*trace.Trace) (Subject, error) {
+	return func(t *trace.Trace) (Subject, error) {
+		converter, snapshots, err := entitytrace.Convert(t)
+		if err != nil {
+			return Subject{}, err
+		}
+		return Subject{newCodec(converter.Schema), snapshots}, nil
+	}
 }
 
 // Codecs returns every name that [Prepare] takes.

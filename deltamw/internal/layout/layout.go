@@ -8,6 +8,9 @@ package layout
 
 import "encoding/binary"
 
+// MaxParts bounds the lanes and blobs of one type.
+const MaxParts = 4096
+
 // Class says what a lane's bits mean.
 type Class uint8
 
@@ -130,11 +133,15 @@ type Type struct {
 	Default []byte
 
 	constrained []*Field
+	// laneAt gives the lane of each fixed byte.
+	laneAt []uint16
+	// words is set if every lane is four bytes wide.
+	words bool
 }
 
 // NewType lays out fields, and keeps them.
 func NewType(name string, fingerprint [4]byte, fields []Field) *Type {
-	t := &Type{Name: name, Print: fingerprint, Fields: fields}
+	t := &Type{Name: name, Print: fingerprint, Fields: fields, words: true}
 	for i := range fields {
 		t.place(&fields[i])
 	}
@@ -176,6 +183,10 @@ func (t *Type) place(f *Field) {
 
 func (t *Type) addLane(lane Lane) {
 	lane.Offset = t.Fixed
+	for range lane.Width {
+		t.laneAt = append(t.laneAt, uint16(len(t.Lanes)))
+	}
+	t.words = t.words && lane.Width == 4
 	t.Lanes = append(t.Lanes, lane)
 	t.Fixed += int(lane.Width)
 }

@@ -1,0 +1,139 @@
+// Package entitytrace turns an entity trace into a schema and canonical
+// snapshots, and those back into the trace's frames.
+package entitytrace
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/tickdelta/tickdelta/deltamw/schema"
+	"github.com/tickdelta/tickdelta/internal/trace"
+)
+
+// ErrNoTypes means that a trace's description names no entity types.
+var ErrNoTypes = errors.New("not an entity trace: no .json with types lies beside it")
+
+// A record begins with three u16: its type, its id and its number of words.
+const headerSize = 6
+
+// Converter converts the frames of one trace. Traces have no generations, so
+// each is zero. One goroutine at a time may use it.
+type Converter struct {
+	Schema  *schema.Schema
+	types   []schema.Type
+	numbers []uint16 // the trace's number for each type, ascending
+	builder *schema.Builder
+}
+
+// New returns the converter for a trace with that description.
+func New(meta trace.Meta) (*Converter, error) {
+	if len(meta.Types) == 0 {
+		return nil, ErrNoTypes
+	}
+	c := &Converter{numbers: slices.Sorted(maps.Keys(meta.Types))}
+	kinds := map[string]schema.Kind{"int": schema.Int, "float": schema.Float32}
+	named := map[string]bool{}
+	for _, number := range c.numbers {
+		t := schema.Type{Name: meta.Types[number].Name}
+		if t.Name == "" || named[t.Name] {
+			t.Name = fmt.Sprintf("%s#%d", t.Name, number)
+		}
+		named[t.Name] = true
+		for _, f := range meta.Types[number].Fields {
+			kind, ok := kinds[f.Kind]
+			if !ok {
+				return nil, fmt.Errorf("type %s, field %s: kind %q is neither int nor float", t.Name, f.Name, f.Kind)
+			}
+			t.Fields = append(t.Fields, schema.Field{Name: f.Name, Kind: kind})
+		}
+		c.types = append(c.types, t)
+	}
+	var err error
+	if c.Schema, err = schema.New(c.types...); err != nil {
+		return nil, err
+	}
+	c.builder = schema.NewBuilder(c.Schema)
+	c.builder.MaxEntities = trace.MaxFrame / headerSize
+	return c, nil
+}
+
+// Convert returns the converter of a trace, and each frame as a snapshot.
+func Convert(t *trace.Trace) (*Converter, [][]byte, error) {
+	c, err := New(t.Meta)
+	if err != nil {
+		return nil, nil, err
+	}
+	snapshots := make([][]byte, len(t.Frames))
+	for i, frame := range t.Frames {
+		if snapshots[i], err = c.Snapshot(nil, frame.Data); err != nil {
+			return nil, nil, fmt.Errorf("frame %d: %w", i, err)
+		}
+	}
+	return c, snapshots, nil
+}
+
+// Snapshot appends a frame to dst as a canonical snapshot.
+func (c *Converter) Snapshot(dst, frame []byte) ([]byte, error) {
+	c.builder.Reset()
+	for last := int64(-1); len(frame) > 0; {
+		if len(frame) < headerSize {
+			return dst, errors.New("the frame ends inside a record's header")
+		}
+		number, id := binary.LittleEndian.Uint16(frame), binary.LittleEndian.Uint16(frame[2:])
+		words := int(binary.LittleEndian.Uint16(frame[4:]))
+		index, known := slices.BinarySearch(c.numbers, number)
+		key := int64(number)<<16 | int64(id)
+		switch frame = frame[headerSize:]; {
+		case !known:
+			return dst, fmt.Errorf("record %d has type %d, which the .json does not describe", id, number)
+		case key <= last:
+			return dst, fmt.Errorf("%s %d is out of order or given twice", c.types[index].Name, id)
+		case words != len(c.types[index].Fields):
+			return dst, fmt.Errorf("%s %d has %d words, and the .json names %d", c.types[index].Name, id, words, len(c.types[index].Fields))
+		case len(frame) < 4*words:
+			return dst, fmt.Errorf("the frame ends inside %s %d", c.types[index].Name, id)
+		}
+		row, fields := c.builder.Add(index, uint64(id), 0), c.types[index].Fields
+		for i := range fields {
+			switch word := binary.LittleEndian.Uint32(frame[4*i:]); {
+			case word == 0:
+			case fields[i].Kind == schema.Float32:
+				row.Field(i).SetFloat32(math.Float32frombits(word))
+			default:
+				row.Field(i).SetInt(int64(int32(word)))
+			}
+		}
+		frame, last = frame[4*words:], key
+	}
+	return c.builder.Finish(dst)
+}
+
+// Frame appends to dst the frame that a snapshot was made from.
+func (c *Converter) Frame(dst, state []byte) ([]byte, error) {
+	snapshot, err := c.Schema.Read(state)
+	if err != nil {
+		return dst, err
+	}
+	out := dst
+	for e := range snapshot.All() {
+		t := &c.types[e.Type]
+		if e.ID > math.MaxUint16 || e.Generation != 0 {
+			return dst, fmt.Errorf("%s %d of generation %d does not fit a trace", t.Name, e.ID, e.Generation)
+		}
+		for _, v := range [...]uint16{c.numbers[e.Type], uint16(e.ID), uint16(len(t.Fields))} {
+			out = binary.LittleEndian.AppendUint16(out, v)
+		}
+		for i := range t.Fields {
+			if t.Fields[i].Kind == schema.Float32 {
+				out = binary.LittleEndian.AppendUint32(out, math.Float32bits(e.Field(i).Float32()))
+			} else {
+				out = binary.LittleEndian.AppendUint32(out, uint32(e.Field(i).Int()))
+			}
+		}
+	}
+	return out, nil
+}
