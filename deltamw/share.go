@@ -19,6 +19,8 @@ type share struct {
 	tasks map[taskKey]*task
 }
 
+func newShare() *share { return &share{tasks: map[taskKey]*task{}} }
+
 type step uint8
 
 const (
