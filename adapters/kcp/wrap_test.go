@@ -1,8 +1,10 @@
 package kcp_test
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"sync/atomic"
@@ -133,4 +135,25 @@ func TestLayerIsNeverBypassed(t *testing.T) {
 	if limit := a.Limits().Unreliable; limit != 0 {
 		t.Errorf("the unreliable lane opened with %d bytes", limit)
 	}
+}
+
+func ExampleWrap() {
+	// One parity shard turns FEC on, which the unreliable lane needs.
+	listener, _ := kcpgo.ListenWithOptions("127.0.0.1:0", nil, 10, 1)
+	defer listener.Close()
+	socket, _ := net.ListenPacket("udp", "127.0.0.1:0")
+	defer socket.Close()
+	dialled, _ := kcpgo.NewConn2(listener.Addr(), nil, 10, 1, socket)
+	dialled.SetNoDelay(1, 10, 2, 1)
+	client := kcp.Wrap(dialled)
+	defer client.Close()
+	_ = client.Send(transport.Reliable, make([]byte, 60000))
+
+	accepted, _ := listener.AcceptKCP()
+	accepted.SetNoDelay(1, 10, 2, 1)
+	server := kcp.Wrap(accepted)
+	defer server.Close()
+	msg, _, _ := server.Receive(context.Background(), nil)
+	fmt.Println(len(msg))
+	// Output: 60000
 }
