@@ -48,6 +48,7 @@ type Channel struct {
 	lastHeader  segmentHeader
 	timer       *time.Timer
 	resending   bool // the timer is set to resendInterval
+	muted       bool // kcp's output is dropped
 	established bool
 	held        bool // messages wait in kcp for room in box
 	refused     bool // a Send awaits Writable
@@ -67,8 +68,10 @@ func newChannel(w wire, cookie uint32, timeout time.Duration, release func()) *C
 		packet: make([]byte, 0, mtu), lastHeader: openingHeader, born: now, heard: now, pinged: now,
 	}
 	c.kcp = newMachine(func(segments []byte) {
-		copy(c.lastHeader[:], segments)
-		c.emit(append(appendPrefix(c.packet, laneReliable, c.cookie), segments...))
+		if !c.muted {
+			copy(c.lastHeader[:], segments)
+			c.emit(append(appendPrefix(c.packet, laneReliable, c.cookie), segments...))
+		}
 	})
 	return c
 }
@@ -81,9 +84,13 @@ func (c *Channel) greet() {
 }
 
 // welcome is a server's greet. It takes the client's hello as read, which saves
-// waiting for that to be sent again.
+// waiting for that to be sent again. The ack is dropped, because it would echo a
+// time that the client never sent. Our own hello acknowledges without one.
 func (c *Channel) welcome() {
+	c.muted = true
 	c.kcp.Input(helloSegment(), kcpgo.IKCP_PACKET_REGULAR, false)
+	c.kcp.flush()
+	c.muted = false
 	c.greet()
 }
 

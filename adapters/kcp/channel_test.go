@@ -73,6 +73,20 @@ func TestSendWritesBeforeItReturns(t *testing.T) {
 	})
 }
 
+// The client takes its round trip from the time that an ack echoes. One that
+// echoed zero would make it the client's uptime, and delay resends by a minute.
+func TestWelcomeEchoesNoTimeThatTheClientNeverSent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := new(tape)
+		defer open(w).abort()
+		want := push(0, "\x01")
+		sent := w.take()
+		if len(sent) != 1 || len(sent[0]) != len(want) || !bytes.HasSuffix(sent[0], want[prefixSize+atSequence:]) {
+			t.Errorf("got %x, want only a hello that acknowledges the client's", sent)
+		}
+	})
+}
+
 func TestPingWithATimeGetsOnePong(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := new(tape)
