@@ -42,6 +42,7 @@ const (
 	defaultMaxPacket = 8 << 20
 	maxUnfinished    = 32
 	halfSeqSpace     = 1 << 15
+	seqWindow        = 1 << 12
 )
 
 // Assembler turns the commands of one direction of one connection into packets,
@@ -67,16 +68,37 @@ type packetID struct {
 }
 
 type unfinished struct {
-	id      packetID
-	data    []byte
-	pieces  []piece // by fragment index
-	missing uint32
+	id     packetID
+	data   []byte   // in order of arrival: memory follows what came, not what was announced
+	pieces []piece  // likewise
+	have   []uint64 // a bit for each fragment index
 }
 
-type piece struct{ offset, length uint32 }
+type piece struct{ index, offset, at, length uint32 }
 
-// Abandoned returns how many unfinished packets were given up to make room.
+// start returns the reliable number at which the packet was sent.
+func (id packetID) start() uint16 {
+	if id.kind == SendFragment {
+		return id.order
+	}
+	return id.seq
+}
+
+// Abandoned returns how many unfinished packets were given up.
 func (a *Assembler) Abandoned() uint64 { return a.abandoned }
+
+// Reached abandons the unfinished packets of a channel that began about half a
+// lap before the reliable number seq, so that no fragment of the next lap can
+// complete them. Add does so itself: this is for a caller that keeps the reliable
+// commands from it.
+func (a *Assembler) Reached(channel uint8, seq uint16) {
+	before := len(a.unfinished)
+	a.unfinished = slices.DeleteFunc(a.unfinished, func(u *unfinished) bool {
+		behind := seq - u.id.start()
+		return u.id.channel == channel && behind >= halfSeqSpace-seqWindow && behind < halfSeqSpace+seqWindow
+	})
+	a.abandoned += uint64(before - len(a.unfinished))
+}
 
 // Add takes the next command and reports whether it completes a packet. The Data
 // of a packet that was not fragmented is the command's own. Unreliable fragments
@@ -88,6 +110,7 @@ func (a *Assembler) Add(c *Command) (p Packet, whole bool, err error) {
 		if a.repeated(c) {
 			return Packet{}, false, nil
 		}
+		a.Reached(c.Channel, c.Seq)
 	case SendUnreliable, SendUnreliableFragment:
 		p.Delivery = Sequenced
 	case SendUnsequenced:
@@ -120,32 +143,38 @@ func (a *Assembler) addFragment(c *Command) ([]byte, error) {
 	if at < 0 {
 		a.makeRoom(2*limit - uint64(f.Total))
 		at = len(a.unfinished)
-		a.unfinished = append(a.unfinished, &unfinished{id, make([]byte, f.Total), make([]piece, f.Count), f.Count})
+		a.unfinished = append(a.unfinished, &unfinished{id: id, have: make([]uint64, (f.Count+63)/64)})
 	}
 	u := a.unfinished[at]
-	if u.pieces[f.Index].length > 0 {
+	word, bit := &u.have[f.Index/64], uint64(1)<<(f.Index%64)
+	if *word&bit != 0 {
 		return nil, nil
 	}
-	u.pieces[f.Index] = piece{f.Offset, uint32(copy(u.data[f.Offset:], c.Data))}
-	if u.missing--; u.missing > 0 {
+	*word |= bit
+	u.pieces = append(u.pieces, piece{f.Index, f.Offset, uint32(len(u.data)), uint32(len(c.Data))})
+	u.data = append(u.data, c.Data...)
+	if len(u.pieces) < int(f.Count) && uint64(len(u.data)) < uint64(f.Total) {
 		return nil, nil
 	}
 	a.unfinished = slices.Delete(a.unfinished, at, at+1)
-	if !u.tiled() {
-		return nil, fmt.Errorf("%w: fragments overlap or leave a gap", ErrMalformed)
-	}
-	return u.data, nil
+	return u.join()
 }
 
-func (u *unfinished) tiled() bool {
-	var end uint32
-	for _, p := range u.pieces {
-		if p.offset != end {
-			return false
-		}
-		end += p.length
+var errUntiled = fmt.Errorf("%w: fragments overlap or leave a gap", ErrMalformed)
+
+func (u *unfinished) join() ([]byte, error) {
+	if len(u.pieces) != int(u.id.count) || uint64(len(u.data)) != uint64(u.id.total) {
+		return nil, errUntiled
 	}
-	return end == u.id.total
+	slices.SortFunc(u.pieces, func(a, b piece) int { return cmp.Compare(a.index, b.index) })
+	packet := make([]byte, 0, len(u.data))
+	for _, p := range u.pieces {
+		if p.offset != uint32(len(packet)) {
+			return nil, errUntiled
+		}
+		packet = append(packet, u.data[p.at:][:p.length]...)
+	}
+	return packet, nil
 }
 
 // makeRoom leaves at most budget bytes unfinished, and a place for one more packet.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"reflect"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -165,6 +166,19 @@ func TestAssemblerKeepsItsLimits(t *testing.T) {
 		if whole || err == nil || !strings.Contains(err.Error(), text) {
 			t.Errorf("got %v and %v, want an error with %q", whole, err, text)
 		}
+	}
+}
+
+func TestAssemblerAllocatesForWhatCameAndNotWhatWasAnnounced(t *testing.T) {
+	var a wire.Assembler
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	for order := range uint16(100) {
+		_, _, _ = a.Add(&wire.Command{Kind: wire.SendUnreliableFragment, Order: order, Data: []byte{1}, Fragment: wire.Fragment{Count: wire.MaxFragments, Total: 8 << 20}})
+	}
+	runtime.ReadMemStats(&after)
+	if got := after.TotalAlloc - before.TotalAlloc; got > 1<<20 {
+		t.Errorf("100 fragments of one byte took %d bytes", got)
 	}
 }
 

@@ -19,7 +19,7 @@ type halfOpen struct {
 	route   route
 	link    link
 	session uint8
-	token   uint16 // goes out as the sent time, and must come back in the ack
+	proof   ack // 32 secret bits: the answer's sequence number and sent time, as its ack must echo them
 
 	channels, window    uint32
 	bandwidth, userData uint32
@@ -83,9 +83,11 @@ func (p *Peer) verified(c *wire.Command, reply ack, now time.Duration) bool {
 // probe repeats a connect with the other checksum setting. A server ignores the
 // wrong one in silence, so an answer to this is the only way to tell.
 func (p *Peer) probe(out *packer, connect *wire.Command) {
+	marked := *connect
+	marked.Seq = probeSeq
 	out.finish()
 	p.link.checksum = !p.link.checksum
-	out.add(connect)
+	out.add(&marked)
 	out.finish()
 	p.link.checksum = !p.link.checksum
 }
@@ -123,14 +125,12 @@ func (h *Host) beginHandshake(from netip.AddrPort, c *wire.Command, now time.Dur
 	}
 	asked := &c.Handshake
 	random := h.draw(from, asked.ConnectID)
-	at := route{from, binary.BigEndian.Uint16(random[:]) % wire.NoPeer}
-	if half := h.halfOpen[at]; half != nil && half.link.connectID == asked.ConnectID {
-		h.verify(half, now, emit)
+	at, known, free := h.place(from, asked.ConnectID, random[8:])
+	if known {
+		if half := h.halfOpen[at]; half != nil { // or it is a late copy
+			h.verify(half, now, emit)
+		}
 		return
-	}
-	p := h.peers[at]
-	if p != nil && p.link.connectID == asked.ConnectID {
-		return // a late copy
 	}
 	half := &halfOpen{
 		route: at, born: now,
@@ -138,12 +138,12 @@ func (h *Host) beginHandshake(from netip.AddrPort, c *wire.Command, now time.Dur
 			addr: from, id: asked.Peer, session: nextSession(asked.SessionToClient, random[2]),
 			checksum: h.cfg.Checksum, mtu: h.agreeMTU(asked.MTU), connectID: asked.ConnectID,
 		},
-		session: nextSession(asked.SessionToServer, random[3]), token: binary.BigEndian.Uint16(random[4:]),
+		session:  nextSession(asked.SessionToServer, random[3]),
+		proof:    ack{controlChannel, binary.BigEndian.Uint16(random[4:]), binary.BigEndian.Uint16(random[6:])},
 		channels: min(asked.Channels, uint32(h.cfg.Channels)), window: min(max(asked.Window, minWindow), maxWindow),
 		bandwidth: c.Bandwidth.Incoming, userData: c.UserData, throttle: c.Throttle,
 	}
-	// A second connection from one socket may draw the id of the first.
-	if h.full(from) || p != nil {
+	if h.full(from) || !free {
 		h.refuse(half, emit)
 		return
 	}
@@ -151,21 +151,38 @@ func (h *Host) beginHandshake(from netip.AddrPort, c *wire.Command, now time.Dur
 		h.stats.Evicted++
 	}
 	h.halfOpen[at] = half
+	h.knocking[from]++
 	h.arrivals.push(half)
 	h.wakeAt = min(h.wakeAt, now+h.cfg.Timeout)
 	h.verify(half, now, emit)
+}
+
+// place finds the id of a connect among those that random spells: the one that
+// it is known by already, or a free one. One socket may open many connections.
+func (h *Host) place(from netip.AddrPort, connectID uint32, random []byte) (at route, known, free bool) {
+	for ; len(random) >= 2; random = random[2:] {
+		candidate := route{from, binary.BigEndian.Uint16(random) % wire.NoPeer}
+		p, half := h.peers[candidate], h.halfOpen[candidate]
+		switch {
+		case p != nil && p.link.connectID == connectID, half != nil && half.link.connectID == connectID:
+			return candidate, true, false
+		case p == nil && half == nil && !free:
+			at, free = candidate, true
+		}
+	}
+	return at, false, free
 }
 
 // verify answers a connect, in four bytes fewer than it had.
 func (h *Host) verify(half *halfOpen, now time.Duration, emit Emit) {
 	half.answeredAt = now
 	h.out.alone(&half.link, &wire.Command{
-		Kind: wire.VerifyConnect, WantsAck: true, Channel: controlChannel, Seq: handshakeSeq, Throttle: half.throttle,
+		Kind: wire.VerifyConnect, WantsAck: true, Channel: controlChannel, Seq: half.proof.seq, Throttle: half.throttle,
 		Handshake: wire.Handshake{
 			Peer: half.route.id, SessionToClient: half.link.session, SessionToServer: half.session,
 			MTU: uint32(half.link.mtu), Window: half.window, Channels: half.channels, ConnectID: half.link.connectID,
 		},
-	}, half.token, emit)
+	}, half.proof.time, emit)
 }
 
 func (h *Host) refuse(half *halfOpen, emit Emit) {
@@ -177,24 +194,26 @@ func (h *Host) finishHandshake(half *halfOpen, size int, now time.Duration, emit
 	proved := false
 	for i := range h.in.Commands {
 		c := &h.in.Commands[i]
-		if c.Kind == wire.Acknowledge && c.Channel == controlChannel && c.Seq == handshakeSeq && c.EchoedTime == half.token {
+		if c.Kind == wire.Acknowledge && (ack{c.Channel, c.Seq, c.EchoedTime}) == half.proof {
 			proved = true
 		}
 	}
 	if !proved {
-		// The client knows its id, so it was its ack that got lost.
-		if now-half.answeredAt >= verifyInterval {
+		// The client knows its id, so it was its ack that got lost. An address with
+		// a crowd of ids may have guessed, and gets no more bytes than it sent.
+		earned := h.knocking[half.route.addr] <= crowd || size >= maxHeader+wire.VerifyConnect.Size()
+		if earned && now-half.answeredAt >= verifyInterval {
 			h.verify(half, now, emit)
 		}
 		return
 	}
-	delete(h.halfOpen, half.route)
+	h.forget(half)
 	if h.full(half.route.addr) {
 		h.refuse(half, emit)
 		return
 	}
 	p := h.addPeer(half.route, half.link, now)
-	p.session, p.connectData, p.control.seq = half.session, half.userData, handshakeSeq
+	p.session, p.connectData, p.control.seq = half.session, half.userData, half.proof.seq
 	if half.answeredAt == half.born {
 		p.rtt.sample(now - half.born)
 	}
@@ -214,8 +233,16 @@ func (h *Host) forgetOldest() bool {
 	if h.halfOpen[oldest.route] != oldest {
 		return false
 	}
-	delete(h.halfOpen, oldest.route)
+	h.forget(oldest)
 	return true
+}
+
+func (h *Host) forget(half *halfOpen) {
+	from := half.route.addr
+	delete(h.halfOpen, half.route)
+	if h.knocking[from]--; h.knocking[from] == 0 {
+		delete(h.knocking, from)
+	}
 }
 
 // expireHandshakes returns when the next one is due.

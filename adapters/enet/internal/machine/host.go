@@ -39,6 +39,7 @@ type Host struct {
 	accepted []*Peer
 
 	halfOpen map[route]*halfOpen
+	knocking map[netip.AddrPort]int // how many of them each address has
 	arrivals fifo[*halfOpen]
 
 	in    wire.Datagram
@@ -51,7 +52,8 @@ type Host struct {
 func NewHost(cfg Config, secret [32]byte) *Host {
 	return &Host{
 		cfg: cfg, secret: secret, listening: true, wakeAt: never,
-		peers: map[route]*Peer{}, perHost: map[netip.Prefix]int{}, halfOpen: map[route]*halfOpen{},
+		peers: map[route]*Peer{}, perHost: map[netip.Prefix]int{},
+		halfOpen: map[route]*halfOpen{}, knocking: map[netip.AddrPort]int{},
 	}
 }
 
@@ -60,6 +62,7 @@ func (h *Host) StopListening() {
 	h.listening = false
 	h.arrivals = fifo[*halfOpen]{}
 	clear(h.halfOpen)
+	clear(h.knocking)
 }
 
 // Accept returns a peer that has finished its handshake, or nil.
@@ -139,6 +142,8 @@ func (h *Host) diagnose(from netip.AddrPort, p *Peer, datagram []byte, connectID
 	if h.in.Parse(datagram, other) == nil && (!other || wire.Verify(datagram, connectID)) {
 		c := &h.in.Commands[0]
 		switch {
+		case h.in.Peer == wire.NoPeer && c.Kind == wire.Connect && c.Seq == probeSeq:
+			return // the client's own setting is ours
 		case h.in.Peer == wire.NoPeer && c.Kind == wire.Connect && validConnect(c):
 			h.stats.ChecksumMismatch++
 			h.mismatch(from, nil, checksumError(other))

@@ -11,7 +11,7 @@ import (
 )
 
 func connect(id uint32) wire.Command {
-	return wire.Command{Kind: wire.Connect, WantsAck: true, Channel: controlChannel, Seq: handshakeSeq, Handshake: wire.Handshake{
+	return wire.Command{Kind: wire.Connect, WantsAck: true, Channel: controlChannel, Seq: 1, Handshake: wire.Handshake{
 		SessionToClient: 3, SessionToServer: 1, MTU: 1400, Window: maxWindow, Channels: 2, ConnectID: id,
 	}}
 }
@@ -74,25 +74,81 @@ func TestOnlyTheRightEchoFinishesAHandshakeAndOnlyWithinMaxPeers(t *testing.T) {
 	p := newPair(t, cfg, cfg, slowLink)
 	hello := wire.Header{Peer: wire.NoPeer}
 	answers := []wire.Datagram{p.knock(stranger(0), hello, connect(1)), p.knock(stranger(1), hello, connect(1))}
-	finish := func(i int, timeError uint16) wire.Datagram {
+	finish := func(i int, seqError, timeError uint16) wire.Datagram {
 		granted := answers[i].Commands[0].Handshake
 		if granted.SessionToClient != 0 || granted.SessionToServer != 2 {
 			t.Fatalf("sessions 3 and 1 were followed by %+v", granted)
 		}
 		return p.knock(stranger(i), wire.Header{Peer: granted.Peer, Session: granted.SessionToServer},
-			ack{controlChannel, handshakeSeq, answers[i].SentTime + timeError}.command())
+			ack{controlChannel, answers[i].Commands[0].Seq + seqError, answers[i].SentTime + timeError}.command())
 	}
-	if finish(0, 1); p.server.host.Backlog() != 0 {
+	if a, b := answers[0], answers[1]; a.SentTime == b.SentTime || a.Commands[0].Seq == b.Commands[0].Seq {
+		t.Error("one client's echo gives away half of another's")
+	}
+	finish(0, 0, 1)
+	if finish(0, 1, 0); p.server.host.Backlog() != 0 {
 		t.Fatal("a wrong echo got in")
 	}
-	if finish(0, 0); p.server.host.Backlog() != 1 {
+	if finish(0, 0, 0); p.server.host.Backlog() != 1 {
 		t.Fatal("the right echo did not get in")
 	}
-	if answer := finish(1, 0); len(answer.Commands) != 1 || answer.Commands[0].Kind != wire.Disconnect {
+	if answer := finish(1, 0, 0); len(answer.Commands) != 1 || answer.Commands[0].Kind != wire.Disconnect {
 		t.Errorf("a second client got %+v", answer)
 	}
 	p.until("the third is refused", func() bool { return errors.Is(p.client.Err(), ErrRemote) })
 	if s := p.server.host.Stats(); s.Peers != 1 || s.Refused != 2 {
+		t.Errorf("%+v", s)
+	}
+}
+
+// Whoever opens many handshakes from one address hits their ids without seeing an answer.
+func TestAnAddressThatCannotReceiveGetsNoMoreThanItSent(t *testing.T) {
+	for _, connects := range []uint32{1, crowd, 4000} {
+		host, sent, answered := NewHost(defaults(), [32]byte{1}), 0, 0
+		send := func(now time.Duration, id uint16, c wire.Command) {
+			datagram := c.Append(wire.Header{Peer: id, Session: 2}.Append(nil))
+			sent += len(datagram)
+			host.Handle(stranger(0), datagram, now, func(_ netip.AddrPort, b []byte) { answered += len(b) })
+		}
+		for id := range connects {
+			send(0, wire.NoPeer, connect(id))
+		}
+		for now := verifyInterval; now < time.Second; now += verifyInterval {
+			for id := range uint16(wire.NoPeer) {
+				send(now, id, wire.Command{Kind: wire.Ping})
+			}
+		}
+		if answered == 0 || answered > sent {
+			t.Errorf("after %d connects, %d bytes were answered with %d", connects, sent, answered)
+		}
+	}
+}
+
+func TestOneSocketMayOpenManyConnections(t *testing.T) {
+	cfg := defaults()
+	cfg.MaxPeers, cfg.MaxPeersPerHost = 256, 256
+	p := newPair(t, cfg, cfg, slowLink)
+	var answers []wire.Datagram
+	for id := range uint32(256) {
+		p.knock(stranger(0), wire.Header{Peer: wire.NoPeer}, connect(id)) // its answer is lost
+		answers = append(answers, p.knock(stranger(0), wire.Header{Peer: wire.NoPeer}, connect(id)))
+	}
+	for _, answer := range answers {
+		c := answer.Commands[0]
+		p.knock(stranger(0), wire.Header{Peer: c.Handshake.Peer, Session: c.Handshake.SessionToServer}, ack{c.Channel, c.Seq, answer.SentTime}.command())
+	}
+	if s := p.server.host.Stats(); s.Peers != 256 || s.HalfOpen != 0 {
+		t.Errorf("%+v", s)
+	}
+}
+
+func TestASlowHandshakeIsNotTakenForAnotherChecksumSetting(t *testing.T) {
+	p := newPair(t, defaults(), defaults(), slowLink)
+	p.server.lose = func(*wire.Datagram) bool { return true }
+	p.run(5 * time.Second)
+	p.server.lose = nil
+	p.connect()
+	if s := p.server.host.Stats(); s.ChecksumMismatch > 0 || s.LastMismatch != nil {
 		t.Errorf("%+v", s)
 	}
 }

@@ -12,7 +12,6 @@ const (
 	MaxChannels = 255
 
 	controlChannel = 0xFF
-	handshakeSeq   = 1
 	noSession      = 0xFF
 	minWindow      = 4096
 	maxWindow      = 65536
@@ -35,6 +34,8 @@ const (
 
 	// maxQueued is the unsent bytes of each lane at which Send says busy: one window.
 	maxQueued = maxWindow
+	// queueTime shortens that to what a peer's declared bandwidth carries in this time.
+	queueTime = 100 * time.Millisecond
 
 	// How far sending runs ahead of the oldest unacknowledged command. libenet
 	// acknowledges, and then discards, commands that are too far ahead.
@@ -52,9 +53,15 @@ const (
 	maxHalfOpen    = 16384
 	verifyInterval = 100 * time.Millisecond
 
+	// crowd is how many handshakes of one address leave their ids hard to hit: a
+	// guess of 6 bytes wins an answer of 48 once in 64 times.
+	crowd = 64
+
 	// probeAfter is the number of unanswered connects after which a client also
 	// tries the other checksum setting.
 	probeAfter = 3
+	// probeSeq marks those tries. A real connect is number 1, and libenet does not look.
+	probeSeq = 0
 
 	// lastWords is how often a datagram is sent that nobody will be there to repeat.
 	lastWords = 3

@@ -42,6 +42,45 @@ func TestAStalledReceiverHoldsTheSenderBackForAsLongAsItLikes(t *testing.T) {
 	}
 }
 
+func TestUnsequencedPacketsResumeAfterALongStall(t *testing.T) {
+	cfg := defaults()
+	cfg.MaxWaiting = 1
+	p := connected(t, cfg, slowLink)
+	for n := range uint16(40_000) {
+		p.inject(wire.Command{Kind: wire.SendUnsequenced, Order: n + 1})
+	}
+	p.drain(&p.server)
+	if p.inject(wire.Command{Kind: wire.SendUnsequenced, Order: 40_001}); !p.server.Readable() {
+		t.Errorf("the newest packet was dropped: %+v", p.server.Stats())
+	}
+}
+
+func TestAFragmentIsNotJoinedWithOneFromTheLapBefore(t *testing.T) {
+	p := connected(t, defaults(), slowLink)
+	half := func(index uint32, data string) wire.Command {
+		return wire.Command{Kind: wire.SendUnreliableFragment, Order: 1, Data: []byte(data), Fragment: wire.Fragment{Count: 2, Index: index, Total: 6, Offset: 3 * index}}
+	}
+	p.inject(half(0, "old"))
+	for n := range 1 << 16 {
+		p.inject(wire.Command{Kind: wire.SendReliable, WantsAck: true, Seq: uint16(n + 1)})
+		p.server.Receive(nil, p.now)
+	}
+	p.inject(half(0, "new"), half(1, "est"))
+	if got := p.drain(&p.server); len(got) != 1 || string(got[0].Data) != "newest" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestANarrowPeerMakesSendBusyAndNotLate(t *testing.T) {
+	p := connected(t, defaults(), slowLink)
+	p.server.LimitBandwidth(20_000)
+	p.run(time.Second)
+	p.stream(wire.Unsequenced, 2*time.Second)
+	if took := p.until("the queue is empty", func() bool { return p.client.sender.empty() }); took > 200*ms {
+		t.Errorf("the last packet waited %v", took)
+	}
+}
+
 // stream offers packets for some time, and returns the bytes a second that arrive.
 func (p *pair) stream(delivery wire.Delivery, d time.Duration) float64 {
 	total := 0

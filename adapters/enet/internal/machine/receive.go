@@ -144,14 +144,15 @@ func (p *Peer) receive(c *wire.Command, reply ack, now time.Duration) bool {
 	switch {
 	case len(c.Data) > p.host.cfg.MaxPacket:
 		p.stats.Invalid++
+	// The filter also sees what overflows, or it would fall half a lap behind.
+	case c.Kind == wire.SendUnsequenced && !p.inbox.unsequenced.add(c.Order):
+		p.stats.Late++
 	case p.backedUp():
 		p.stats.Overflowed++
-	case c.Kind != wire.SendUnsequenced:
-		p.receiveSequenced(c)
-	case p.inbox.unsequenced.add(c.Order):
+	case c.Kind == wire.SendUnsequenced:
 		p.deliver(c.Channel, wire.Unsequenced, c.Data)
 	default:
-		p.stats.Late++
+		p.receiveSequenced(c)
 	}
 	return true
 }
@@ -249,6 +250,7 @@ func (p *Peer) consume(channel uint8, s segment) bool {
 		return false
 	}
 	ch.numbering = numbering{seq: ch.seq + 1}
+	in.fragments.Reached(channel, ch.seq)
 	switch {
 	case s.fragment.Count == 0:
 		p.deliver(channel, wire.Reliable, s.data)

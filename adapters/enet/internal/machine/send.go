@@ -94,7 +94,13 @@ func (s *sender) lane(reliable bool) *lane {
 }
 
 // Writable reports whether Send would not say busy.
-func (p *Peer) Writable(reliable bool) bool { return p.sender.lane(reliable).unsent < maxQueued }
+func (p *Peer) Writable(reliable bool) bool {
+	limit := uint32(maxQueued)
+	if rate := p.stats.PeerBandwidth; rate > 0 {
+		limit = min(limit, 1+rate/uint32(time.Second/queueTime))
+	}
+	return p.sender.lane(reliable).unsent < int(limit)
+}
 
 // Send queues a copy of a packet on a peer that has connected. An unreliable
 // packet that is too large for a datagram goes in unreliable fragments.
