@@ -84,6 +84,7 @@ func (c *Channel) sendDatagrams() {
 			}
 		case <-c.conn.Context().Done():
 			c.box.WakeSender()
+			c.box.TakeTheRest()
 			return
 		}
 	}

@@ -7,8 +7,11 @@ import (
 	"fmt"
 	"net"
 	"sync"
+	"sync/atomic"
 
 	quicgo "github.com/quic-go/quic-go"
+	"github.com/quic-go/quic-go/qlog"
+	"github.com/quic-go/quic-go/qlogwriter"
 
 	"github.com/tickdelta/tickdelta/adapters/internal/roster"
 	"github.com/tickdelta/tickdelta/transport"
@@ -22,14 +25,29 @@ type ListenerStats struct {
 	Peers int
 	// Refused counts handshakes that met a cap or a full backlog.
 	Refused uint64
+	// Stray counts datagrams that are not QUIC or belong to no connection.
+	Stray uint64
 }
+
+// strays counts the packets that quic-go drops outside any connection, which it
+// tells only its tracer.
+type strays struct{ atomic.Uint64 }
+
+func (s *strays) RecordEvent(event qlogwriter.Event) {
+	if _, dropped := event.(qlog.PacketDropped); dropped {
+		s.Add(1)
+	}
+}
+
+func (*strays) Close() error { return nil }
 
 // Listener is a [transport.Listener] for QUIC clients. Each must first prove its
 // address, at the cost of one round trip, so that forged ones take no place.
 type Listener struct {
 	endpoint *quicgo.Transport
 	roster   *roster.Roster
-	acceptor sync.WaitGroup
+	strays   strays
+	workers sync.WaitGroup
 }
 
 // Listen listens on a UDP address such as ":7777". A configuration that
@@ -47,13 +65,16 @@ func Listen(address string, tlsConfig *tls.Config, cfg Config) (*Listener, error
 		return nil, fmt.Errorf("quic: %w", err)
 	}
 	l := &Listener{roster: roster.New(cfg.MaxPeers, cfg.MaxPeersPerHost)}
-	l.endpoint = &quicgo.Transport{Conn: sock, VerifySourceAddress: func(net.Addr) bool { return true }, ConnContext: l.reserve}
+	l.endpoint = &quicgo.Transport{
+		Conn: sock, VerifySourceAddress: func(net.Addr) bool { return true }, ConnContext: l.reserve, Tracer: &l.strays,
+	}
 	inner, err := l.endpoint.Listen(tlsConfig, quicConfig)
 	if err != nil {
 		closeEndpoint(l.endpoint)
 		return nil, fmt.Errorf("quic: %w", err)
 	}
-	l.acceptor.Go(func() {
+	l.countOtherProtocols()
+	l.workers.Go(func() {
 		// A socket that breaks ends the listener too.
 		defer l.roster.Close()
 		for conn, err := inner.Accept(context.Background()); err == nil; conn, err = inner.Accept(context.Background()) {
@@ -61,6 +82,26 @@ func Listen(address string, tlsConfig *tls.Config, cfg Config) (*Listener, error
 		}
 	})
 	return l, nil
+}
+
+// countOtherProtocols reads the datagrams that are not QUIC. quic-go keeps them
+// only after a first attempt, so that one is made before Listen returns.
+func (l *Listener) countOtherProtocols() {
+	count := func(ctx context.Context) bool {
+		_, _, err := l.endpoint.ReadNonQUICPacket(ctx, nil)
+		if err == nil {
+			l.strays.Add(1)
+		}
+		return err == nil
+	}
+	ended, cancel := context.WithCancel(context.Background())
+	cancel()
+	count(ended)
+	l.workers.Go(func() {
+		for more := true; more; {
+			more = count(context.Background())
+		}
+	})
 }
 
 // reserve holds a place until ctx ends, with the handshake or the connection.
@@ -94,6 +135,7 @@ func (l *Listener) Addr() net.Addr { return l.endpoint.Conn.LocalAddr() }
 // Stats returns the counters.
 func (l *Listener) Stats() (stats ListenerStats) {
 	stats.Peers, stats.Refused = l.roster.Counts()
+	stats.Stray = l.strays.Load()
 	return stats
 }
 
@@ -101,6 +143,6 @@ func (l *Listener) Stats() (stats ListenerStats) {
 func (l *Listener) Close() error {
 	l.roster.Close()
 	closeEndpoint(l.endpoint)
-	l.acceptor.Wait()
+	l.workers.Wait()
 	return nil
 }

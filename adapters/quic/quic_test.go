@@ -11,6 +11,7 @@ import (
 	"time"
 
 	quicgo "github.com/quic-go/quic-go"
+	"go.uber.org/goleak"
 
 	"github.com/tickdelta/tickdelta/adapters/internal/fixture"
 	"github.com/tickdelta/tickdelta/adapters/quic"
@@ -73,6 +74,18 @@ func TestS19CutLinkIsBusyAndThenReportedGone(t *testing.T) {
 	}
 }
 
+func TestChannelThatNobodyReadsEndsWithItsConnection(t *testing.T) {
+	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
+	l := listen(t, quic.Config{})
+	client := fixture.Must(quic.Dial(fixture.Context(t), l.Addr().String(), clientTLS, quic.Config{}))
+	for range 4 {
+		fixture.Send(t, client, transport.Reliable, make([]byte, 64<<10))
+	}
+	client.Close()
+	fixture.Eventually(t, "its place", func() bool { return l.Stats().Peers == 0 })
+	l.Close()
+}
+
 func TestCapRefusesAndFailedHandshakesKeepNoPlace(t *testing.T) {
 	l := listen(t, quic.Config{MaxPeers: 1})
 	_, stranger := fixture.TLS()
@@ -86,6 +99,21 @@ func TestCapRefusesAndFailedHandshakesKeepNoPlace(t *testing.T) {
 	if err == nil || !strings.Contains(err.Error(), "REFUSED") || l.Stats().Refused == 0 {
 		t.Errorf("got %v and %+v", err, l.Stats())
 	}
+}
+
+func TestJunkIsCountedAndHarmsNobody(t *testing.T) {
+	l := listen(t, quic.Config{})
+	junk := fixture.Own(t, fixture.Must(net.Dial("udp", l.Addr().String())))
+	// The first byte makes it another protocol, a short header, or a long one.
+	for _, datagram := range []string{"\x01not quic", "\x40no such connection", "\xc0\x00\x00\x00\x01\x00\x00"} {
+		for range 40 {
+			fixture.Must(junk.Write([]byte(datagram)))
+		}
+	}
+	fixture.Eventually(t, "the count", func() bool { return l.Stats().Stray == 120 })
+	client, server := connect(t, l, l.Addr())
+	fixture.Send(t, client, transport.Reliable, []byte("hi"))
+	fixture.Expect(t, server, transport.Reliable, []byte("hi"))
 }
 
 func TestPeerWithoutDatagramsHasTheReliableLane(t *testing.T) {

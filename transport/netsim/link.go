@@ -14,6 +14,8 @@ const (
 	linkCapacity = 64 << 20
 	// flightCost is charged per message, so that tiny ones are bounded too.
 	flightCost = 64
+	// forever is a century: as good as the largest Duration, and safe to add to.
+	forever = 100 * 365 * 24 * time.Hour
 )
 
 // Link carries messages one way. It has no goroutine and no clock: the caller
@@ -66,6 +68,9 @@ func (l *Link) Configure(cfg Config) error {
 
 func (l *Link) configure(cfg Config) {
 	cfg.Outages = slices.Clone(cfg.Outages)
+	for i := range cfg.Outages {
+		cfg.Outages[i].Length = min(cfg.Outages[i].Length, forever)
+	}
 	cfg.ReorderDelay = cmp.Or(cfg.ReorderDelay, defaultReorderDelay)
 	cfg.Queue = cmp.Or(cfg.Queue, cfg.Rate/10)
 	l.cfg = cfg

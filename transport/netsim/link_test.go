@@ -133,6 +133,13 @@ func TestOutageLosesItsSpan(t *testing.T) {
 	}
 }
 
+func TestOutageMayLastForEver(t *testing.T) {
+	got, _ := run(t, netsim.Config{Outages: []netsim.Outage{{Start: 2 * ms, Length: math.MaxInt64}}}, 6)
+	if want := []arrival{{0, 0}, {1, ms}}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
 func TestNonsenseIsRefusedByName(t *testing.T) {
 	for name, cfg := range map[string]netsim.Config{
 		"Loss": {Loss: math.NaN()}, "Reorder": {Reorder: 2}, "Delay": {Delay: -1}, "Rate": {Rate: -1},

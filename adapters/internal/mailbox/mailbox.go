@@ -50,6 +50,7 @@ type Box struct {
 	mu       sync.Mutex
 	lanes    [2]bytes.Buffer
 	arrivals uint32
+	lastCall bool
 	err      error
 	stats    Stats
 }
@@ -89,7 +90,7 @@ func pop(queue *bytes.Buffer) []byte {
 func (b *Box) Full() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.err == nil && b.lanes[transport.Reliable].Len() >= reliableCapacity
+	return b.err == nil && !b.lastCall && b.lanes[transport.Reliable].Len() >= reliableCapacity
 }
 
 // WaitForRoom returns once Full is false. Only one goroutine may wait.
@@ -97,6 +98,15 @@ func (b *Box) WaitForRoom() {
 	for b.Full() {
 		<-b.room
 	}
+}
+
+// TakeTheRest makes Full false for good. It is for a connection that has ended,
+// whose reader must reach that end even if nobody ever receives.
+func (b *Box) TakeTheRest() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.lastCall = true
+	signal(b.room)
 }
 
 // Receive implements [transport.Channel]. Messages leave in the order they came.
