@@ -15,6 +15,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/tickdelta/tickdelta/internal/bench"
+	"github.com/tickdelta/tickdelta/internal/replay"
 )
 
 const (
@@ -27,7 +28,9 @@ const (
 // method that may take a context.Context and a console. A Validate method's
 // error counts as bad usage.
 type commandLine struct {
+	Demo   demoCommand   `cmd:"" help:"Play a built-in match over KCP with loss, and show the bytes saved."`
 	Bench  benchCommand  `cmd:"" help:"Measure codecs on traces: bytes and time per frame."`
+	Replay replayCommand `cmd:"" help:"Send a trace through the whole stack, over loopback with a bad network."`
 	Vcdiff vcdiffCommand `cmd:"" help:"Make and apply standard byte deltas between files."`
 }
 
@@ -43,7 +46,11 @@ func run(ctx context.Context, args []string, con console) int {
 	parser := kong.Must(&commandLine{},
 		kong.Name("tickdelta"),
 		kong.Description("Try and measure delta compression of game snapshots."),
-		kong.Vars{"codecs": strings.Join(bench.Codecs(), ", ")},
+		kong.Vars{
+			"codecs":     strings.Join(bench.Codecs(), ", "),
+			"wireCodecs": strings.Join(wireCodecs(), ", "),
+			"transports": strings.Join(replay.Transports(), ", "),
+		},
 		kong.Writers(con.out, con.log),
 		kong.Exit(func(int) { helped = true }),
 		kong.BindTo(ctx, (*context.Context)(nil)),

@@ -68,14 +68,25 @@ func sampleTrace(t *testing.T, described bool) string {
 
 func TestBadUsageExitsWithTwo(t *testing.T) {
 	for line, cause := range map[string]string{
-		"":                                "Commands:",
-		"bnech":                           "bench",
-		"bench":                           "<trace>",
-		"bench a --codec gzip":            "vcdiff",
-		"bench a --lag 0":                 "--lag",
-		"bench a --passes 0":              "--passes",
-		"vcdiff encode a b":               "<delta>",
-		"vcdiff decode a b c --max-mib 0": "--max-mib",
+		"":                                    "Commands:",
+		"bnech":                               "bench",
+		"bench":                               "<trace>",
+		"bench a --codec gzip":                "vcdiff",
+		"bench a --lag 0":                     "--lag",
+		"bench a --passes 0":                  "--passes",
+		"demo --seconds 0":                    "--seconds",
+		"replay a --transport sctp":           "kcp-reliable",
+		"replay a --codec zstd-plain":         "--codec",
+		"replay a --loss 5":                   "0.05",
+		"replay a --loss NaN":                 "--loss",
+		"replay a --dup 2":                    "--dup",
+		"replay a --rtt 100":                  "--rtt",
+		"replay a --jitter=-1ms":              "--jitter",
+		"replay a --frames 0":                 "--frames",
+		"replay a --tick 0":                   "--tick",
+		"replay a --transport tcp --loss 0.1": "only --rtt",
+		"vcdiff encode a b":                   "<delta>",
+		"vcdiff decode a b c --max-mib 0":     "--max-mib",
 	} {
 		if out, log := invoke(t, exitUsage, strings.Fields(line)...); out != "" || !strings.Contains(log, cause) {
 			t.Errorf("%q printed %q and logged %q", line, out, log)
@@ -92,7 +103,7 @@ func TestHelpIsAResult(t *testing.T) {
 func TestBenchRunsEveryCodecThatApplies(t *testing.T) {
 	for described, want := range map[bool]string{
 		false: "[learned vcdiff zstd zstd-plain raw]",
-		true:  "[learned vcdiff zstd zstd-plain raw]",
+		true:  "[learned vcdiff zstd zstd-plain fields mask raw]",
 	} {
 		out, log := invoke(t, exitOK, "bench", sampleTrace(t, described), "--json")
 		var names []any
@@ -137,4 +148,39 @@ func TestVcdiffReplacesAFileOnlyOnSuccess(t *testing.T) {
 	holds("precious")
 	invoke(t, exitOK, "vcdiff", "decode", source, in("delta"), existing)
 	holds(newer)
+}
+
+func TestReplayWithEveryCodec(t *testing.T) {
+	const keys = "published installed mismatches converged fulls resyncs raw_bytes message_bytes wire_bytes age_p50_ms age_p99_ms"
+	for _, name := range wireCodecs() {
+		out, log := invoke(t, exitOK, "replay", sampleTrace(t, true), "--codec", name, "--transport", "udp", "--frames", "15", "--tick", "1ms", "--json")
+		rows := objects(t, out, keys)
+		if len(rows) != 1 || log != "" {
+			t.Fatalf("printed %q and logged %q", out, log)
+		}
+		if row := rows[0]; row["codec"] != name || row["published"] != 15.0 || row["raw_bytes"] != 150.0 || row["converged"] != true {
+			t.Error(row)
+		}
+	}
+}
+
+func TestReplayReportsWhatItMeasuredBeforeAFailure(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "huge.trace.zst")
+	if err := trace.Save(path, []trace.Frame{{}, {Time: time.Millisecond, Data: make([]byte, 2<<20)}}); err != nil {
+		t.Fatal(err)
+	}
+	out, log := invoke(t, exitFailed, "replay", path)
+	if !strings.Contains(out, "the last did not arrive") || !strings.Contains(log, "frame 1") || !strings.Contains(log, "too large") {
+		t.Errorf("printed %q and logged %q", out, log)
+	}
+}
+
+func TestDemoEndsWithTheSaving(t *testing.T) {
+	out, log := invoke(t, exitOK, "demo", "--seconds", "1")
+	var saved float64
+	var verified int
+	_, figures, _ := strings.Cut(out, "Saved")
+	if _, err := fmt.Sscanf(figures, "%f%%\nVerified %d", &saved, &verified); err != nil || saved < 30 || verified < 1 || !strings.Contains(log, "1 s: published") {
+		t.Errorf("printed %q and logged %q: %v", out, log, err)
+	}
 }

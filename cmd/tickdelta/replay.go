@@ -1,0 +1,129 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tickdelta/tickdelta/internal/bench"
+	"github.com/tickdelta/tickdelta/internal/replay"
+	"github.com/tickdelta/tickdelta/internal/trace"
+)
+
+type replayCommand struct {
+	Trace     string         `arg:"" help:"A recording: a .trace or .trace.zst file."`
+	Transport string         `default:"kcp" help:"One of ${transports}."`
+	Codec     string         `default:"learned" help:"One of ${wireCodecs}."`
+	Loss      float64        `placeholder:"0.05" help:"Share of datagrams lost, in each direction. Default: none."`
+	RTT       time.Duration  `placeholder:"100ms" help:"Round trip. Default: none added."`
+	Jitter    time.Duration  `placeholder:"10ms" help:"Add up to this much delay, in each direction. Default: none."`
+	Dup       float64        `placeholder:"0.01" help:"Share of datagrams that arrive twice. Default: none."`
+	Frames    *int           `placeholder:"N" help:"Stop after this many frames. Default: all."`
+	Tick      *time.Duration `placeholder:"16ms" help:"Time between frames. Default: as recorded."`
+	Seed      uint64         `default:"1" help:"Seed of the faults."`
+	JSON      bool           `help:"Print the result as one JSON object."`
+}
+
+// wireCodecs leaves out what bench runs only for comparison.
+func wireCodecs() []string {
+	return slices.DeleteFunc(bench.Codecs(), func(name string) bool { return name == bench.PlainZstd })
+}
+
+func (r *replayCommand) network() replay.Network {
+	return replay.Network{Transport: r.Transport, Loss: r.Loss, Duplicate: r.Dup, RTT: r.RTT, Jitter: r.Jitter, Seed: r.Seed}
+}
+
+func (r *replayCommand) Validate() error {
+	switch {
+	case !slices.Contains(wireCodecs(), r.Codec):
+		return fmt.Errorf("--codec is %q, want one of %s", r.Codec, strings.Join(wireCodecs(), ", "))
+	case r.Frames != nil && *r.Frames < 1:
+		return fmt.Errorf("--frames is %d, want at least 1", *r.Frames)
+	case r.Tick != nil && (*r.Tick <= 0 || *r.Tick > time.Minute):
+		return fmt.Errorf("--tick is %v, want more than 0 and at most a minute", *r.Tick)
+	}
+	return r.network().Check()
+}
+
+func (r *replayCommand) Run(ctx context.Context, con console) error {
+	recording, err := trace.Load(r.Trace)
+	if err != nil {
+		return err
+	}
+	if r.Frames != nil {
+		recording.Frames = recording.Frames[:min(*r.Frames, len(recording.Frames))]
+	}
+	subject, err := bench.Prepare(r.Codec, recording)
+	if err != nil {
+		return err
+	}
+	var tick time.Duration
+	if r.Tick != nil {
+		tick = *r.Tick
+	}
+	steps, err := replay.Script(recording.Frames, subject.States, tick)
+	if err != nil {
+		return fmt.Errorf("%s: %w", r.Trace, err)
+	}
+
+	bar := con.progress(len(steps))
+	result, err := replay.Run(ctx, replay.Options{
+		Network: r.network(), Codec: subject.Codec, Steps: steps,
+		Progress: func(now replay.Result) {
+			bar.Describe(progressLine(now))
+			_ = bar.Set(now.Published)
+		},
+	})
+	_ = bar.Clear()
+	switch {
+	case result.Published == 0:
+		return err
+	case r.JSON:
+		return errors.Join(err, con.printJSON(struct {
+			Trace     string `json:"trace"`
+			Transport string `json:"transport"`
+			Codec     string `json:"codec"`
+			replay.Result
+		}{recording.Name, r.Transport, r.Codec, result}))
+	}
+	return errors.Join(err, writeReplay(con.out, fmt.Sprintf("%s over %s with %s", recording.Name, r.Transport, r.Codec), result))
+}
+
+func progressLine(r replay.Result) string {
+	return fmt.Sprintf("published %s, sent %s", byteCount(r.RawBytes), byteCount(r.WireBytes))
+}
+
+func writeReplay(w io.Writer, title string, r replay.Result) error {
+	last := "arrived"
+	if !r.Converged {
+		last = "did not arrive"
+	}
+	volume := func(bytes uint64) string {
+		return fmt.Sprintf("%s, %.1f B a snapshot", byteCount(bytes), float64(bytes)/float64(r.Published))
+	}
+	_, err := fmt.Fprintf(w, `%s
+  snapshots  %d published, %d installed (%.1f%%), %d mismatches; the last %s
+  recovery   %d full, %d resyncs, %d retries
+  raw        %s
+  messages   %s
+  wire       %s
+  age        p50 %.0f ms, p99 %.0f ms (first half %.0f ms, second half %.0f ms)
+`, title, r.Published, r.Installed, 100*float64(r.Installed)/float64(r.Published), r.Mismatches, last,
+		r.Fulls, r.Resyncs, r.Retries, volume(r.RawBytes), volume(r.MessageBytes), volume(r.WireBytes),
+		r.AgeP50MS, r.AgeP99MS, r.AgeP99FirstHalfMS, r.AgeP99SecondHalfMS)
+	return err
+}
+
+func byteCount(n uint64) string {
+	switch {
+	case n >= 1e6:
+		return fmt.Sprintf("%.2f MB", float64(n)/1e6)
+	case n >= 1e3:
+		return fmt.Sprintf("%.1f kB", float64(n)/1e3)
+	}
+	return fmt.Sprintf("%d B", n)
+}
