@@ -205,7 +205,7 @@ func (e *Endpoint) handleHoldings(answer wire.Holdings) error {
 	if err != nil {
 		return err
 	}
-	if askedAt, ok := e.path.Stamped(answer.Stamp); ok && s.delivery != Every {
+	if askedAt, ok := e.path.Stamped(answer.Stamp); ok {
 		e.path.RTT.Sample(e.path.Now, askedAt, false)
 		s.handleHoldings(answer, askedAt)
 	}

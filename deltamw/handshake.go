@@ -65,7 +65,10 @@ func (e *Endpoint) repeatHello() {
 			return
 		}
 	case s.confirmedAt == 0:
-		from, echo = s.self, s.peer
+		// A peer that has restarted meanwhile takes no echo of its old id, so every other hello has none.
+		if from = s.self; !e.silent() || h.repeats%2 == 0 {
+			echo = s.peer
+		}
 	case s.live && !e.path.Reached(s.heardAt+doubtAfter):
 		h.repeats = 0
 		return

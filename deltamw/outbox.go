@@ -130,6 +130,7 @@ func (o *outbox) handleReceipt(e *Endpoint, receipt wire.Receipt) error {
 	}
 	if receipt.Arrived > o.arrived {
 		o.arrived, o.progressAt, o.repeating = receipt.Arrived, e.path.Now, false
+		o.waiting = o.waiting && o.arrived < o.everSent
 		e.converged()
 		if o.sent < o.arrived {
 			o.moveTo(o.arrived)

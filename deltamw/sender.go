@@ -98,8 +98,6 @@ func (s *sender) resync(reason Reason) {
 	if s.delivery == Latest {
 		s.latest.unsent = s.latest.unsent || s.latest.target > s.confirmed.target
 		s.cancelLeaving()
-	} else {
-		s.owedSince = 0
 	}
 	s.forgetBaselines()
 	s.cause, s.progressAt = reason, s.e.path.Now
@@ -226,11 +224,7 @@ func (s *sender) handleHoldings(answer wire.Holdings, askedAt link.Time) {
 	if lost == 0 {
 		return
 	}
-	if s.retire(lost); len(s.pending) > 0 {
-		return
-	}
-	if s.delivery != Latest {
-		s.owedSince = 0
+	if s.retire(lost); len(s.pending) > 0 || s.delivery != Latest {
 		return
 	}
 	s.cancelLeaving()
@@ -260,7 +254,8 @@ func (s *sender) reattach() {
 	}
 }
 
-// runTimers watches for acks that do not come. Every streams leave that to the outbox.
+// runTimers watches for acks that do not come. An Every stream leaves that to
+// the outbox, and asks only for a last ack that was lost.
 func (s *sender) runTimers() {
 	e, path := s.e, &s.e.path
 	if s.resyncDue != 0 && path.Expired(s.resyncedAt+s.resyncGap) {
@@ -270,13 +265,17 @@ func (s *sender) runTimers() {
 		s.resyncedAt, s.resyncGap = path.Now, min(max(2*s.resyncGap, minResyncGap), maxResyncGap)
 		s.resync(s.resyncDue)
 	}
-	if s.delivery == Every || s.owedSince == 0 && !s.waiting {
+	if s.delivery != Latest && len(s.pending) == 0 {
+		s.owedSince = 0
+	}
+	if s.owedSince == 0 && !s.waiting || s.delivery == Every && e.outbox.queue.Len() > 0 {
 		return
 	}
 	if s.prober.due(e, s.progressAt) {
 		s.probe()
 	}
 	switch {
+	case s.delivery == Every:
 	case s.owedSince != 0 && !e.silent() && path.Expired(s.owedSince+e.limits.Stall):
 		e.fail(fmt.Errorf("%w: nothing of stream %d was installed for Limits.Stall (%v)", ErrStalled, s.id, e.limits.Stall))
 	case s.waiting:

@@ -21,7 +21,8 @@ var (
 // the same one. A memo does not change once it has been returned, and refers
 // neither to another memo nor to the caller's bytes.
 type Memo interface {
-	// Size returns the bytes of memory that the memo holds.
+	// Size returns the bytes of memory that the memo holds. Limits act on it, so
+	// it depends on the memo's content alone, and not on what a pool had to offer.
 	Size() int
 	// Release hands the memo back for reuse. Its owner calls it at most once.
 	Release()

@@ -75,3 +75,12 @@ type Path struct {
 	RTT    RTT
 	Window Window
 }
+
+// SamplePart adds the round trip of a part. Delay that the smallest window does
+// not cure is a longer route, and no queue of ours.
+func (p *Path) SamplePart(sentAt Time) {
+	if p.Window.size == minWindow {
+		p.RTT.base = p.Now - sentAt
+	}
+	p.RTT.Sample(p.Now, sentAt, false)
+}

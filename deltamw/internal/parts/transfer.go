@@ -149,7 +149,7 @@ func (t *Transfer) Ack(ack wire.PartAck) (progress bool) {
 	if newest.serial > t.newestAcked {
 		t.newestAcked = newest.serial
 		if !newest.resent {
-			t.path.RTT.Sample(t.path.Now, newest.sentAt, false)
+			t.path.SamplePart(newest.sentAt)
 		}
 	}
 	t.heardAt, t.timeouts = t.path.Now, 0

@@ -1,0 +1,122 @@
+package simulation
+
+import (
+	"math/rand/v2"
+	"time"
+
+	"github.com/tickdelta/tickdelta/deltamw"
+	"github.com/tickdelta/tickdelta/transport"
+	"github.com/tickdelta/tickdelta/transport/netsim"
+)
+
+// plan is what a seed decides before the match starts.
+type plan struct {
+	codec string
+	lanes transport.Limits
+	// lossyLanes puts both lanes on the datagram link, as a game with one unreliable message id does.
+	lossyLanes bool
+	network    [2]netsim.Config
+	limits     [2]deltamw.Limits
+	tick       time.Duration
+	length     time.Duration
+	// polled ends call Outgoing once a tick, and the others whenever Deadline says.
+	polled [2]bool
+	// stateSize is the largest size that a stream's states start at.
+	stateSize int
+	faults    []fault
+	// corrupts and restarts are the two excuses for a message that fails to decode.
+	corrupts, restarts bool
+}
+
+type fault uint8
+
+const (
+	outage fault = iota
+	restart
+	reattach
+	reset
+	refusal
+	slowGame
+	pause
+	weather
+	faultKinds
+)
+
+func pick[T any](rng *rand.Rand, choices ...T) T { return choices[rng.IntN(len(choices))] }
+
+func chance(rng *rand.Rand, p float64) bool { return rng.Float64() < p }
+
+func upTo(rng *rand.Rand, most time.Duration) time.Duration {
+	return time.Duration(rng.Int64N(int64(most) + 1))
+}
+
+func newPlan(rng *rand.Rand) plan {
+	p := plan{
+		codec:     pick(rng, "witness", "witness", "learned", "learned", "fields", "mask", "vcdiff", "zstd", "raw"),
+		tick:      pick[time.Duration](rng, 8, 16, 16, 33, 50) * time.Millisecond,
+		stateSize: pick(rng, 20, 300, 300, 300, 2000, 2000, 12000),
+		corrupts:  chance(rng, 0.25),
+	}
+	p.length = 100*p.tick + upTo(rng, 400*p.tick)
+	packet := pick(rng, 128, 500, 1200, 1200, 1400)
+	p.lanes = pick(rng,
+		transport.Limits{Unreliable: packet},
+		transport.Limits{Reliable: pick(rng, packet, 64<<10)},
+		transport.Limits{Reliable: pick(rng, packet, 64<<10), Unreliable: packet},
+		transport.Limits{Reliable: packet, Unreliable: packet})
+	p.lossyLanes = p.lanes.Reliable == p.lanes.Unreliable && chance(rng, 0.3)
+	for kind := range faultKinds {
+		if chance(rng, 0.4) {
+			p.faults = append(p.faults, kind)
+			p.restarts = p.restarts || kind == restart
+		}
+	}
+	for side := range 2 {
+		p.network[side] = p.newWeather(rng)
+		p.limits[side] = p.newLimits(rng)
+		p.polled[side] = chance(rng, 0.4)
+	}
+	return p
+}
+
+func (p *plan) newWeather(rng *rand.Rand) netsim.Config {
+	c := netsim.Config{
+		Seed:         rng.Uint64(),
+		Loss:         pick(rng, 0, 0.01, 0.05, 0.05, 0.2, 0.4),
+		Burst:        pick(rng, 0.0, 0, 3, 10),
+		Delay:        pick[time.Duration](rng, 1, 20, 50, 50, 100, 400) * time.Millisecond,
+		Jitter:       pick[time.Duration](rng, 0, 5, 40) * time.Millisecond,
+		Reorder:      pick(rng, 0, 0.05, 0.3),
+		ReorderDelay: pick[time.Duration](rng, 20, 50, 400, 1500) * time.Millisecond,
+		Duplicate:    pick(rng, 0, 0.02, 0.3),
+		Rate:         pick(rng, 0, 0, 0, 20_000, 200_000),
+	}
+	if p.corrupts {
+		c.Corrupt = pick(rng, 0.002, 0.05)
+	}
+	return c
+}
+
+func (p *plan) newLimits(rng *rand.Rand) deltamw.Limits {
+	// No fault of a match is meant to end the connection.
+	l := deltamw.Limits{Silence: time.Hour, Stall: time.Hour}
+	if p.corrupts || p.restarts {
+		l.Errors = 1 << 30
+	}
+	if chance(rng, 0.5) {
+		return l
+	}
+	l.PendingRecords = pick(rng, 0, 1, 2, 8)
+	l.PendingBytes = pick(rng, 0, 100, 10_000)
+	l.PendingAge = pick[time.Duration](rng, 0, 200, 1000) * time.Millisecond
+	l.PendingRetries = pick(rng, 0, 1, 3)
+	l.WaitingDeltas = pick(rng, 0, 1)
+	l.WaitingBytes = pick(rng, 0, 200)
+	l.WaitingAge = pick[time.Duration](rng, 0, 10) * time.Millisecond
+	l.QueueBytes = pick(rng, 0, 1000, 20_000)
+	if chance(rng, 0.5) {
+		l.Snapshot = largestState
+		l.Memory = pick(rng, 12, 20, 40) * largestState
+	}
+	return l
+}
