@@ -13,3 +13,8 @@
 //   - Events, inputs and lists of changed entities may not. Use Send.
 //   - What was a plain datagram may be lost but is never replaced. Use Post.
 package deltamw
+
+import "github.com/tickdelta/tickdelta/deltamw/internal/wire"
+
+// WireVersion is the newest version of the wire format that this release speaks.
+const WireVersion = wire.Version

@@ -104,6 +104,9 @@ func (s *sender) queueGap() time.Duration {
 func (s *sender) startNewest() {
 	l := &s.latest
 	m, err := s.encode(l.submission, 0)
+	if s.e.mayWaitOut(err) {
+		return
+	}
 	if err != nil {
 		s.e.report(Event{Kind: EventDrop, Reason: reasonOf(err), Stream: s.id, Err: err})
 		l.state.Release()

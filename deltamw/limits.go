@@ -39,8 +39,8 @@ type Limits struct {
 
 	// QueueBytes bounds each of four queues: Every messages that the peer has
 	// not taken, datagrams not yet sent, and either kind not yet taken here. A
-	// message counts as its length plus 128, and an empty queue takes any. The
-	// default is 2 MiB.
+	// message counts as its length plus 128, and an empty queue takes any. It may be
+	// a quarter of Memory at most. The default is a sixteenth, which is 2 MiB.
 	QueueBytes int
 
 	// Errors is how many messages may be refused within ErrorWindow before the
@@ -82,17 +82,20 @@ func (l Limits) withDefaults() (Limits, error) {
 		fill("WaitingDeltas", &l.WaitingDeltas, 8, 1, maxRecords),
 		fill("WaitingBytes", &l.WaitingBytes, 256<<10, 1, math.MaxInt32),
 		fill("WaitingAge", &l.WaitingAge, 250*time.Millisecond, time.Millisecond, time.Hour),
-		fill("QueueBytes", &l.QueueBytes, 2<<20, 1, math.MaxInt32),
 		fill("Errors", &l.Errors, 16, 1, math.MaxInt32),
 		fill("ErrorWindow", &l.ErrorWindow, 10*time.Second, time.Millisecond, time.Hour),
 		fill("Memory", &l.Memory, 32<<20, 1, 1<<30),
 		fill("Silence", &l.Silence, 10*time.Second, minSilence, 24*time.Hour),
 		fill("Stall", &l.Stall, time.Minute, time.Second, 24*time.Hour),
 	)
-	if need := 3 * store.Footprint(min(l.Snapshot, maxSnapshot)); err == nil && l.Memory < need {
-		err = fmt.Errorf("%w: Limits.Memory is %d, but three snapshots of Limits.Snapshot (%d) need %d",
+	if err != nil {
+		return l, err
+	}
+	if need := 3 * store.Footprint(l.Snapshot); l.Memory < need {
+		return l, fmt.Errorf("%w: Limits.Memory is %d, but three snapshots of Limits.Snapshot (%d) need %d",
 			ErrConfig, l.Memory, l.Snapshot, need)
 	}
+	err = fill("QueueBytes", &l.QueueBytes, l.Memory/16, 1, l.Memory/4)
 	return l, err
 }
 

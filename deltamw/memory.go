@@ -1,6 +1,11 @@
 package deltamw
 
-import "github.com/tickdelta/tickdelta/deltamw/internal/store"
+import (
+	"errors"
+	"time"
+
+	"github.com/tickdelta/tickdelta/deltamw/internal/store"
+)
 
 // memory returns what counts against Limits.Memory. It adds up what is held
 // and keeps no running total, which one missed update would spoil for good.
@@ -67,6 +72,14 @@ func (e *Endpoint) makeRoom(need func() int) bool {
 		}
 	}
 	return true
+}
+
+// mayWaitOut reports whether err is a lack of memory that a draining queue will
+// cure, and if so asks for another try soon.
+func (e *Endpoint) mayWaitOut(err error) bool {
+	const retryAfter = 20 * time.Millisecond
+	draining := e.inbox.memory+e.datagrams.memory > 0 || e.outbox.sent > e.outbox.taken
+	return draining && errors.Is(err, ErrMemory) && !e.path.Reached(e.path.Now+retryAfter)
 }
 
 // unsheddable returns the memory of what the game was promised.

@@ -87,8 +87,10 @@ func (o *outbox) startNext(e *Endpoint) bool {
 	}
 	var err error
 	if o.current, err = l.sender.encode(submission{state: l.state}, o.sent); err != nil {
-		// Skipping the message would break the promise, and only the game can send less.
-		e.fail(err)
+		if !e.mayWaitOut(err) {
+			// Skipping the message would break the promise, and only the game can send less.
+			e.fail(err)
+		}
 		return false
 	}
 	if o.sent < o.everSent {
