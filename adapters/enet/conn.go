@@ -102,6 +102,9 @@ func (c *Conn) ConnectData() uint32 { return c.peer.ConnectData() }
 // RemoteAddr implements [transport.Channel].
 func (c *Conn) RemoteAddr() net.Addr { return net.UDPAddrFromAddrPort(c.peer.Addr()) }
 
+// LocalAddr returns the address of this end's socket.
+func (c *Conn) LocalAddr() net.Addr { return c.socket.udp.LocalAddr() }
+
 // Limits implements [transport.Channel]. An unreliable message has to fit one datagram.
 func (c *Conn) Limits() transport.Limits { return c.limits }
 

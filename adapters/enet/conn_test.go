@@ -77,7 +77,11 @@ func TestReceiveTakesEveryChannelAndSkipsEmptyPackets(t *testing.T) {
 	client := dial(t, l.Addr(), enet.Config{Channels: 255})
 	must(t, client.SendPacket(enet.Packet{Channel: 254}))
 	must(t, client.SendPacket(enet.Packet{Channel: 254, Delivery: enet.Sequenced, Data: []byte("b")}))
-	got, lane, err := accept(t, l).Receive(patient(t), []byte("a"))
+	server := accept(t, l)
+	if server.RemoteAddr().String() != client.LocalAddr().String() {
+		t.Errorf("the client is at %v, and the server sees %v", client.LocalAddr(), server.RemoteAddr())
+	}
+	got, lane, err := server.Receive(patient(t), []byte("a"))
 	if string(got) != "ab" || lane != transport.Unreliable || err != nil {
 		t.Errorf("got %q, %v, %v", got, lane, err)
 	}

@@ -58,6 +58,8 @@ type Channel struct {
 	heard       time.Time
 	pinged      time.Time
 	ponged      time.Time
+
+	bytesSent, bytesReceived uint64
 }
 
 func newChannel(w wire, cookie uint32, timeout time.Duration, release func()) *Channel {
@@ -142,7 +144,13 @@ func (c *Channel) Receive(ctx context.Context, dst []byte) ([]byte, transport.La
 func (c *Channel) RemoteAddr() net.Addr { return c.wire.Addr() }
 
 // Stats returns the counters.
-func (c *Channel) Stats() Stats { return Stats(c.box.Stats()) }
+func (c *Channel) Stats() Stats {
+	stats := Stats(c.box.Stats())
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	stats.BytesSent, stats.BytesReceived = c.bytesSent, c.bytesReceived
+	return stats
+}
 
 // Close implements [transport.Channel]. It waits up to half a second for the
 // last acks, then tells the peer.

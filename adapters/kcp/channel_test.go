@@ -201,6 +201,29 @@ func TestKeepAlivesOutlastIdlenessAndFullWindows(t *testing.T) {
 	})
 }
 
+func TestS19SilenceEndsTheChannelWithinTheTimeout(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, start := open(new(tape)), time.Now()
+		fixture.ExpectEnd(t, c, "timed out")
+		if took := time.Since(start); took < c.timeout || took > c.timeout+resendInterval {
+			t.Errorf("it took %v", took)
+		}
+	})
+}
+
+func TestBytesAreThoseOnTheWire(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a, b := simulate(t, netsim.Config{})
+		fixture.Send(t, a, transport.Reliable, fixture.Pattern(5000))
+		fixture.Send(t, a, transport.Unreliable, fixture.Pattern(500))
+		time.Sleep(2500 * time.Millisecond)
+		synctest.Wait()
+		if want := a.wire.(piped).Stats().SentBytes; a.Stats().BytesSent != want || b.Stats().BytesReceived != want {
+			t.Errorf("got %+v and %+v, want %d bytes", a.Stats(), b.Stats(), want)
+		}
+	})
+}
+
 func TestDisconnectDeliversAllThatWasAcked(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		a, b := simulate(t, netsim.Config{})

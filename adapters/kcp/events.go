@@ -24,6 +24,7 @@ func (c *Channel) handle(b []byte) {
 	if c.done {
 		return
 	}
+	c.bytesReceived += uint64(len(b))
 	if ok && c.cookie == 0 {
 		c.cookie = d.cookie
 	}
@@ -156,7 +157,9 @@ func (c *Channel) queue(kind byte, payload []byte) {
 }
 
 func (c *Channel) emit(packet []byte) {
-	if !c.wire.Send(packet) {
+	if c.wire.Send(packet) {
+		c.bytesSent += uint64(len(packet))
+	} else {
 		c.box.CountUnsent()
 	}
 }

@@ -21,7 +21,7 @@ import (
 // peer's bytes are not length-framed messages.
 var ErrFraming = framed.ErrFraming
 
-// Stats counts what a [Session] or a [Channel] has refused or dropped.
+// Stats counts the traffic, refusals and drops of a [Session] or a [Channel].
 type Stats struct {
 	// Busy counts the sends that returned ErrBusy.
 	Busy uint64
@@ -31,6 +31,9 @@ type Stats struct {
 	Unsent uint64
 	// Malformed counts datagrams that made no sense or had the wrong cookie.
 	Malformed uint64
+	// BytesSent and BytesReceived count a Channel's UDP payload, acks and pings
+	// included. They are zero for a Session, because kcp-go does not tell.
+	BytesSent, BytesReceived uint64
 }
 
 // Session is a [transport.Channel] over a kcp-go session.

@@ -24,7 +24,7 @@ const (
 	datagramQueue = 8
 )
 
-// Stats counts what a channel has refused or dropped.
+// Stats counts a channel's traffic, refusals and drops.
 type Stats struct {
 	// Busy counts the sends that returned ErrBusy.
 	Busy uint64
@@ -34,6 +34,8 @@ type Stats struct {
 	Unsent uint64
 	// Malformed counts empty datagrams.
 	Malformed uint64
+	// BytesSent and BytesReceived count UDP payload, with the handshake, acks and pings.
+	BytesSent, BytesReceived uint64
 }
 
 // Channel is a [transport.Channel] over one QUIC connection.
@@ -149,7 +151,11 @@ func (c *Channel) RemoteAddr() net.Addr { return c.conn.RemoteAddr() }
 func (c *Channel) TLS() tls.ConnectionState { return c.conn.ConnectionState().TLS }
 
 // Stats returns the counters.
-func (c *Channel) Stats() Stats { return Stats(c.box.Stats()) }
+func (c *Channel) Stats() Stats {
+	stats, traffic := Stats(c.box.Stats()), c.conn.ConnectionStats()
+	stats.BytesSent, stats.BytesReceived = traffic.BytesSent, traffic.BytesReceived
+	return stats
+}
 
 // Close implements [transport.Channel]. It tells the peer, and waits up to half
 // a second for it to confirm.

@@ -47,7 +47,7 @@ type Listener struct {
 	endpoint *quicgo.Transport
 	roster   *roster.Roster
 	strays   strays
-	workers sync.WaitGroup
+	workers  sync.WaitGroup
 }
 
 // Listen listens on a UDP address such as ":7777". A configuration that

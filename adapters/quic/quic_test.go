@@ -101,6 +101,20 @@ func TestCapRefusesAndFailedHandshakesKeepNoPlace(t *testing.T) {
 	}
 }
 
+func TestBytesAreThoseOnTheWire(t *testing.T) {
+	l := listen(t, quic.Config{})
+	relay := fixture.Own(t, fixture.Must(netsim.NewUDPRelay(l.Addr().String(), netsim.Config{})))
+	client, server := connect(t, l, relay.Addr())
+	fixture.Send(t, client, transport.Reliable, fixture.Pattern(100_000))
+	fixture.Expect(t, server, transport.Reliable, fixture.Pattern(100_000))
+	// Two ends may differ by what is under way, and by the first round of the handshake.
+	fixture.Eventually(t, "the counts to agree", func() bool {
+		got, wire := client.Stats(), relay.Stats()
+		near := func(a, b uint64) bool { return a > 0 && max(a, b)-min(a, b) < 500 }
+		return near(got.BytesSent, wire.Up.SentBytes) && near(got.BytesReceived, wire.Down.SentBytes)
+	})
+}
+
 func TestJunkIsCountedAndHarmsNobody(t *testing.T) {
 	l := listen(t, quic.Config{})
 	junk := fixture.Own(t, fixture.Must(net.Dial("udp", l.Addr().String())))
