@@ -17,7 +17,11 @@ type terms struct {
 }
 
 // formats are those of one stream, in each direction.
-type formats struct{ out, in *format }
+type formats struct {
+	out, in *format
+	// listed has the names of the peer's codecs.
+	listed []string
+}
 
 func (t *terms) formats(stream StreamID) formats {
 	if f, ok := t.special[stream]; ok {
@@ -64,8 +68,8 @@ func negotiate(c *catalog, theirs *wire.Offer) (terms, error) {
 func (n *negotiation) both(ours, theirs []byte) (f formats, err error) {
 	out, canSend := choose(&n.offer, ours, n.theirs, theirs)
 	in, canReceive := choose(n.theirs, theirs, &n.offer, ours)
-	if !canSend || !canReceive {
-		return f, fmt.Errorf("this end has the codecs %q, the peer %q", names(&n.offer, ours), names(n.theirs, theirs))
+	if f.listed = names(n.theirs, theirs); !canSend || !canReceive {
+		return f, fmt.Errorf("this end has the codecs %q, the peer %q", names(&n.offer, ours), f.listed)
 	}
 	if f.out, err = n.format(out, ours, theirs); err == nil {
 		f.in, err = n.format(in, ours, theirs)

@@ -1,0 +1,17 @@
+package deltamw
+
+// Codec returns the name of the codec agreed for what this end sends on a stream,
+// and the names that the peer listed for that stream, which must not be changed.
+// Without a session it returns "" and nil. The answer may change when the peer restarts.
+func (e *Endpoint) Codec(stream StreamID) (agreed string, peer []string) {
+	e.mu.Lock()
+	defer e.unlock()
+	if e.err != nil || e.session == nil {
+		return "", nil
+	}
+	f := e.session.formats(stream)
+	return f.out.codec.Name(), f.listed
+}
+
+// Codec is [Endpoint.Codec]: the codec agreed for a stream, and those that the peer listed.
+func (c *Conn) Codec(stream StreamID) (agreed string, peer []string) { return c.end.Codec(stream) }
