@@ -22,9 +22,9 @@ type Config struct {
 	StreamCodecs map[StreamID][]codec.Codec
 
 	// Lanes describes what carries an Endpoint's packets; a Conn asks its
-	// channel. The default is both lanes with packets of 1200 bytes, which is
-	// safe on any single lane too, reliable or not. Naming the real lanes saves
-	// needless repeats on a reliable one.
+	// channel. The default is both lanes with packets of 1200 bytes, which works
+	// on any single lane too, although Send crawls on one that loses packets.
+	// Naming the real lanes saves needless repeats on a reliable one.
 	Lanes transport.Limits
 
 	Limits Limits

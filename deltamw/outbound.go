@@ -89,7 +89,7 @@ func (s *sender) packLeaving(lane transport.Lane, p *wire.Packer) (drained bool)
 	for i := 0; i < len(s.leaving) && !s.waiting; {
 		m := s.leaving[i]
 		switch {
-		case s.delivery == Arrival && m.transfer != nil && s.e.path.Expired(m.heardAt+s.e.limits.PendingAge):
+		case s.delivery == Arrival && m.transfer != nil && s.e.path.Expired(m.heardAt+s.e.pendingAge()):
 			s.leaving = slices.Delete(s.leaving, i, i+1)
 			s.withdraw(m)
 			s.e.drop(s.id, ReasonPendingAge)
@@ -193,7 +193,10 @@ func (s *sender) handlePartAck(ack wire.PartAck) {
 		return
 	}
 	m := s.leaving[i]
-	m.heardAt = s.e.path.Now
+	// Those that wait their turn behind it are not stuck either.
+	for _, waiting := range s.leaving[i:] {
+		waiting.heardAt = s.e.path.Now
+	}
 	// The parts of snapshots that are refused one after another must not hide the stall.
 	owedSince := s.owedSince
 	if s.progress(); s.unanswered {

@@ -281,9 +281,14 @@ func (s *sender) runTimers() {
 	case s.waiting:
 	case s.retries > e.limits.PendingRetries:
 		s.overdue(ReasonPendingRetries)
-	case path.Expired(s.progressAt + max(e.limits.PendingAge, 2*path.RTT.Timeout())):
+	case path.Expired(s.progressAt + e.pendingAge()):
 		s.overdue(ReasonPendingAge)
 	}
+}
+
+// pendingAge is Limits.PendingAge, unless that leaves no time for an answer to a retry.
+func (e *Endpoint) pendingAge() time.Duration {
+	return max(e.limits.PendingAge, 2*e.path.RTT.Timeout())
 }
 
 // overdue acts on a passed bound. A resync helps only a peer that can be

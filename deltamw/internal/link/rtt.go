@@ -33,7 +33,11 @@ type RTT struct {
 func (r *RTT) Sample(now, sentAt Time, alone bool) {
 	sample := max(now-sentAt, time.Microsecond)
 	if r.Smoothed == 0 {
-		r.Smoothed, r.variation, r.base = sample, sample/4, sample
+		r.base = sample
+	}
+	// Once an outage or a backlog is over, averaging it out would hold up retries for many seconds.
+	if r.Smoothed == 0 || r.Timeout() > 8*sample+MaxBackoff {
+		r.Smoothed, r.variation = sample, sample/4
 	}
 	r.variation += ((r.Smoothed - sample).Abs() - r.variation) / 4
 	r.Smoothed += (sample - r.Smoothed) / 8

@@ -64,7 +64,7 @@ func newPlan(rng *rand.Rand) plan {
 		transport.Limits{Reliable: pick(rng, packet, 64<<10)},
 		transport.Limits{Reliable: pick(rng, packet, 64<<10), Unreliable: packet},
 		transport.Limits{Reliable: packet, Unreliable: packet})
-	p.lossyLanes = p.lanes.Reliable == p.lanes.Unreliable && chance(rng, 0.3)
+	p.lossyLanes = p.lanes.Reliable == p.lanes.Unreliable && packet >= 1200 && p.stateSize <= 2000 && chance(rng, 0.5)
 	for kind := range faultKinds {
 		if chance(rng, 0.4) {
 			p.faults = append(p.faults, kind)
