@@ -16,6 +16,7 @@ import (
 
 	"github.com/tickdelta/tickdelta/internal/bench"
 	"github.com/tickdelta/tickdelta/internal/replay"
+	"github.com/tickdelta/tickdelta/internal/version"
 )
 
 const (
@@ -28,6 +29,8 @@ const (
 // method that may take a context.Context and a console. A Validate method's
 // error counts as bad usage.
 type commandLine struct {
+	Version kong.VersionFlag `help:"Print the release and the wire version."`
+
 	Demo   demoCommand   `cmd:"" help:"Play a built-in match over KCP with loss, and show the bytes saved."`
 	Bench  benchCommand  `cmd:"" help:"Measure codecs on traces: bytes and time per frame."`
 	Replay replayCommand `cmd:"" help:"Send a trace through the whole stack, over loopback with a bad network."`
@@ -42,22 +45,23 @@ func main() {
 }
 
 func run(ctx context.Context, args []string, con console) int {
-	helped := false
+	answered := false
 	parser := kong.Must(&commandLine{},
 		kong.Name("tickdelta"),
 		kong.Description("Try and measure delta compression of game snapshots."),
 		kong.Vars{
+			"version":    version.Line("tickdelta"),
 			"codecs":     strings.Join(bench.Codecs(), ", "),
 			"wireCodecs": strings.Join(wireCodecs(), ", "),
 			"transports": strings.Join(replay.Transports(), ", "),
 		},
 		kong.Writers(con.out, con.log),
-		kong.Exit(func(int) { helped = true }),
+		kong.Exit(func(int) { answered = true }),
 		kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.Bind(con))
 	command, err := parser.Parse(args)
 	switch {
-	case helped:
+	case answered:
 		return exitOK
 	case err != nil:
 		reportUsage(con.log, parser, args, err)

@@ -9,7 +9,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tickdelta/tickdelta/deltamw"
 	"github.com/tickdelta/tickdelta/internal/trace"
+	"github.com/tickdelta/tickdelta/internal/version"
 )
 
 // invoke runs a command line and expects its exit code.
@@ -96,6 +98,13 @@ func TestBadUsageExitsWithTwo(t *testing.T) {
 
 func TestHelpIsAResult(t *testing.T) {
 	if out, log := invoke(t, exitOK, "bench", "--help"); !strings.Contains(out, "--lag") || log != "" {
+		t.Errorf("printed %q and logged %q", out, log)
+	}
+}
+
+func TestVersionNamesTheReleaseAndTheWire(t *testing.T) {
+	want := fmt.Sprintf("tickdelta %s (wire version %d)\n", version.Release(), deltamw.WireVersion)
+	if out, log := invoke(t, exitOK, "--version"); out != want || log != "" {
 		t.Errorf("printed %q and logged %q", out, log)
 	}
 }
