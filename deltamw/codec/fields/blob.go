@@ -1,79 +1,180 @@
 package fields
 
 import (
+	"bytes"
 	"encoding/binary"
+	"math/bits"
 
 	"github.com/tickdelta/tickdelta/deltamw/internal/layout"
+	rc "github.com/tickdelta/tickdelta/deltamw/internal/rangecoder"
 )
 
 // blobs codes the changed blobs of a record. The decoder appends all of them.
-func (c *coder) blobs(t *layout.Type, changes []change, old, body []byte) {
-	blob, oldAt, nowAt := len(t.Lanes), t.Fixed, t.Fixed
-	for i := range changes {
-		ch := &changes[i]
-		start := layout.SkipBlobs(old, oldAt, ch.part-blob)
-		c.emit(old[oldAt:start])
+func (c *coder) blobs(r *record) {
+	oldAt, nowAt := r.Fixed, r.Fixed
+	for i := 0; i < len(r.Blobs) && c.err == nil; i++ {
 		var was, is []byte
-		was, oldAt = layout.Blob(old, start)
-		if !c.decoding {
-			is, nowAt = layout.Blob(body, layout.SkipBlobs(body, nowAt, ch.part-blob))
+		start, part := oldAt, len(r.Lanes)+i
+		if was, oldAt = layout.Blob(r.old, oldAt); !c.decoding {
+			is, nowAt = layout.Blob(r.body, nowAt)
 		}
-		if c.err != nil {
-			return
+		if r.changed[part/64]>>(part%64)&1 == 0 {
+			c.emit(r.old[start:oldAt])
+		} else {
+			c.blob(&r.Blobs[i], &c.next.parts[r.slots[part]], was, is)
 		}
-		c.blob(&t.Blobs[ch.part-len(t.Lanes)], ch.model, was, is)
-		blob = ch.part + 1
 	}
-	c.emit(old[oldAt:])
 }
 
-// blob codes a blob as numbers of one lane: how many there are, how many at
-// each end are as they were, and those between.
-func (c *coder) blob(lane *layout.Lane, m *partModel, was, is []byte) {
-	shared, width := &c.next.shared, int(lane.Width)
-	had := uint64(len(was) / width)
-	prefix, suffix := layout.CommonEnds(was, is)
-	count := had + uint64(unzigzag(c.number(&shared.blobLength, zigzag(int64(len(is)/width)-int64(had)))))
-	head := c.number(&shared.blobPrefix, uint64(prefix/width))
-	tail := c.number(&shared.blobEnd, uint64(suffix/width))
-	if both := min(had, count); head > both || tail > both-head {
-		c.fail(malformed("a string or list keeps more than it had"))
+// phrases are short blobs that were lately spelt out, such as the names of
+// states or of items. The first byte of each is its length.
+type phrases struct {
+	list [rc.SymbolCount][32]byte
+	next uint8
+}
+
+func (p *phrases) at(i int) []byte { return p.list[i][1:][:p.list[i][0]] }
+
+func (p *phrases) find(blob []byte) int {
+	for i := range p.list {
+		if bytes.Equal(p.at(i), blob) {
+			return i
+		}
+	}
+	return -1
+}
+
+// add replaces the oldest phrase but the first, which stays empty.
+func (p *phrases) add(blob []byte) {
+	if len(blob) < len(p.list[0]) {
+		p.next = p.next%(rc.SymbolCount-1) + 1
+		p.list[p.next][0] = byte(copy(p.list[p.next][1:], blob))
+	}
+}
+
+// A blob's model has the form of a lane's. It puts partModel.sign and
+// partModel.mode to these uses, and the upper half of partModel.changed too.
+const (
+	signPhrase, signPatch      = 0, 1
+	modelPhrase, modelHighHalf = 0, 1
+	changedNumber              = 16
+)
+
+func (c *coder) blob(shape *layout.BlobShape, m *partModel, was, is []byte) {
+	phrases, phrase := &c.next.shared.phrases, -1
+	if !c.decoding {
+		phrase = phrases.find(is)
+	}
+	if c.flag(&m.sign[signPhrase], phrase >= 0) {
+		if is = phrases.at(c.symbol(&m.mode[modelPhrase], phrase)); c.decoding && c.room(uint64(len(is))+1) {
+			c.out = layout.AppendBlob(c.out, is)
+		}
 		return
 	}
+	width := int(shape.Width)
+	var e edit
+	if !c.decoding {
+		e = findEdit(was, is, width)
+	}
+	had := uint64(len(was) / width)
+	if !c.codeEdit(&e, had) {
+		return
+	}
+	was = was[int(e.drop)*width:]
 	if c.decoding {
-		if !c.room(count) || !c.room(count*uint64(width)) {
+		if !c.room(e.count) || !c.room(e.count*uint64(width)) {
 			return
 		}
-		size := int(count) * width
+		size := int(e.count) * width
 		c.out = append(binary.AppendUvarint(c.out, uint64(size)), make([]byte, size)...)
 		is = c.out[len(c.out)-size:]
-		copy(is, was[:int(head)*width])
-		copy(is[size-int(tail)*width:], was[int(had-tail)*width:])
+		copy(is, was[:int(e.head)*width])
+		copy(is[size-int(e.tail)*width:], was[len(was)-int(e.tail)*width:])
 	}
-	if m.uses == 0 {
-		m.uses, m.mode = 1, initialPart.length
+	tail := int(e.tail) * width
+	c.middle(shape, m, was[:len(was)-tail], is[:len(is)-tail], int(e.head)*width)
+	if shape.Text {
+		phrases.add(is)
+	}
+}
+
+// edit says, in numbers of a blob's lane, how many of the old ones to drop from
+// the front, how many new ones there are, and how many at each end stay.
+type edit struct{ drop, count, head, tail uint64 }
+
+func findEdit(was, is []byte, width int) edit {
+	head, tail := layout.CommonEnds(was, is)
+	drop := 0
+	// A queue loses its front and grows at its back.
+	if probe := max(width, 4); head < probe && len(is) >= probe {
+		if at := bytes.Index(was, is[:probe]); at > 0 && at%width == 0 {
+			if h, t := layout.CommonEnds(was[at:], is); h+t > head+tail+probe {
+				drop, head, tail = at, h, t
+			}
+		}
+	}
+	return edit{uint64(drop / width), uint64(len(is) / width), uint64(head / width), uint64(tail / width)}
+}
+
+// codeEdit codes an edit of a blob of had numbers, and reports whether it fits.
+func (c *coder) codeEdit(e *edit, had uint64) bool {
+	m := &c.next.shared.blob
+	e.count = had + uint64(unzigzag(c.number(&m.growth, zigzag(int64(e.count-had)))))
+	if had == 0 {
+		return true
+	}
+	e.drop, e.head, e.tail = c.number(&m.drop, e.drop), c.number(&m.head, e.head), c.number(&m.tail, e.tail)
+	if both := min(had-e.drop, e.count); e.drop > had || e.head > both || e.tail > both-e.head {
+		c.fail(malformed("a string or list keeps more than it had"))
+	}
+	return c.err == nil
+}
+
+// middle codes is[at:], each number against the one in its place in was. Past
+// the end of that, text is spelt out and a list goes on from its last item.
+func (c *coder) middle(shape *layout.BlobShape, m *partModel, was, is []byte, at int) {
+	lane, width := &shape.Lane, int(shape.Width)
+	// Text that is replaced, not patched, has nothing to do with the old text.
+	if shape.Text && at < min(len(was), len(is)) && !c.flag(&m.sign[signPatch], !c.decoding && alike(was[at:], is[at:])) {
+		was = nil
 	}
 	var before uint32 // the latest flags
-	var v uint64
-	for i := int(head); i < int(count-tail); i++ {
-		from, replaces := v, i < int(had-tail)
-		if v = lane.Load(is[i*width:]); replaces {
-			from = lane.Load(was[i*width:])
-			before = before<<1 | c.bit(&m.top[before&7][0], bitOf(v != from))
-		}
+	for ; at < len(is); at += width {
+		v := lane.Load(is[at:])
 		switch {
-		case replaces && before&1 == 0:
-			v = from
-		case !replaces && width == 1:
-			high := c.symbol(&m.mode[0], int(v>>4))
-			v = uint64(high<<4 | c.symbol(&m.mode[1+high&1], int(v&15)))
+		case at < len(was):
+			from := lane.Load(was[at:])
+			if before = before<<1 | c.bit(&m.changed[changedNumber+before%16], bitOf(v != from)); before&1 == 0 {
+				v = from
+			} else {
+				v = c.difference(lane, m, from, v)
+			}
+		case shape.Text:
+			text := &c.next.shared.blob
+			high := c.symbol(&m.mode[modelHighHalf], int(v>>4))
+			v = uint64(high<<4 | c.symbol(&text.low[min(high, len(text.low)-1)], int(v&15)))
+		case at >= shape.Stride:
+			v = c.difference(lane, m, lane.Load(is[at-shape.Stride:]), v)
 		default:
-			r := c.magnitude(&m.length[bitOf(replaces)], &c.next.shared.blobTop, max(int(m.size+128)>>8-8, 0), zigzag(lane.Extend(v-from)))
-			m.size += uint16((bitLength(int64(r>>1))<<8 - int(m.size)) >> 3)
-			v = (from + uint64(unzigzag(r))) & lane.Mask()
+			v = c.difference(lane, m, 0, v)
 		}
 		if c.decoding {
-			lane.Store(is[i*width:], v)
+			lane.Store(is[at:], v)
 		}
 	}
+}
+
+// alike reports whether a and b have a quarter of their bytes in common.
+func alike(a, b []byte) bool {
+	n, same := min(len(a), len(b)), 0
+	for i := range n {
+		same += int(bitOf(a[i] == b[i]))
+	}
+	return 4*same >= n
+}
+
+func (c *coder) difference(lane *layout.Lane, m *partModel, from, v uint64) uint64 {
+	r := c.magnitude(&m.length, max(int(m.size+128)>>8-9, 0), zigzag(lane.Extend(v-from)))
+	m.size += uint16((bits.Len64(r)<<8 - int(m.size)) >> 3)
+	return (from + uint64(unzigzag(r))) & lane.Mask()
 }

@@ -84,7 +84,7 @@ func inputError(base, target *layout.Cursor) error {
 // partMask has a bit for each part of a type, as [layout.Type.Diff] sets them.
 type partMask [layout.MaxParts / 64]uint64
 
-func (m *partMask) of(t *layout.Type) []uint64 { return m[:(t.Parts()+63)/64] }
+func (m *partMask) of(t *layout.Type) []uint64 { return m[:t.Words()] }
 
 func zigzag(v int64) uint64   { return uint64(v<<1 ^ v>>63) }
 func unzigzag(v uint64) int64 { return int64(v>>1) ^ -int64(v&1) }

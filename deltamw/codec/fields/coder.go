@@ -11,27 +11,41 @@ import (
 // encode and return it, or ignore it and return the decoded one. So the model
 // is written once, and both ends derive the same memo.
 type coder struct {
+	walk
 	decoding bool
 	enc      rc.Encoder
 	dec      rc.Decoder
 
-	base *memo
+	// Scratch space for one record.
+	changed, nonzero partMask
+	lanes            []byte
+	late, training   [layout.MaxParts]move
+	// entities and history are those of the target's memo, so far.
+	entities []entityHistory
+	history  []uint64
+}
+
+// walk is the part of a coder that lasts for one payload.
+type walk struct {
+	types  []*layout.Type
+	tables [][2]table
+	// full is set against the empty baseline.
+	full bool
 	// next becomes the target's memo.
-	next memo
+	base, next *memo
 	// old walks the baseline, and seen is the position in base.entities.
 	old  layout.Cursor
 	seen int
 	// last is the latest entity of the target, and lastBody its body.
-	last        layout.Key
-	lastBody    []byte
-	lastTouched uint32
-	// created is the latest new entity.
-	created layout.Key
+	last     layout.Key
+	lastBody []byte
+	current  record
 
-	// Scratch space for one record.
-	changed partMask
-	changes []change
-	lanes   []byte
+	// Contexts: what was coded last.
+	lastEvent    event
+	lastSurprise uint32
+	// reference is the kind of body against which a new entity is coded.
+	reference uint64
 
 	// The decoder appends the snapshot to out, in which it begins at start.
 	out          []byte
@@ -100,26 +114,37 @@ func (c *coder) raw(v uint64, n int) uint64 {
 const escape = rc.SymbolCount - 1
 
 // magnitude codes v as its bit length, which is expected from least to
-// least+14, then two modelled bits, then the rest raw.
-func (c *coder) magnitude(lengths *rc.Symbols, top *topBits, least int, v uint64) uint64 {
+// least+14, and then the bits below its leading one, raw.
+func (c *coder) magnitude(lengths *rc.Symbols, least int, v uint64) uint64 {
+	if c.decoding {
+		return c.readMagnitude(lengths, least)
+	}
 	n := bits.Len64(v)
-	if symbol := c.symbol(lengths, int(min(uint(n-least), escape))); symbol != escape {
-		n = min(least+symbol, 64)
-	} else if n = int(c.raw(uint64(min(n, 63)), 6)); n == 63 {
-		n += int(c.raw(v>>63, 1))
+	symbol := uint32(min(uint(n-least), escape))
+	if c.enc.Symbol(lengths, symbol); symbol == escape {
+		if c.enc.Raw(uint32(min(n, 63)), 6); n >= 63 {
+			c.enc.Raw(uint32(n-63), 1)
+		}
 	}
-	if n < 2 {
-		return uint64(n)
+	if n = max(n-1, 0); n <= 32 {
+		c.enc.Raw(uint32(v), uint(n))
+	} else {
+		c.raw(v, n)
 	}
-	probs := &top[min(n-2, len(top)-1)]
-	lead := 2 | c.bit(&probs[0], uint32(v>>(n-2))&1)
-	if n == 2 {
-		return uint64(lead)
-	}
-	lead = lead<<1 | c.bit(&probs[lead-1], uint32(v>>(n-3))&1)
-	return uint64(lead)<<(n-3) | c.raw(v, n-3)
+	return v
 }
 
-func (c *coder) number(m *numberModel, v uint64) uint64 {
-	return c.magnitude(&m.length, &m.top, 0, v)
+func (c *coder) readMagnitude(lengths *rc.Symbols, least int) uint64 {
+	n := int(c.dec.Symbol(lengths))
+	if n != escape {
+		n = min(least+n, 64)
+	} else if n = int(c.dec.Raw(6)); n == 63 {
+		n += int(c.dec.Raw(1))
+	}
+	if n == 0 {
+		return 0
+	}
+	return 1<<(n-1) | c.raw(0, n-1)
 }
+
+func (c *coder) number(lengths *rc.Symbols, v uint64) uint64 { return c.magnitude(lengths, 0, v) }

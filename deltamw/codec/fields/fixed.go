@@ -63,11 +63,6 @@ func toWhole(lane *layout.Lane, v uint64) (int64, bool) {
 	return 0, false
 }
 
-// ordered maps a float's bits to a number that rises with its value, and back.
-func ordered(lane *layout.Lane, v uint64) uint64 {
-	return v ^ uint64(lane.Extend(v)>>63)&(lane.Mask()>>1)
-}
-
 // toNumber returns the number by which a lane's value is predicted.
 func toNumber(lane *layout.Lane, v uint64) int64 {
 	switch lane.Class {

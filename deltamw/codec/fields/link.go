@@ -1,18 +1,21 @@
 package fields
 
-import "github.com/tickdelta/tickdelta/deltamw/internal/layout"
+import (
+	"math/bits"
 
-// The ways in which one lane's step can follow from another lane, its source.
+	"github.com/tickdelta/tickdelta/deltamw/internal/layout"
+)
+
+// A link predicts a lane's step in proportion to an input.
 const (
 	linkNone     = iota
-	linkVelocity // in proportion to the sum of the source's old and new values
-	linkFollow   // in proportion to the source's step
-	linkNear     // to the source's new value
+	linkInertia  // its own last step
+	linkDrift    // a constant
+	linkVelocity // the sum of another lane's old and new values
 )
 
 const gainBits = 16
 
-// link predicts a lane from another of the same entity.
 type link struct {
 	// weight is the decaying sum of the inputs from which gain was learned.
 	weight int64
@@ -22,90 +25,88 @@ type link struct {
 	uses   uint8
 }
 
-// links finds, say, a position's velocity without knowing the game: one link
-// is held, and the others take turns to challenge it.
-type links struct {
-	held, trial link
-	// lead is the number of bits by which trial has done better.
-	lead int16
-}
+// trains reports whether the links learn from the next value: always at first,
+// and then from a sample, because learning costs more than coding.
+func (m *partModel) trains() bool { return m.uses < 128 || m.uses%16 == 0 }
 
-// input returns what the link's gain applies to.
-func (l *link) input(t *layout.Type, was int64, old, now []byte) int64 {
-	if l.form == linkNone {
-		return 0
+// input returns what a link's gain applies to.
+func (c *coder) input(l *link, r *record, part int) int64 {
+	switch l.form {
+	case linkInertia:
+		return r.lastStep(part)
+	case linkDrift:
+		if r.Lanes[part].Class == layout.Float {
+			return fixedOne << 8
+		}
+		return 1 << 8
+	case linkVelocity:
+		source := &r.Lanes[l.source]
+		return toNumber(source, source.Load(r.old)) + toNumber(source, source.Load(c.lanes))
 	}
-	source := &t.Lanes[l.source]
-	is := toNumber(source, source.Load(now))
-	if l.form == linkNear {
-		return is - was
-	}
-	before := toNumber(source, source.Load(old))
-	if l.form == linkFollow {
-		return distance(source, before, is)
-	}
-	return is + before
+	return 0
 }
 
 func (l *link) predict(input int64) int64 {
-	if l.form == linkNear {
-		return input
-	}
 	return (input*int64(l.gain) + 1<<(gainBits-1)) >> gainBits
 }
 
 // learn moves the gain towards step/input, and returns the size of the error before that.
 func (l *link) learn(input, step int64) int {
-	predicted := l.predict(input)
-	if l.form != linkNear && input != 0 && (abs(input)|abs(step))>>44 == 0 {
+	size := bitLength(step - l.predict(input))
+	if input != 0 && (abs(input)|abs(step))>>40 == 0 {
 		miss := step<<gainBits - input*int64(l.gain)
 		if l.uses >= 2 {
 			// A teleport must not undo what was learned.
-			most := int64(abs(input)*abs(int64(l.gain)))>>2 + 1<<gainBits
+			most := int64(abs(input)*abs(int64(l.gain)))>>4 + 1<<gainBits
 			miss = min(max(miss, -most), most)
 		}
 		if input < 0 {
 			miss = -miss
 		}
-		l.weight += int64(abs(input)) - l.weight>>4
-		l.gain += int32(miss / l.weight)
+		l.weight += int64(abs(input)) - l.weight>>5
+		l.gain = int32(min(max(int64(l.gain)+miss/l.weight, -maxGain), maxGain))
 	}
 	l.uses += uint8(bitOf(l.uses < 255))
-	return bitLength(step - predicted)
+	return size
 }
 
-// learnLinks updates the links of one changed lane, once all have their values.
-func (c *coder) learnLinks(t *layout.Type, changes []change, i int, old []byte) {
-	ch := &changes[i]
-	l, lane := &ch.model.links, &t.Lanes[ch.part]
-	held := l.held.learn(l.held.input(t, ch.was, old, c.lanes), ch.step)
-	if l.trial.form != linkNone {
-		tried := l.trial.learn(l.trial.input(t, ch.was, old, c.lanes), ch.step)
-		if l.trial.uses > 1 {
-			l.lead += int16(min(max(held-tried, -3), 3))
+const maxGain = 1 << 22
+
+// train finds, say, a position's velocity without knowing the game: one link is
+// held, and the others take turns to challenge it.
+func (c *coder) train(r *record, part int, m *partModel, step int64) {
+	held := m.held.learn(c.input(&m.held, r, part), step)
+	tried := m.trial.learn(c.input(&m.trial, r, part), step)
+	if m.trial.uses > 1 {
+		m.lead += int8(min(max(held-tried, -3), 3))
+	}
+	if int(m.lead) >= 16 {
+		m.held = m.trial
+	} else if int(m.lead) > int(m.trial.uses)/2-2 {
+		return
+	}
+	next := link{form: m.trial.form + 1}
+	if next.form >= linkVelocity {
+		from := 0
+		if m.trial.form == linkVelocity {
+			from = int(m.trial.source) + 1
 		}
-		if int(l.lead) >= 16 {
-			l.held = l.trial
-		} else if int(l.lead) > int(l.trial.uses)/4-3 {
-			return
+		next = r.nextSource(part, from)
+	}
+	m.trial, m.lead = next, 0
+}
+
+// nextSource returns a link to the first changed lane at or after from that
+// could be the velocity of part, or else no link.
+func (r *record) nextSource(part, from int) link {
+	float := r.Lanes[part].Class == layout.Float
+	for w, below := from/64, from%64; w < len(r.changed); w, below = w+1, 0 {
+		for word := r.changed[w] >> below << below; word != 0; word &= word - 1 {
+			source := 64*w + bits.TrailingZeros64(word)
+			if source != part && source < len(r.Lanes) && (r.Lanes[source].Class == layout.Float) == float {
+				return link{form: linkVelocity, source: uint16(source)}
+			}
 		}
 	}
-	// The next turn: another form, or the next lane that changed too. Only a
-	// velocity may come later in the record.
-	source, form := int(l.trial.source), l.trial.form+1
-	if l.trial.form == linkNone {
-		source = ch.part
-	}
-	if source >= ch.part || form > linkNear {
-		source, form = changes[findChange(changes, source+1)%len(changes)].part, linkVelocity
-	}
-	if source == ch.part {
-		source = changes[(i+1)%len(changes)].part
-	}
-	l.trial, l.lead = link{source: uint16(source), form: form}, 0
-	if source == ch.part {
-		l.trial.form = linkNone
-	} else if (t.Lanes[source].Class == layout.Float) != (lane.Class == layout.Float) {
-		l.trial.form, l.lead = linkNear, -64
-	}
+	return link{}
 }

@@ -1,103 +1,93 @@
 package fields
 
-import (
-	"sync"
-	"unsafe"
-
-	"github.com/tickdelta/tickdelta/deltamw/internal/layout"
-)
+import "unsafe"
 
 // memo is what the learned codec knows at one snapshot. Models are made on
 // first use, so it grows with what a game changes, not with its schema.
 type memo struct {
 	shared sharedModel
 	// slots has, for each type, one more than the index of its model in types,
-	// or zero. Then it has the same for parts: see learned.tables.
+	// or zero. Then it has, table by table, the index of each part's model.
 	slots []uint16
+	// known has, table by table, a bit for each part that has a model.
+	known []uint64
 	types []typeModel
 	parts []partModel
 
 	// entities are those that were lately created or changed, in snapshot order.
 	entities []entityHistory
-	history  []partHistory
+	// history has, for each of them that changed in the last two steps, the mask
+	// of the parts that changed in the last, that of the one before, and how far
+	// each lane of the first mask moved.
+	history []uint64
 
-	// samples are lately created or removed entities, newest first. A new entity
-	// may be coded against one.
-	samples     []sample
-	sampleBytes []byte
-
-	owner *learned
+	samples samples
+	owner   *learned
 }
 
 // entityHistory is what an entity did lately.
 type entityHistory struct {
 	id uint64
-	// end is where its parts end in memo.history.
+	// end is where its words end in memo.history.
 	end uint32
 	typ uint16
-	// changes has a bit for each step, the latest lowest.
+	// changes has a bit for each of the last three steps, the latest lowest.
 	changes uint8
 	// age counts the steps since its creation, up to oldAge.
 	age uint8
 }
 
 const (
-	oldAge = 8
-	// An entity or a part is forgotten after this many steps without a change.
-	historySteps = 4
-	historyMask  = 1<<historySteps - 1
+	oldAge         = 8
+	entityContexts = 8 + oldAge
 )
 
-// partHistory is what one part of one entity did lately.
-type partHistory struct {
-	// step is its last change, as a number.
-	step    int64
-	part    uint16
-	changes uint8
-	// These describe the last change: the best predictor, the size of the error
-	// of the chosen one, and the kind of mode.
-	best, size, kind uint8
+// context tells entities apart by their latest changes, and those without any by age.
+func (e entityHistory) context() uint8 {
+	if e.changes != 0 || e.age >= oldAge {
+		return e.changes % entityContexts
+	}
+	return (8 + e.age) % entityContexts
 }
-
-type sample struct {
-	layout.Key
-	start, end int
-}
-
-const (
-	maxSamples     = 32
-	maxSampleBytes = 6 << 10
-)
 
 func (m *memo) Size() int {
-	return int(unsafe.Sizeof(*m)) + held(m.slots) + held(m.types) + held(m.parts) +
-		held(m.entities) + held(m.history) + held(m.samples) + held(m.sampleBytes)
+	return int(unsafe.Sizeof(*m)) + held(m.slots) + held(m.known) + held(m.types) + held(m.parts) +
+		held(m.entities) + held(m.history) + held(m.samples.list) + held(m.samples.bytes)
 }
 
-func held[T any](s []T) int { return cap(s) * int(unsafe.Sizeof(*new(T))) }
-
-func (m *memo) Release() { m.owner.memos.Put(m) }
-
-// saveTo copies a working memo to one from the pool.
-func (m *memo) saveTo(pool *sync.Pool) *memo {
-	saved, _ := pool.Get().(*memo)
-	if saved == nil {
-		saved = new(memo)
+func (m *memo) Release() {
+	if m != &m.owner.initial {
+		m.owner.memos.Put(m)
 	}
-	*saved = memo{
-		shared: m.shared, owner: m.owner,
-		slots: fit(saved.slots, m.slots), types: fit(saved.types, m.types), parts: fit(saved.parts, m.parts),
-		entities: fit(saved.entities, m.entities), history: fit(saved.history, m.history),
-		samples: fit(saved.samples, m.samples), sampleBytes: fit(saved.sampleBytes, m.sampleBytes),
-	}
-	return saved
 }
 
-// fit copies src to dst. It leaves less spare room than append would, because
-// a server holds thousands of memos.
-func fit[T any](dst, src []T) []T {
-	if cap(dst) < len(src) || held(dst) > 64<<10 && cap(dst) > 4*len(src) {
-		dst = make([]T, 0, len(src)+len(src)/16)
-	}
-	return append(dst[:0], src...)
+var (
+	typeBuffers   buffers[typeModel]
+	partBuffers   buffers[partModel]
+	entityBuffers buffers[entityHistory]
+	wordBuffers   buffers[uint64]
+	sampleBuffers buffers[sample]
+	byteBuffers   buffers[byte]
+)
+
+// inherit gives m the models and samples of from, which is of the same schema.
+func (m *memo) inherit(from *memo) {
+	m.shared = from.shared
+	copy(m.slots, from.slots)
+	copy(m.known, from.known)
+	m.types = typeBuffers.clone(m.types, from.types)
+	m.parts = partBuffers.clone(m.parts, from.parts)
+	m.samples.inherit(&from.samples)
+}
+
+// seal gives m its history, and the capacities that go with its lengths.
+func (m *memo) seal(entities []entityHistory, history []uint64) {
+	m.entities, m.history = entityBuffers.clone(m.entities, entities), wordBuffers.clone(m.history, history)
+	m.samples.list = sampleBuffers.resize(m.samples.list, len(m.samples.list))
+	m.samples.bytes = byteBuffers.resize(m.samples.bytes, len(m.samples.bytes))
+}
+
+func (m *memo) addType(typ int) {
+	m.types = append(typeBuffers.room(m.types, 1), initialType)
+	m.slots[typ] = uint16(len(m.types))
 }

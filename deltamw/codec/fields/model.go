@@ -1,23 +1,21 @@
 package fields
 
-import rc "github.com/tickdelta/tickdelta/deltamw/internal/rangecoder"
-
-// numberModel codes unsigned numbers: see coder.number.
-type numberModel struct {
-	length rc.Symbols
-	top    topBits
-}
-
-// topBits models the two bits after a number's leading one, by its length.
-type topBits [8][3]rc.Prob
+import (
+	"github.com/tickdelta/tickdelta/deltamw/internal/layout"
+	rc "github.com/tickdelta/tickdelta/deltamw/internal/rangecoder"
+)
 
 // sharedModel serves all types.
 type sharedModel struct {
-	// creation is for the first new entity of a payload, and for the others.
-	creation                        [2]rc.Symbols
-	typeGap, partGap, generation    numberModel
-	blobLength, blobPrefix, blobEnd numberModel
-	blobTop                         topBits
+	// more is for a creation at the end of the baseline, by whether one came just before.
+	more                          [2]rc.Prob
+	partGap, generation, oddFloat rc.Symbols
+	blob                          struct {
+		growth, drop, head, tail rc.Symbols
+		// low is for the low half of a byte of text, by its high half.
+		low [9]rc.Symbols
+	}
+	phrases phrases
 }
 
 // The two tables of a type's part models.
@@ -27,16 +25,18 @@ const (
 )
 
 type typeModel struct {
-	lastID         uint64
-	lastGeneration uint32
-	// By entityContext, and whether the entity before was touched.
-	touched [16][2]rc.Prob
-	removed [16]rc.Prob
+	// busy, comesOrGoes and comes spell an event, by the entity's context and the last event.
+	busy               [entityContexts][4]rc.Prob
+	comesOrGoes, comes [entityContexts][2]rc.Prob
+	surprise           [2]rc.Prob
 	// newPart is by table, and whether one has just been named.
-	newPart       [2][2]rc.Prob
-	relativeID    rc.Prob
+	newPart [2][2]rc.Prob
+
+	typeGap       rc.Symbols
+	id            [2]rc.Symbols
+	firstID       uint64
+	generation    uint32
 	newGeneration rc.Prob
-	id            [2]numberModel
 	// reference is by whether the entity has a sample of its own.
 	reference [2]rc.Symbols
 }
@@ -44,80 +44,98 @@ type typeModel struct {
 // partModel is what is known of one lane or blob of a type, in one table.
 type partModel struct {
 	changed [32]rc.Prob
-	mode    [3]rc.Symbols
-	length  [3]rc.Symbols
+	mode    [2]rc.Symbols
+	length  rc.Symbols
 	sign    [3]rc.Prob
-	top     topBits
-	// errors has the mean size of each predictor's error, in 1/256 bits, by
-	// which one was best for the entity last time.
-	errors [predictors + 1][predictors]uint16
-	// size is the mean size of the chosen predictor's error, in 1/256 bits.
+	// size is the mean bit length of the prediction's error, in 256ths.
 	size uint16
-	// uses counts the values coded, up to 255.
-	uses uint8
-
+	// uses counts the values coded.
+	uses uint16
+	// lead is the number of bits by which trial has done better than held.
+	lead int8
+	// offGrid counts the floats in a row that were not multiples of grid.
+	offGrid uint8
+	recent  [recentValues]uint32
 	// latest and step are the last value coded for any entity, and its change.
-	latest, step int64
-	recent       [recentValues]uint32
-	grid         grid
-	links        links
+	latest      uint64
+	step, grid  int64
+	held, trial link
 }
 
-func symbols(seen int, weights ...uint16) rc.Symbols {
+// symbols repeats the last weight to fill the alphabet.
+func symbols(seen uint8, weights ...uint16) rc.Symbols {
 	var all [rc.SymbolCount]uint16
 	for i := range all {
 		all[i] = weights[min(i, len(weights)-1)]
 	}
-	return rc.NewSymbols(all, uint8(seen))
+	return rc.NewSymbols(all, seen)
 }
 
-func newTopBits() (top topBits) {
-	for i := range top {
-		for j := range top[i] {
-			top[i][j] = rc.NewProb(1850, 6)
-		}
+func fill[T any](s []T, v T) {
+	for i := range s {
+		s[i] = v
 	}
-	return top
 }
 
 var (
-	initialNumber = numberModel{symbols(4, 4, 4, 4, 4, 4, 3, 3, 2, 2, 2, 1), newTopBits()}
+	initialNumber = symbols(4, 8, 4, 4, 4, 4, 3, 3, 2, 2, 2, 1)
 
-	initialShared = sharedModel{
-		creation: [2]rc.Symbols{symbols(4, 24, 4, 4, 2, 1), symbols(4, 24, 16, 4, 2, 1)},
-		typeGap:  initialNumber, partGap: initialNumber, generation: initialNumber,
-		blobLength: initialNumber, blobPrefix: initialNumber, blobEnd: initialNumber, blobTop: newTopBits(),
-	}
-
-	initialType = func() (m typeModel) {
-		for context := range m.touched {
-			chance := [...]int{128, 2048, 1024, 3072, 1024, 2560, 2048, 3840}[context%8]
-			if context >= 8 {
-				chance = 1024
-			}
-			m.touched[context] = [2]rc.Prob{rc.NewProb(chance, 1), rc.NewProb(chance, 1)}
-			m.removed[context] = rc.NewProb(256, 1)
-			if context == 0 || context >= 8 {
-				m.removed[context] = rc.NewProb(2048, 0)
-			}
-		}
-		m.newGeneration = rc.NewProb(256, 0)
-		m.id = [2]numberModel{initialNumber, initialNumber}
-		m.reference = [2]rc.Symbols{symbols(4, 8, 16, 0, 8, 4, 2, 1), symbols(4, 2, 4, 32, 4, 2, 1)}
+	initialShared = func() (m sharedModel) {
+		m.more[0] = rc.NewProb(512, 1)
+		m.partGap, m.generation, m.oddFloat = initialNumber, initialNumber, initialNumber
+		m.blob.growth, m.blob.drop, m.blob.head, m.blob.tail = initialNumber, initialNumber, initialNumber, initialNumber
+		fill(m.blob.low[:], symbols(32, 1))
 		return m
 	}()
 
-	initialPart = func() (m partModel) {
-		for context := range m.changed {
-			chance := [...]int{128, 2048, 1024, 3500}[context%4]
-			m.changed[context] = rc.NewProb(chance, 1)
+	initialType = func() (m typeModel) {
+		for context := range m.busy {
+			busy, comesOrGoes := 1024, 2048
+			if context < 8 {
+				busy = [...]int{128, 2048, 1024, 3072, 1024, 2560, 2048, 3840}[context]
+			}
+			if context > 0 && context < 8 {
+				comesOrGoes = 256
+			}
+			fill(m.busy[context][:], rc.NewProb(busy, 1))
+			fill(m.comesOrGoes[context][:], rc.NewProb(comesOrGoes, 1))
 		}
-		for i := range m.mode {
-			m.mode[i] = symbols(4, 32, 4, 8, 8, 8, 8, 8, 4, 2, 1)
-			m.length[i] = symbols(12, 4, 8, 8, 8, 8, 8, 8, 8, 8, 8, 6, 4, 3, 2, 2, 4)
-			m.sign[i] = rc.NewProb(2048, 3)
-		}
-		m.top = newTopBits()
+		m.newGeneration = rc.NewProb(256, 0)
+		m.typeGap, m.id = initialNumber, [2]rc.Symbols{initialNumber, initialNumber}
+		m.reference = [2]rc.Symbols{symbols(4, 0, 8, 16, 4, 8, 4, 2, 1), symbols(4, 32, 2, 4, 2, 4, 2, 1)}
+		return m
+	}()
+
+	initialInteger = newPartModel(0, symbols(0, 96, 0, 0, 16, 16, 16, 2))
+	initialFloat   = newPartModel(fractionBits+6, symbols(0, 64, 4, 48, 16, 8, 8, 2))
+	initialBlob    = func() partModel {
+		m := newPartModel(0, symbols(4, 4, 1))
+		fill(m.changed[changedNumber:], 0)
+		m.mode[modelHighHalf] = symbols(16, 4, 1, 4, 6, 4, 4, 16, 12, 1)
 		return m
 	}()
 )
+
+func newPartModel(errorBits uint16, modes rc.Symbols) partModel {
+	m := partModel{
+		mode:   [2]rc.Symbols{modes, modes},
+		length: symbols(4, 4, 8, 8, 8, 8, 8, 8, 8, 8, 8, 6, 4, 3, 2, 2, 4),
+		size:   errorBits << 8,
+		trial:  link{form: linkInertia},
+	}
+	for context := range m.changed {
+		m.changed[context] = rc.NewProb([...]int{512, 2048, 1024, 3072}[context%4], 0)
+	}
+	fill(m.sign[:], rc.NewProb(2048, 7))
+	return m
+}
+
+func initialPart(t *layout.Type, part int) *partModel {
+	switch {
+	case part >= len(t.Lanes):
+		return &initialBlob
+	case t.Lanes[part].Class == layout.Float:
+		return &initialFloat
+	}
+	return &initialInteger
+}

@@ -2,146 +2,194 @@ package fields
 
 import (
 	"math/bits"
+	"slices"
 
 	"github.com/tickdelta/tickdelta/deltamw/internal/layout"
 )
 
-// change is a part that changes in the record being coded.
-type change struct {
-	model *partModel
-	part  int
-	// history is its index in the target's memo.
-	history int
-	// was and step are a lane's old value and its change, as numbers.
-	was, step int64
-	done      bool
+// record is the entity being coded.
+type record struct {
+	*layout.Type
+	// slots has the index of each part's model.
+	slots []uint16
+	// The masks of the parts that change now, did in the last step, and did in
+	// the one before.
+	changed, last, earlier []uint64
+	// steps has how far each lane of last moved.
+	steps []uint64
+	// old is the body that it is coded against. Only the encoder has the new body.
+	old, body []byte
+	creating  bool
 }
 
-// record codes body against old: which parts differ, then the lanes, then the
-// blobs. For a new entity, reference tells what kind of body old is.
-func (c *coder) record(key layout.Key, table int, reference uint32, history []partHistory, old, body []byte) {
-	owner := c.next.owner
-	t := owner.schema.Types[key.Type]
-	slots := c.next.slots[owner.tables[key.Type]+table*t.Parts():][:t.Parts()]
-	changed := c.changed.of(t)
-	if !c.decoding {
-		c.fail(t.Check(key.ID, body))
-		t.Diff(changed, old, body)
-	}
-	c.newParts(c.typeModel(key.Type), table, slots, changed)
-	c.flags(t, slots, changed, reference, history, old)
+// noParts is never written.
+var noParts partMask
 
-	c.lanes = append(c.lanes[:0], old[:t.Fixed]...)
-	lanes := c.changes
-	for len(lanes) > 0 && lanes[len(lanes)-1].part >= len(t.Lanes) {
-		lanes = lanes[:len(lanes)-1]
+// record codes body against old: which parts differ, then the lanes, then the blobs.
+func (c *coder) record(key layout.Key, which int, history []uint64, old, body []byte) {
+	t, table := c.types[key.Type], c.tables[key.Type][which]
+	words, r := t.Words(), &c.current
+	r.Type, r.slots, r.old, r.body, r.creating = t, c.next.slots[table.slot:][:t.Parts()], old, body, which == creating
+	r.changed, r.last, r.earlier, r.steps = c.changed[:words], noParts[:words], noParts[:words], nil
+	if len(history) >= 2*words {
+		r.last, r.earlier, r.steps = history[:words], history[words:2*words], history[2*words:]
 	}
-	for i := range lanes {
-		ch := &lanes[i]
-		// A velocity goes before the position that it predicts.
-		if source := int(ch.model.links.held.source); source > ch.part && !ch.done {
-			if j := findChange(lanes, source); j < len(lanes) && lanes[j].part == source {
-				c.lane(t, &lanes[j], old, body)
-			}
+	if c.decoding {
+		clear(r.changed)
+	} else {
+		if err := t.Check(key.ID, body); err != nil {
+			c.fail(err)
 		}
-		if !ch.done {
-			c.lane(t, ch, old, body)
-		}
+		t.Diff(r.changed, old, body)
 	}
-	for i := range lanes {
-		c.learnLinks(t, lanes, i, old)
-	}
+	c.flags(r, c.typeModel(key.Type), c.next.known[table.word:][:words])
+	c.codeLanes(r)
 
 	if c.decoding {
 		c.out = key.Append(c.out)
-	}
-	start := len(c.out)
-	c.emit(c.lanes)
-	c.blobs(t, c.changes[len(lanes):], old, body)
-	if c.decoding && c.err == nil {
-		body = c.out[start:]
-		if err := t.Check(key.ID, body); err != nil {
-			c.fail(malformed("%w", err))
+		start := len(c.out)
+		c.emit(c.lanes)
+		c.blobs(r)
+		if body = c.out[start:]; c.room(0) {
+			if err := t.Check(key.ID, body); err != nil {
+				c.fail(malformed("%w", err))
+			}
 		}
+	} else if len(t.Blobs) > 0 {
+		c.blobs(r)
 	}
 	c.last, c.lastBody = key, body
 }
 
-// findChange returns the index of the first change at or after part.
-func findChange(changes []change, part int) int {
-	low, high := 0, len(changes)
-	for low < high {
-		if middle := (low + high) / 2; changes[middle].part < part {
-			low = middle + 1
-		} else {
-			high = middle
-		}
+// flags codes which parts change. Most often those are among the ones that the
+// entity changed lately, and then the others cost neither bits nor time.
+func (c *coder) flags(r *record, m *typeModel, known []uint64) {
+	var surprises, lately uint64
+	for w, word := range r.changed {
+		lately |= r.last[w] | r.earlier[w]
+		surprises |= word &^ (r.last[w] | r.earlier[w])
 	}
-	return low
+	if lately != 0 && !c.flag(&m.surprise[c.lastSurprise], surprises != 0) {
+		c.lastSurprise = 0
+		for w := range r.changed {
+			c.flagWord(r, w, r.last[w]|r.earlier[w], 0)
+		}
+		return
+	}
+	c.lastSurprise = 1
+	var soFar uint64
+	for w, word := range known {
+		soFar = c.flagWord(r, w, word, soFar)
+	}
+	c.newParts(r, m, known)
+}
+
+// flagWord codes a flag for each of the parts in word w. surprised says whether
+// a part has changed that did not lately; it is returned, brought up to date.
+func (c *coder) flagWord(r *record, w int, parts, surprised uint64) uint64 {
+	models, slots, lanes := c.next.parts, r.slots[64*w:], r.Lanes[min(64*w, len(r.Lanes)):]
+	changed, last, earlier := r.changed[w], r.last[w], r.earlier[w]
+	cold := ^(last | earlier)
+	if r.creating {
+		last, earlier = -(c.reference & 1), -(c.reference >> 1)
+	}
+	var before uint64
+	for ; parts != 0; parts &= parts - 1 {
+		i := uint(bits.TrailingZeros64(parts)) & 63
+		context := last>>i&1 | earlier>>i&1<<1 | before<<2 | surprised<<3
+		if i < uint(len(lanes)) {
+			context |= uint64(bitOf(lanes[i].Load(r.old) == 0)) << 4
+		}
+		if p := &models[slots[i]].changed[context%32]; c.decoding {
+			before = uint64(c.dec.Bit(p))
+			changed |= before << i
+		} else {
+			before = changed >> i & 1
+			c.enc.Bit(p, uint32(before))
+		}
+		surprised |= before & (cold >> i)
+	}
+	r.changed[w] = changed
+	return surprised
 }
 
 // newParts codes the changed parts that have no model yet, and gives them one.
 // Parts that never change then cost neither bits, time nor memory.
-func (c *coder) newParts(m *typeModel, table int, slots []uint16, changed []uint64) {
-	for from := 0; ; {
+func (c *coder) newParts(r *record, m *typeModel, known []uint64) {
+	for from, w := 0, 0; ; {
 		part := -1
-		if !c.decoding {
-			part = firstWithoutModel(slots, changed, from)
+		for ; !c.decoding && w < len(known); w++ {
+			if word := r.changed[w] &^ known[w]; word != 0 {
+				part = 64*w + bits.TrailingZeros64(word)
+				break
+			}
 		}
-		if !c.flag(&m.newPart[table][min(from, 1)], part >= 0) {
+		if !c.flag(&m.newPart[bitOf(r.creating)][min(from, 1)], part >= 0) {
 			return
 		}
 		gap := c.number(&c.next.shared.partGap, uint64(part-from))
-		if gap >= uint64(len(slots)-from) || slots[from+int(gap)] != 0 {
+		if part = from + int(gap); gap >= uint64(len(r.slots)-from) || known[part/64]>>(part%64)&1 != 0 {
 			c.fail(malformed("a newly changed field is unknown or not new"))
 			return
 		}
-		c.next.parts = append(c.next.parts, initialPart)
-		from += int(gap) + 1
-		slots[from-1] = uint16(len(c.next.parts))
+		known[part/64] |= 1 << (part % 64)
+		r.changed[part/64] |= 1 << (part % 64)
+		r.slots[part], from = uint16(len(c.next.parts)), part+1
+		c.next.parts = append(partBuffers.room(c.next.parts, 1), *initialPart(r.Type, part))
 	}
 }
 
-func firstWithoutModel(slots []uint16, changed []uint64, from int) int {
-	for w, below := from/64, from%64; w < len(changed); w, below = w+1, 0 {
-		for word := changed[w] >> below << below; word != 0; word &= word - 1 {
-			if part := 64*w + bits.TrailingZeros64(word); slots[part] == 0 {
-				return part
+// move is a changed lane, with its place among them.
+type move struct{ part, rank uint16 }
+
+// codeLanes codes the changed lanes into c.lanes, and writes the entity's history.
+func (c *coder) codeLanes(r *record) {
+	c.lanes = append(c.lanes[:0], r.old[:r.Fixed]...)
+	models, words := c.next.parts, len(r.changed)
+	start := len(c.history) + 2*words
+	history := slices.Grow(c.history, 2*words+len(r.Lanes))[:start+len(r.Lanes)]
+	steps := history[start:]
+	late, training, n := c.late[:0], c.training[:0], 0
+	for w, word := range r.changed {
+		history[start-2*words+w], history[start-words+w] = word, r.last[w]
+		for ; word != 0; word &= word - 1 {
+			part := 64*w + bits.TrailingZeros64(word)
+			if part >= len(r.Lanes) {
+				break
 			}
+			m := &models[r.slots[part]]
+			if m.trains() && !r.creating {
+				training = append(training, move{uint16(part), uint16(n)})
+			}
+			// A velocity goes before the position that it predicts.
+			if m.held.form == linkVelocity {
+				late = append(late, move{uint16(part), uint16(n)})
+			} else {
+				steps[n] = uint64(c.lane(r, part, m))
+			}
+			n++
 		}
 	}
-	return -1
+	for _, l := range late {
+		steps[l.rank] = uint64(c.lane(r, int(l.part), &models[r.slots[l.part]]))
+	}
+	for _, l := range training {
+		c.train(r, int(l.part), &models[r.slots[l.part]], int64(steps[l.rank]))
+	}
+	if c.history = history[:start+n]; r.creating {
+		c.history = history[:start-2*words]
+	}
 }
 
-// flags codes whether each part with a model changed. It lists those that did
-// in c.changes, and moves the entity's history on by a step.
-func (c *coder) flags(t *layout.Type, slots []uint16, changed []uint64, reference uint32, history []partHistory, old []byte) {
-	models, changes, next := c.next.parts, c.changes[:0], c.next.history
-	var before uint32 // the latest flags
-	for part, slot := range slots {
-		if slot == 0 {
-			continue
-		}
-		m, h := &models[slot-1], partHistory{part: uint16(part), best: predictors}
-		if len(history) > 0 && int(history[0].part) == part {
-			h, history = history[0], history[1:]
-		}
-		bit := uint32(1)
-		if m.uses > 0 {
-			own := uint32(h.changes&1) | bitOf(h.changes > 1)<<1
-			context := reference | own | before&3<<2
-			if part < len(t.Lanes) && t.Lanes[part].Load(old) == 0 {
-				context |= 16
-			}
-			bit = c.bit(&m.changed[context%32], uint32(changed[part/64]>>(part%64))&1)
-		}
-		before = before<<1 | bit
-		if bit != 0 {
-			changes = append(changes, change{model: m, part: part, history: len(next)})
-		}
-		if h.changes = (h.changes<<1 | uint8(bit)) & historyMask; h.changes != 0 {
-			next = append(next, h)
-		}
+// lastStep returns how far a lane moved in the entity's last step.
+func (r *record) lastStep(part int) int64 {
+	word := r.last[part/64] << (63 - part%64)
+	if word>>63 == 0 {
+		return 0
 	}
-	c.changes, c.next.history = changes, next
+	rank := bits.OnesCount64(word) - 1
+	for _, word := range r.last[:part/64] {
+		rank += bits.OnesCount64(word)
+	}
+	return int64(r.steps[rank])
 }

@@ -9,6 +9,9 @@ import (
 // Parts counts the type's lanes and blobs. Blob i is part len(Lanes)+i.
 func (t *Type) Parts() int { return len(t.Lanes) + len(t.Blobs) }
 
+// Words counts the words of a mask with a bit for each part.
+func (t *Type) Words() int { return (t.Parts() + 63) >> 6 }
+
 // Diff sets a bit of changed for each part that differs between two bodies,
 // and clears the others. Part i is bit i%64 of changed[i/64].
 func (t *Type) Diff(changed []uint64, old, now []byte) {
@@ -30,8 +33,9 @@ func (t *Type) Diff(changed []uint64, old, now []byte) {
 	}
 }
 
-// diffWords has no branch that depends on the data.
-func diffWords(changed []uint64, old, now []byte) {
+// diffWordsPortable sets a bit for each four bytes that differ. It has no
+// branch that depends on the data.
+func diffWordsPortable(changed []uint64, old, now []byte) {
 	differs := func(a, b []byte) uint64 {
 		x := binary.LittleEndian.Uint64(a) ^ binary.LittleEndian.Uint64(b)
 		return (x&0xffffffff+0xffffffff)>>32 | (x>>32+0xffffffff)>>32<<1

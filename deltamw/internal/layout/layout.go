@@ -119,6 +119,17 @@ type Field struct {
 // HasStatus reports whether the field begins with a status lane.
 func (f *Field) HasStatus() bool { return f.Values > f.Start }
 
+// BlobShape says how a codec may read a blob as numbers of one lane.
+type BlobShape struct {
+	Lane
+	// Stride is the size of one item of a list of numbers, in bytes.
+	Stride int
+	// Text is set for strings, bytes and lists of them.
+	Text bool
+}
+
+var textShape = BlobShape{Lane: NewLane(Unsigned, 8), Text: true}
+
 // Type is the layout of one type of entity. A body is Fixed bytes of lanes,
 // then each blob.
 type Type struct {
@@ -127,8 +138,7 @@ type Type struct {
 	Fields []Field
 	Lanes  []Lane
 	Fixed  int
-	// Blobs gives, for each blob, the lane by which a codec may read it as numbers.
-	Blobs []Lane
+	Blobs []BlobShape
 	// Default is the body in which every field has its default.
 	Default []byte
 
@@ -162,16 +172,16 @@ func (t *Type) place(f *Field) {
 	}
 	switch {
 	case f.List && len(f.Value) > 0:
-		t.Blobs = append(t.Blobs, NewLane(Unsigned, 8*int(f.Value[0].Width)))
+		t.Blobs = append(t.Blobs, BlobShape{Lane: NewLane(Unsigned, 8*int(f.Value[0].Width)), Stride: f.Count * f.ValueSize})
 	case f.List:
-		t.Blobs = append(t.Blobs, NewLane(Unsigned, 8))
+		t.Blobs = append(t.Blobs, textShape)
 	default:
 		for range f.Count {
 			for _, lane := range f.Value {
 				t.addLane(lane)
 			}
 			if len(f.Value) == 0 {
-				t.Blobs = append(t.Blobs, NewLane(Unsigned, 8))
+				t.Blobs = append(t.Blobs, textShape)
 			}
 		}
 	}
