@@ -19,6 +19,7 @@ var badNetwork = netsim.Config{Seed: 1, Loss: 0.1, Reorder: 0.1, ReorderDelay: 3
 // The cases spend their time waiting for retransmissions, so they all run at
 // once, whatever the number of processors.
 func TestLibenet(t *testing.T) {
+	t.Parallel()
 	program := buildLibenetPeer(t)
 	cases := map[string]func(*testing.T, meeting){
 		"reliable sizes":            reliableSizes,
@@ -82,7 +83,7 @@ func reliableSizes(t *testing.T, m meeting) {
 }
 
 func sequenceNumbersWrap(t *testing.T, m meeting) {
-	echoReliably(t, m, 66_000, 1500, func(i int) enet.Packet {
+	echoReliably(t, m, 66_000, 4000, func(i int) enet.Packet {
 		if i == 65_530 { // its fragments straddle the wrap
 			return enet.Packet{Data: payload(i, 15_000)}
 		}

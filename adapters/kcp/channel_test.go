@@ -177,6 +177,28 @@ func TestReliableLaneCrossesABadNetwork(t *testing.T) {
 	})
 }
 
+// KCP has no congestion control, so this also logs what a bulk sender costs.
+func TestANarrowLinkMakesSendBusyAndStillDelivers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const count, size = 600, 1100
+		a, b := simulate(t, netsim.Config{Rate: 50_000, Delay: 50 * time.Millisecond})
+		start := time.Now()
+		go func() {
+			for range count {
+				fixture.Send(t, a, transport.Reliable, fixture.Pattern(size))
+			}
+		}()
+		for range count {
+			fixture.Expect(t, b, transport.Reliable, fixture.Pattern(size))
+		}
+		stats, seconds := a.Stats(), time.Since(start).Seconds()
+		t.Logf("%.0f B/s offered, %.0f delivered", float64(stats.BytesSent)/seconds, count*size/seconds)
+		if stats.Busy == 0 {
+			t.Error("Send was never busy")
+		}
+	})
+}
+
 func TestKeepAlivesOutlastIdlenessAndFullWindows(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		a, b := simulate(t, netsim.Config{Seed: 2, Loss: 0.05, Delay: 50 * time.Millisecond})

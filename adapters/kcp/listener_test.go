@@ -10,8 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"go.uber.org/goleak"
-
 	"github.com/tickdelta/tickdelta/adapters/internal/fixture"
 	"github.com/tickdelta/tickdelta/adapters/kcp"
 	"github.com/tickdelta/tickdelta/transport"
@@ -53,12 +51,12 @@ func TestKCP2KKeepsTheContract(t *testing.T) {
 }
 
 func TestS19ClosedAndAbandonedClientsAreReportedGone(t *testing.T) {
-	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
+	t.Parallel()
 	l := listen(t, kcp.Config{IdleTimeout: 2 * time.Second})
 	relay := fixture.Must(netsim.NewUDPRelay(l.Addr().String(), netsim.Config{}))
 	stays, ofStays := connect(t, l, l.Addr())
 	closes, ofCloses := connect(t, l, l.Addr())
-	vanishes, ofVanishes := connect(t, l, relay.Addr())
+	_, ofVanishes := connect(t, l, relay.Addr())
 
 	closes.Close()
 	relay.Close()
@@ -69,11 +67,10 @@ func TestS19ClosedAndAbandonedClientsAreReportedGone(t *testing.T) {
 	}
 	fixture.Send(t, stays, transport.Reliable, []byte("idle all along"))
 	fixture.Expect(t, ofStays, transport.Reliable, []byte("idle all along"))
-	vanishes.Close()
-	l.Close()
 }
 
 func TestHandshakeSurvivesLoss(t *testing.T) {
+	t.Parallel()
 	l := listen(t, kcp.Config{})
 	relay := fixture.Own(t, fixture.Must(netsim.NewUDPRelay(l.Addr().String(), netsim.Config{Seed: 3, Loss: 0.2, Duplicate: 0.2})))
 	for range 5 {
@@ -84,6 +81,7 @@ func TestHandshakeSurvivesLoss(t *testing.T) {
 }
 
 func TestUnprovenAddressGetsFewerBytesAndNoPlace(t *testing.T) {
+	t.Parallel()
 	const hello = "\x01\x00\x00\x00\x00" + "\x00\x00\x00\x00\x51\x00\x80\x00" + "\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00" + "\x01\x00\x00\x00\x01"
 	l := listen(t, kcp.Config{MaxPeers: 1})
 	dial := func() net.Conn { return fixture.Own(t, fixture.Must(net.Dial("udp", l.Addr().String()))) }

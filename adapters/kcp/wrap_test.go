@@ -64,6 +64,7 @@ func TestWrapKeepsTheContract(t *testing.T) {
 }
 
 func TestS17MessagesKeepTheirBoundaries(t *testing.T) {
+	t.Parallel()
 	for _, streamMode := range []bool{false, true} {
 		left, right := sessions(t, 0, netsim.Config{Seed: 17, Loss: 0.05, Reorder: 0.1})
 		left.SetStreamMode(streamMode) //nolint:staticcheck // deprecated, but games use it
@@ -81,6 +82,7 @@ func TestS17MessagesKeepTheirBoundaries(t *testing.T) {
 }
 
 func TestProbesGetThroughLoss(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(4) {
 		left, right := sessions(t, 1, netsim.Config{Seed: seed, Loss: 0.2, Delay: 5 * time.Millisecond})
 		a, b := wrap(t, left), wrap(t, right)
@@ -126,6 +128,7 @@ func TestBarePeerGetsTheReliableLaneOnly(t *testing.T) {
 type layered struct{ *kcpgo.UDPSession }
 
 func TestLayerIsNeverBypassed(t *testing.T) {
+	t.Parallel()
 	left, bare := sessions(t, 1, netsim.Config{})
 	a := wrap(t, layered{left})
 	_ = bare.SendOOB([]byte("\x03"))

@@ -75,6 +75,8 @@ static void handle(ENetEvent *event, int sink) {
     if (event->type == ENET_EVENT_TYPE_CONNECT) {
         peer = event->peer;
         enet_peer_timeout(peer, 0, PATIENCE, PATIENCE);
+        /* libenet's first guess can be half a second, which makes each early loss cost that much. */
+        if (peer->roundTripTime > 50) peer->roundTripTime = 50, peer->roundTripTimeVariance = 10;
         printf("connect %u channels %zu\n", event->data, peer->channelCount);
     } else if (event->type == ENET_EVENT_TYPE_DISCONNECT) {
         printf("disconnect %u packets %llu bytes %llu\n", event->data, received, received_bytes);
