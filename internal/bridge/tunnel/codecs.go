@@ -7,6 +7,7 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw"
 	"github.com/tickdelta/tickdelta/deltamw/codec"
 	"github.com/tickdelta/tickdelta/deltamw/codec/learned"
+	"github.com/tickdelta/tickdelta/deltamw/codec/vcdiff"
 	"github.com/tickdelta/tickdelta/deltamw/codec/zstd"
 )
 
@@ -15,6 +16,7 @@ const DefaultCodec = "learned"
 
 var codecs = map[string]codec.Codec{
 	DefaultCodec: learned.New(),
+	"vcdiff":     vcdiff.New(),
 	"zstd":       zstd.New(),
 	"raw":        codec.Raw(),
 }

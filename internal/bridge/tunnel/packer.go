@@ -91,12 +91,10 @@ func (p *Packer) place(m Message, out deltamw.Message) header {
 	}
 	order.last.since++
 	h.at, h.needs = order.last, order.needs
-	if rule, ok := RuleOf(out.Stream); ok {
-		// This snapshot replaces the rule's last one, so nothing waits for that any more.
+	if rule, ok := RuleOf(out.Stream); ok && m.Delivery == wire.Reliable {
+		// This snapshot stands in for the rule's last one.
 		order.needs = slices.DeleteFunc(order.needs, func(n need) bool { return int(n.rule) == rule })
-		if h.needs = order.needs; m.Delivery == wire.Reliable {
-			order.needs = append(order.needs, need{rule: uint8(rule), tick: out.Tick})
-		}
+		h.needs, order.needs = order.needs, append(order.needs, need{rule: uint8(rule), tick: out.Tick})
 	}
 	return h
 }

@@ -1,0 +1,83 @@
+package main
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/tickdelta/tickdelta/internal/bridge"
+	"github.com/tickdelta/tickdelta/internal/bridge/link"
+	"github.com/tickdelta/tickdelta/internal/bridge/settings"
+)
+
+type checkCommand struct {
+	File string `arg:"" help:"The TOML file of a server or a client."`
+}
+
+// Run opens no socket, so it can check a file while the bridge that will use it is running.
+func (c *checkCommand) Run(p process) error {
+	file, err := settings.Open(c.File)
+	if err != nil {
+		return err
+	}
+	if file.ForClient() {
+		return checkClient(file, p.out)
+	}
+	return checkServer(file, p.out)
+}
+
+func load(file *settings.File, target any) error {
+	if err := kong.ApplyDefaults(target); err != nil {
+		return err
+	}
+	return file.Apply(target)
+}
+
+func checkServer(file *settings.File, out io.Writer) error {
+	var s settings.Server
+	if err := load(file, &s); err != nil {
+		return err
+	}
+	cfg, err := s.Resolve()
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(out, "ok: a server on %v for the game at %v\n", s.Listen, s.Game)
+	for _, rule := range cfg.Rules {
+		fmt.Fprintf(out, "snapshots: %v\n", rule)
+	}
+	if s.CertFile != "" {
+		fmt.Fprintf(out, "pin: %v\n", link.PinOf(cfg.Link.TLS.Certificates[0].Leaf))
+	}
+	describe(cfg.Config, out)
+	return nil
+}
+
+func checkClient(file *settings.File, out io.Writer) error {
+	var c settings.Client
+	if err := load(file, &c); err != nil {
+		return err
+	}
+	cfg, err := c.Resolve()
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(out, "ok: a client on %v for the server at %v\n", c.Listen, c.Server)
+	describe(cfg.Config, out)
+	return nil
+}
+
+// describe prints what decides who may play.
+func describe(cfg bridge.Config, out io.Writer) {
+	if cfg.Token != "" {
+		fmt.Fprintf(out, "token: %d characters\n", len(cfg.Token))
+	}
+	if len(cfg.Access.Allow) > 0 {
+		fmt.Fprintln(out, "allow:", cfg.Access.Allow)
+	}
+	if len(cfg.Access.Deny) > 0 {
+		fmt.Fprintln(out, "deny:", cfg.Access.Deny)
+	}
+	fmt.Fprintln(out, "max-players:", cfg.Game.MaxPlayers)
+}

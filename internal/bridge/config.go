@@ -1,0 +1,83 @@
+// Package bridge carries an unmodified game's traffic over tickdelta. A [Server]
+// stands beside the game's server and a [Client] beside its players; each player
+// has a link of their own between the two, and a connection of their own to the game.
+//
+// The packages below this one are its parts: game and link are its two sides,
+// tunnel is what happens between them, and settings is what an operator writes.
+package bridge
+
+import (
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/tickdelta/tickdelta/deltamw"
+	"github.com/tickdelta/tickdelta/deltamw/codec"
+	"github.com/tickdelta/tickdelta/internal/bridge/game"
+	"github.com/tickdelta/tickdelta/internal/bridge/link"
+	"github.com/tickdelta/tickdelta/internal/bridge/tunnel"
+)
+
+// Config is what both ends have. Package settings makes and checks one.
+type Config struct {
+	Game game.Config
+	Link link.Config
+	// Token is what a server demands and a client presents. It may be empty.
+	Token  string
+	Access Access
+	// Admin is the address of the HTTP listener, or empty for none.
+	Admin         string
+	NoCompression bool
+	// ReattachWindow is the longest break in the link that a session outlives.
+	ReattachWindow time.Duration
+	// IdleTimeout ends a UDP or KCP session that has had no message either way for so long.
+	IdleTimeout time.Duration
+	// DrainTimeout is how long Drain waits for players to leave.
+	DrainTimeout time.Duration
+}
+
+// ServerConfig is the Config of a [Server].
+type ServerConfig struct {
+	Config
+	Rules   []tunnel.Rule
+	Framing tunnel.Framing
+}
+
+// ClientConfig is the Config of a [Client].
+type ClientConfig struct {
+	Config
+}
+
+// Access says who may play.
+type Access struct {
+	// Deny wins over Allow. An empty Allow allows everyone.
+	Allow, Deny []netip.Prefix
+	// MaxPerAddress caps the players of one IPv4 address or IPv6 /64. Zero is
+	// DefaultMaxPerAddress, and no cap for loopback.
+	MaxPerAddress int
+}
+
+// DefaultMaxPerAddress fits a LAN party behind one router.
+const DefaultMaxPerAddress = 32
+
+func (a Access) allows(addr netip.Addr) bool {
+	holds := func(p netip.Prefix) bool { return p.Contains(addr) }
+	return !slices.ContainsFunc(a.Deny, holds) && (len(a.Allow) == 0 || slices.ContainsFunc(a.Allow, holds))
+}
+
+// hasRoom reports whether an address that has so many players may have one more.
+func (a Access) hasRoom(addr netip.Addr, players int) bool {
+	if a.MaxPerAddress == 0 {
+		return addr.IsLoopback() || players < DefaultMaxPerAddress
+	}
+	return players < a.MaxPerAddress
+}
+
+// protocol completes the codecs of one end with its limits.
+func (c *Config) protocol(codecs deltamw.Config) deltamw.Config {
+	if c.NoCompression {
+		codecs = deltamw.Config{Codecs: []codec.Codec{codec.Raw()}}
+	}
+	codecs.Limits = deltamw.Limits{Snapshot: c.Game.MaxMessage + tunnel.MaxHeader, Silence: c.ReattachWindow}
+	return codecs
+}
