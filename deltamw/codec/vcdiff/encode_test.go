@@ -94,12 +94,20 @@ func TestEditsCostAboutTheirSize(t *testing.T) {
 	}
 }
 
+func TestSourceIsFoundAgainAfterManyNewBytes(t *testing.T) {
+	source, fresh := noise(3, 5<<20), noise(4, 1<<20)
+	if delta := Encode(nil, source, slices.Concat(fresh, source[12345:][:20000])); len(delta) > len(fresh)+50 {
+		t.Errorf("a delta of %d bytes for %d new ones", len(delta), len(fresh))
+	}
+}
+
 // BenchmarkScaling shows that the bytes per second hold as the input grows.
 func BenchmarkScaling(b *testing.B) {
 	dented := func(source []byte) []byte {
-		target := slices.Clone(source)
-		for i := 50; i < len(target); i += 97 {
-			target[i] += byte(i)
+		// Dents in a pattern would let a long target copy itself.
+		target, rng := slices.Clone(source), rand.New(rand.NewPCG(1, 0))
+		for range len(target) / 100 {
+			target[rng.IntN(len(target))] = byte(rng.Uint32())
 		}
 		return target
 	}

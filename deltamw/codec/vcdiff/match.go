@@ -80,8 +80,7 @@ func (m *matcher) parse(target []byte, offset int) []match {
 	for at := 0; at+minMatch <= len(target); {
 		best := m.search(at, done)
 		if best.gain == 0 {
-			// Speed up through new bytes. An odd step still meets the source's even stride.
-			at += 1 + 2*min((at-done)>>7, 3)
+			at += step(at - done)
 			continue
 		}
 		for at++; best.size < goodMatch && at+minMatch <= len(target); at++ {
@@ -95,6 +94,13 @@ func (m *matcher) parse(target []byte, offset int) []match {
 		at, done = best.end(), best.end()
 	}
 	return m.matches
+}
+
+// step speeds up through bytes that match nothing: soon to 7, and after half a
+// MiB to 127, because a search in a large source misses the processor's cache.
+// An odd step still meets the source's even stride.
+func step(unmatched int) int {
+	return 1 + 2*(min(unmatched>>7, 3)+min(unmatched>>13, 60))
 }
 
 // search returns the best match that covers at and begins no earlier than done,
