@@ -18,12 +18,12 @@ type replayCommand struct {
 	Trace     string         `arg:"" help:"A recording: a .trace or .trace.zst file."`
 	Transport string         `default:"kcp" help:"One of ${transports}."`
 	Codec     string         `default:"learned" help:"One of ${wireCodecs}."`
-	Loss      float64        `placeholder:"0.05" help:"Share of datagrams lost, in each direction. Default: none."`
-	RTT       time.Duration  `placeholder:"100ms" help:"Round trip. Default: none added."`
-	Jitter    time.Duration  `placeholder:"10ms" help:"Add up to this much delay, in each direction. Default: none."`
-	Dup       float64        `placeholder:"0.01" help:"Share of datagrams that arrive twice. Default: none."`
+	Loss      float64        `placeholder:"SHARE" help:"Share of datagrams lost in each direction, such as 0.05."`
+	RTT       time.Duration  `placeholder:"TIME" help:"Round trip to add, such as 100ms."`
+	Jitter    time.Duration  `placeholder:"TIME" help:"Add up to this much delay in each direction."`
+	Dup       float64        `placeholder:"SHARE" help:"Share of datagrams that arrive twice."`
 	Frames    *int           `placeholder:"N" help:"Stop after this many frames. Default: all."`
-	Tick      *time.Duration `placeholder:"16ms" help:"Time between frames. Default: as recorded."`
+	Tick      *time.Duration `placeholder:"TIME" help:"Time between frames. Default: as recorded."`
 	Seed      uint64         `default:"1" help:"Seed of the faults."`
 	JSON      bool           `help:"Print the result as one JSON object."`
 }

@@ -2,6 +2,7 @@ package trace
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -17,11 +18,9 @@ const maxMeta = 16 << 20
 
 // Meta is the .json beside a trace. Every key is optional, and others are ignored.
 type Meta struct {
-	Game string `json:"game"`
-	// Frames is the length of the recording that Native was measured on.
-	Frames int `json:"frames"`
-	// TickMS is the game's period between frames.
-	TickMS float64 `json:"tick_ms"`
+	// Frames is the length of the recording that Native was measured on. It is
+	// a float because some writers spell 20 as 20.0.
+	Frames float64 `json:"frames"`
 	// Native holds the total bytes that the game's own netcode takes for the
 	// whole recording, under keys such as "lag3".
 	Native map[string]float64 `json:"native"`
@@ -47,7 +46,7 @@ type Field struct {
 // takes at a lag, if that is known for exactly these frames.
 func (t *Trace) NativeBytes(lag int) (float64, bool) {
 	total := t.Meta.Native["lag"+strconv.Itoa(lag)]
-	if total <= 0 || len(t.Frames) == 0 || t.Meta.Frames != 0 && t.Meta.Frames != len(t.Frames) {
+	if total <= 0 || len(t.Frames) == 0 || t.Meta.Frames != 0 && t.Meta.Frames != float64(len(t.Frames)) {
 		return 0, false
 	}
 	return total / float64(len(t.Frames)), true
@@ -81,13 +80,20 @@ func parseMeta(text []byte) (Meta, error) {
 	var meta Meta
 	err := json.Unmarshal(text, &meta)
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		line := 1 + bytes.Count(text[:syntax.Offset], []byte("\n"))
-		return Meta{}, fmt.Errorf("line %d: %w: %w", line, err, ErrCorrupt)
+		return Meta{}, fmt.Errorf("line %d: %w: %w", lineAt(text, syntax.Offset), err, ErrCorrupt)
+	}
+	if misfit, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return Meta{}, fmt.Errorf("line %d: unexpected %s for %q: %w",
+			lineAt(text, misfit.Offset), misfit.Value, cmp.Or(misfit.Field, "the whole file"), ErrCorrupt)
 	}
 	if err != nil {
 		return Meta{}, fmt.Errorf("%w: %w", err, ErrCorrupt)
 	}
 	return meta, nil
+}
+
+func lineAt(text []byte, offset int64) int {
+	return 1 + bytes.Count(text[:min(offset, int64(len(text)))], []byte("\n"))
 }
 
 // toUTF8 undoes the byte order marks and the UTF-16 of Windows tools.

@@ -109,13 +109,16 @@ func TestEmptyFramesCountTowardsTheLimit(t *testing.T) {
 }
 
 func TestMetaInEachEncoding(t *testing.T) {
-	const text = `{"tick_ms": 16.5, "native": {"lag3": 30}, "types": {"7": {"name": "door", "fields": [{"name": "angle", "kind": "float"}]}}}`
+	const text = `{"frames": 20.0, "native": {"lag3": 30}, "types": {"7": {"name": "door", "fields": [{"name": "angle", "kind": "float"}]}}}`
 	wide := strings.Join(strings.Split(text, ""), "\x00")
-	want := Meta{TickMS: 16.5, Native: map[string]float64{"lag3": 30}, Types: map[uint16]Type{7: {"door", []Field{{"angle", "float"}}}}}
+	want := Meta{Frames: 20, Native: map[string]float64{"lag3": 30}, Types: map[uint16]Type{7: {"door", []Field{{"angle", "float"}}}}}
 	for _, file := range []string{text, "\xef\xbb\xbf" + text, "\xff\xfe" + wide + "\x00", "\xfe\xff\x00" + wide} {
 		if got, err := parseMeta([]byte(file)); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%q: %+v, %v", file[:4], got, err)
 		}
+	}
+	if _, err := parseMeta([]byte("{\n\"frames\": \"3\"}")); !errors.Is(err, ErrCorrupt) || !strings.Contains(err.Error(), `line 2: unexpected string for "frames"`) {
+		t.Error(err)
 	}
 	if _, err := parseMeta([]byte("{\n\"frames\": 3,\n}")); !errors.Is(err, ErrCorrupt) || !strings.Contains(err.Error(), "line 3") {
 		t.Error(err)
@@ -141,7 +144,7 @@ func TestLoadRecording(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if len(tr.States()) != 599 || tr.Meta.TickMS != 40 || len(tr.Meta.Types) == 0 {
+	if len(tr.States()) != 599 || tr.Meta.Frames != 599 || len(tr.Meta.Types) == 0 {
 		t.Errorf("%d frames, %+v", len(tr.Frames), tr.Meta)
 	}
 }
