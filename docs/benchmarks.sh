@@ -1,0 +1,61 @@
+#!/bin/sh
+# Measures the tables of benchmarks.md and rewrites them in place.
+#
+#   TICKDELTA_DATA=/path/to/data docs/benchmarks.sh [codecs] [replay]
+set -eu
+
+traces=$(cd "${TICKDELTA_DATA:?must name the folder of recordings}/traces" && pwd)
+cd "$(dirname "$0")/.."
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+go build -o "$work/tickdelta" ./cmd/tickdelta
+
+codecs() {
+	set --
+	for name in $(tail -n +2 "$traces/reference.csv" | cut -d, -f1); do
+		set -- "$@" "$traces/$name.trace.zst"
+	done
+	"$work/tickdelta" bench --markdown "$@"
+}
+
+# The runs mostly sleep, so they go side by side.
+replay() {
+	runs= failed=0 row=10
+	for name in q3-ctf-ojfc09 tw-ddnet-crowd; do
+		for transport in kcp kcp2k enet quic udp kcp-reliable tcp; do
+			loss=0.05 row=$((row + 1))
+			[ $transport != tcp ] || loss=0
+			"$work/tickdelta" replay "$traces/$name.trace.zst" --transport $transport \
+				--loss $loss --rtt 100ms --json >"$work/$row.json" &
+			runs="$runs $!"
+			sleep 1
+		done
+	done
+	for run in $runs; do
+		wait "$run" || failed=1
+	done
+	[ $failed = 0 ]
+	echo '| trace | transport | installed | message B | wire B | age p50 ms | age p99 ms | p99 of each half |'
+	echo '|---|---|--:|--:|--:|--:|--:|--:|'
+	cat "$work"/*.json | tr -d '{}"' | awk -F '[,:]' '{
+		for (i = 1; i < NF; i += 2) v[$i] = $(i + 1)
+		n = v["published"]
+		printf "| %s | %s | %.1f%% | %.0f | %.0f | %.0f | %.0f | %.0f / %.0f |\n", v["trace"], v["transport"],
+			100 * v["installed"] / n, v["message_bytes"] / n, v["wire_bytes"] / n,
+			v["age_p50_ms"], v["age_p99_ms"], v["age_p99_first_half_ms"], v["age_p99_second_half_ms"]
+	}'
+}
+
+[ $# -gt 0 ] || set -- codecs replay
+for section; do
+	case $section in
+	codecs | replay) "$section" >"$work/table" ;;
+	*) echo "usage: $0 [codecs] [replay]" >&2 && exit 2 ;;
+	esac
+	awk -v section="$section" -v table="$work/table" '
+		$0 == "<!-- end " section " -->" { inside = 0 }
+		!inside
+		$0 == "<!-- begin " section " -->" { inside = 1; print ""; while ((getline line <table) > 0) print line; print "" }
+	' docs/benchmarks.md >"$work/page"
+	cat "$work/page" >docs/benchmarks.md
+done
