@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tickdelta/tickdelta/adapters/enet/wire"
+	"github.com/tickdelta/tickdelta/internal/testenv"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
 
@@ -60,7 +61,11 @@ func (f *flow) check(p *pair) {
 }
 
 func TestMixedTrafficKeepsEachPromiseOnABadNetwork(t *testing.T) {
-	for seed := range uint64(24) {
+	seeds := uint64(24)
+	if testenv.Race {
+		seeds = 5 // the machine has no goroutine, and the detector makes it thirty times slower
+	}
+	for seed := range seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			random, cfg, network := rand.New(rand.NewPCG(seed, 0)), defaults(), badLink(seed)
 			cfg.MaxPacket, cfg.MTU = 20_000, []int{MinMTU, 1392, MaxMTU}[seed%3]
