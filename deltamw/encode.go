@@ -125,7 +125,7 @@ func (s *sender) encode(sub submission, order uint64) (*outbound, error) {
 	if m.codecErr = c.err; keep {
 		s.pending = append(s.pending, record{
 			target: id.Target, tick: id.Tick, snapshot: c.snapshot.Retain(), size: m.size(),
-			timed: s.delivery != Every && m.transfer == nil, alone: len(s.pending) == 0,
+			timed: s.delivery != Every && m.transfer == nil, inFlight: len(s.pending) + 1,
 		})
 	}
 	return m, nil

@@ -206,7 +206,7 @@ func (e *Endpoint) handleHoldings(answer wire.Holdings) error {
 		return err
 	}
 	if askedAt, ok := e.path.Stamped(answer.Stamp); ok {
-		e.path.RTT.Sample(e.path.Now, askedAt, false)
+		e.path.RTT.Sample(e.path.Now, askedAt)
 		s.handleHoldings(answer, askedAt)
 	}
 	return nil
@@ -224,7 +224,7 @@ func (e *Endpoint) handlePing(stamp uint64) error {
 
 func (e *Endpoint) handlePong(stamp uint64) error {
 	if sentAt, ok := e.path.Stamped(stamp); ok {
-		e.path.RTT.Sample(e.path.Now, sentAt, false)
+		e.path.RTT.Sample(e.path.Now, sentAt)
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package deltamw
 
 import (
+	"slices"
 	"time"
 
 	"github.com/tickdelta/tickdelta/deltamw/internal/link"
@@ -15,8 +16,9 @@ type latest struct {
 	// target is the number under which the state was last coded.
 	target uint64
 	// last is the newest message that has left, if it can be sent again as it is.
-	last   *outbound
-	sentAt link.Time
+	last      *outbound
+	sentAt    link.Time
+	allowance link.Allowance
 }
 
 func (l *latest) forgetLast() {
@@ -79,14 +81,10 @@ func (s *sender) mayStart() bool {
 	if len(s.pending) == 0 {
 		return s.retries == 0 || path.Reached(s.latest.sentAt+path.RTT.Backoff(s.retries))
 	}
-	if s.confirmed.snapshot == nil || !s.hasRoom(s.latest.state) {
+	if s.confirmed.snapshot == nil || !s.latest.allowance.Permits(len(s.pending)) || !s.hasRoom(s.latest.state) {
 		return false
 	}
-	gap := s.queueGap()
-	if gap > 0 && path.RTT.BaseOutdated(path.Now) {
-		// Let the queue drain once, to tell it from a longer route.
-		return false
-	}
+	gap := s.overdueGap()
 	if 2*len(s.pending) >= s.e.session.records {
 		// Spread the records over the round trip, or they would go in a burst and then a pause.
 		gap = max(gap, path.RTT.Base()/time.Duration(s.e.session.records))
@@ -94,11 +92,23 @@ func (s *sender) mayStart() bool {
 	return path.Reached(s.latest.sentAt + gap)
 }
 
-// queueGap spaces snapshots by half of the time that acks are overdue. On a slow
-// link that settles at about two snapshots in the queue, and on a dead one the
-// gaps grow without end.
-func (s *sender) queueGap() time.Duration {
+// overdueGap spaces snapshots by half of the time that acks are overdue, so
+// that on a dead link the gaps grow without end.
+func (s *sender) overdueGap() time.Duration {
 	return (s.latest.sentAt - s.pending[0].sentAt - s.e.path.RTT.Base() - link.QueueSlack) / 2
+}
+
+// adjustAllowance learns from the round trip of a record, which has just been sampled.
+func (s *sender) adjustAllowance(r *record) {
+	if s.delivery != Latest {
+		return
+	}
+	rtt := &s.e.path.RTT
+	crowds := func(other *sender) bool { return other.delivery == Latest && len(other.pending) > 1 }
+	if s.latest.allowance.Least() && r.inFlight == 1 && !slices.ContainsFunc(s.e.senders.all, crowds) {
+		rtt.Rebase()
+	}
+	s.latest.allowance.Acked(rtt, r.inFlight)
 }
 
 func (s *sender) startNewest() {

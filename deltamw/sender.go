@@ -27,8 +27,10 @@ type record struct {
 	size int
 	// sentAt is when that began to leave, and leftAt when it had last left whole.
 	sentAt, leftAt link.Time
-	// timed says that its ack measures the round trip, and alone that nothing else was pending.
-	timed, alone bool
+	// timed says that its ack measures the round trip.
+	timed bool
+	// inFlight is how many records were pending with it.
+	inFlight int
 }
 
 // sender is the sending end of one stream. It moves the baseline only on an
@@ -161,7 +163,8 @@ func (s *sender) handleAck(target uint64) error {
 	}
 	if pending {
 		if r := &s.pending[index]; r.timed {
-			s.e.path.RTT.Sample(s.e.path.Now, r.sentAt, r.alone)
+			s.e.path.RTT.Sample(s.e.path.Now, r.sentAt)
+			s.adjustAllowance(r)
 		}
 		s.confirm(index)
 	}
@@ -247,6 +250,7 @@ func (s *sender) resume() {
 func (s *sender) reattach() {
 	s.abandonLeaving()
 	s.latest.forgetLast()
+	s.latest.allowance = link.Allowance{}
 	if s.epoch != 0 && s.delivery != Every {
 		s.waiting = s.delivery == Latest
 		s.progressAt = s.e.path.Now

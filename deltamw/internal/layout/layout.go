@@ -138,7 +138,7 @@ type Type struct {
 	Fields []Field
 	Lanes  []Lane
 	Fixed  int
-	Blobs []BlobShape
+	Blobs  []BlobShape
 	// Default is the body in which every field has its default.
 	Default []byte
 

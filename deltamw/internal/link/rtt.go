@@ -12,8 +12,6 @@ const (
 	MaxBackoff = 500 * time.Millisecond
 	// QueueSlack is the delay above the base round trip that counts as jitter and not as a queue.
 	QueueSlack = 100 * time.Millisecond
-	// A base round trip that no sample has come near for this long may belong to an old route.
-	baseLifetime = 10 * time.Second
 )
 
 // RTT estimates the round trip. The zero RTT has no sample.
@@ -25,14 +23,12 @@ type RTT struct {
 
 	variation time.Duration
 	base      time.Duration
-	baseAt    Time
 }
 
-// Sample adds the round trip of something sent at sentAt. alone says that it
-// queued behind nothing of ours, so that it may replace an outdated base.
-func (r *RTT) Sample(now, sentAt Time, alone bool) {
+// Sample adds the round trip of something sent at sentAt.
+func (r *RTT) Sample(now, sentAt Time) {
 	sample := max(now-sentAt, time.Microsecond)
-	if r.Smoothed == 0 {
+	if r.base == 0 || sample < r.base {
 		r.base = sample
 	}
 	// Once an outage or a backlog is over, averaging it out would hold up retries for many seconds.
@@ -42,13 +38,14 @@ func (r *RTT) Sample(now, sentAt Time, alone bool) {
 	r.variation += ((r.Smoothed - sample).Abs() - r.variation) / 4
 	r.Smoothed += (sample - r.Smoothed) / 8
 	r.Latest, r.SampledAt = sample, now
-	if sample < r.base || alone && r.BaseOutdated(now) {
-		r.base = sample
-	}
-	if sample <= r.base+QueueSlack/2 {
-		r.baseAt = now
-	}
 }
+
+// Rebase takes the latest sample for the base. Delay that sending as little as
+// possible does not cure is a longer route, and no queue of ours.
+func (r *RTT) Rebase() { r.base = r.Latest }
+
+// Queued returns how far the latest sample was above the base.
+func (r *RTT) Queued() time.Duration { return r.Latest - r.base }
 
 // Base returns the round trip of the path with empty queues.
 func (r *RTT) Base() time.Duration {
@@ -57,9 +54,6 @@ func (r *RTT) Base() time.Duration {
 	}
 	return r.base
 }
-
-// BaseOutdated reports whether the base should be measured again.
-func (r *RTT) BaseOutdated(now Time) bool { return r.base != 0 && now-r.baseAt > baseLifetime }
 
 // Timeout returns how long an answer may take before it counts as missing.
 func (r *RTT) Timeout() time.Duration {

@@ -47,7 +47,7 @@ func (w *Window) Sent(now Time, rtt *RTT) {
 // Acked notes that a part in flight has arrived.
 func (w *Window) Acked(rtt *RTT) {
 	w.inFlight--
-	if rtt.Latest > rtt.Base()+QueueSlack {
+	if rtt.Queued() > QueueSlack {
 		w.resize(-0.5)
 	} else {
 		w.resize(1)
@@ -76,11 +76,9 @@ type Path struct {
 	Window Window
 }
 
-// SamplePart adds the round trip of a part. Delay that the smallest window does
-// not cure is a longer route, and no queue of ours.
+// SamplePart adds the round trip of a part.
 func (p *Path) SamplePart(sentAt Time) {
-	if p.Window.size == minWindow {
-		p.RTT.base = p.Now - sentAt
+	if p.RTT.Sample(p.Now, sentAt); p.Window.size == minWindow {
+		p.RTT.Rebase()
 	}
-	p.RTT.Sample(p.Now, sentAt, false)
 }

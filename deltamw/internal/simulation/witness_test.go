@@ -14,7 +14,7 @@ import (
 // encodings fails to decode, and it notices a memo that is misused or leaked.
 type witness struct {
 	memoSize int
-	live atomic.Int64
+	live     atomic.Int64
 }
 
 type witnessMemo struct {
