@@ -72,11 +72,12 @@ func (c *coder) blob(shape *layout.BlobShape, m *partModel, was, is []byte) {
 		return
 	}
 	width := int(shape.Width)
+	had := uint64(len(was) / width)
+	was = was[:int(had)*width] // The values of a baseline are not checked.
 	var e edit
 	if !c.decoding {
 		e = findEdit(was, is, width)
 	}
-	had := uint64(len(was) / width)
 	if !c.codeEdit(&e, had) {
 		return
 	}

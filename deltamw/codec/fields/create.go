@@ -54,7 +54,7 @@ func (c *coder) create(now *layout.Cursor) {
 	}
 	c.reference = [...]uint64{0, 1, 2, 2, 3}[min(choice, referOthers)]
 	c.record(key, creating, nil, references[choice], now.Body())
-	c.remember(entityHistory{id: key.ID, typ: uint16(key.Type)})
+	c.remember(key, life{})
 }
 
 // closest picks the reference from which body differs least. A part that

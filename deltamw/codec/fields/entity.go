@@ -27,7 +27,10 @@ func (c *coder) step(what event, now *layout.Cursor) bool {
 		c.create(now)
 		return true
 	}
-	m := c.typeModel(old.Type)
+	if c.next.slots[old.Type] == 0 {
+		c.next.addType(old.Type)
+	}
+	m := &c.next.types[c.next.slots[old.Type]-1]
 	e, history := c.recall(old.Key)
 	context := e.context()
 	var busy uint32
@@ -62,7 +65,7 @@ func (c *coder) step(what event, now *layout.Cursor) bool {
 	}
 	if e.changes = (e.changes<<1 | uint8(what)) & 7; e.changes != 0 || e.age+1 < oldAge {
 		e.age = min(e.age+1, oldAge)
-		c.remember(e)
+		c.remember(old.Key, e)
 	}
 	c.lastEvent = what
 	old.Next()
@@ -78,7 +81,7 @@ func (c *coder) typeModel(typ int) *typeModel {
 }
 
 // recall returns what the baseline's memo has on an entity. Keys must not descend.
-func (c *coder) recall(key layout.Key) (entityHistory, []uint64) {
+func (c *coder) recall(key layout.Key) (life, []uint64) {
 	for known := c.base.entities; c.seen < len(known); c.seen++ {
 		e := &known[c.seen]
 		if int(e.typ) > key.Type || int(e.typ) == key.Type && e.id > key.ID {
@@ -89,15 +92,14 @@ func (c *coder) recall(key layout.Key) (entityHistory, []uint64) {
 			if c.seen > 0 {
 				start = known[c.seen-1].end
 			}
-			return *e, c.base.history[start:e.end]
+			return e.life, c.base.history[start:e.end]
 		}
 	}
-	return entityHistory{id: key.ID, typ: uint16(key.Type), age: oldAge}, nil
+	return life{age: oldAge}, nil
 }
 
-func (c *coder) remember(e entityHistory) {
-	e.end = uint32(len(c.history))
-	c.entities = append(c.entities, e)
+func (c *coder) remember(key layout.Key, e life) {
+	c.entities = append(c.entities, entityHistory{key.ID, uint32(len(c.history)), uint16(key.Type), e})
 }
 
 // newKey codes the key of a new entity, which lies between the target's last

@@ -96,7 +96,7 @@ func (l *learned) Encode(dst []byte, base codec.Baseline, target []byte) ([]byte
 	var now layout.Cursor
 	now.Open(l.schema, target)
 	// Records that are the same in both states are parsed only in the baseline.
-	for at, more := 0, true; more && c.err == nil; {
+	for at, more := 0, true; more && c.err == nil && now.Err == nil; {
 		if !old.Done() && bytes.HasPrefix(target[at:], old.Record()) {
 			at += old.End - old.Start
 			c.step(keep, nil)

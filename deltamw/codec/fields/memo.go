@@ -29,8 +29,12 @@ type memo struct {
 type entityHistory struct {
 	id uint64
 	// end is where its words end in memo.history.
-	end uint32
-	typ uint16
+	end  uint32
+	typ  uint16
+	life life
+}
+
+type life struct {
 	// changes has a bit for each of the last three steps, the latest lowest.
 	changes uint8
 	// age counts the steps since its creation, up to oldAge.
@@ -43,7 +47,7 @@ const (
 )
 
 // context tells entities apart by their latest changes, and those without any by age.
-func (e entityHistory) context() uint8 {
+func (e life) context() uint8 {
 	if e.changes != 0 || e.age >= oldAge {
 		return e.changes % entityContexts
 	}

@@ -172,7 +172,8 @@ func (t *Type) place(f *Field) {
 	}
 	switch {
 	case f.List && len(f.Value) > 0:
-		t.Blobs = append(t.Blobs, BlobShape{Lane: NewLane(Unsigned, 8*int(f.Value[0].Width)), Stride: f.Count * f.ValueSize})
+		widest := f.Value[len(f.Value)-1]
+		t.Blobs = append(t.Blobs, BlobShape{Lane: NewLane(Unsigned, int(widest.Bits)), Stride: f.Count * f.ValueSize})
 	case f.List:
 		t.Blobs = append(t.Blobs, textShape)
 	default:
