@@ -45,10 +45,14 @@ func (c *coder) lane(r *record, part int, m *partModel) int64 {
 	var is, step int64
 	var mode uint32
 	if c.decoding {
-		if mode = c.dec.Symbol(modes); mode <= modeFine {
-			v = c.residual(&s, mode, 0, 0)
-		} else {
+		switch mode = c.dec.Symbol(modes); {
+		case mode > modeFine:
 			v = s.named(mode)
+		case mode == modeWhole || lane.Class == layout.Float:
+			v = c.residual(&s, mode, 0, 0)
+		default:
+			c.fail(malformed("an integer of %s is sent as a float", r.Name))
+			return 0
 		}
 		is = toNumber(lane, v)
 		step = distance(lane, s.was, is)
@@ -100,7 +104,7 @@ func (s *value) chooseMode(modes *rc.Symbols, v uint64, is, step int64) uint32 {
 		switch exact := fromFixed(s.Lane, is) == v; {
 		case exact && is&(fixedOne-1) == 0:
 			unitBits = fractionBits
-		case exact && m.grid > 1 && m.offGrid < 8 && is%m.grid == 0:
+		case exact && m.grid > 1 && m.offGrid < gridPatience && is%m.grid == 0:
 			mode, unitBits = modeGrid, bitLength(m.grid)
 		default:
 			mode = modeFine
@@ -133,90 +137,4 @@ func share(m *rc.Symbols, symbol uint32) uint32 {
 		end = uint32(binary.LittleEndian.Uint16(m[(2*symbol+2)&30:]))
 	}
 	return end - start + 1
-}
-
-// residual codes v, which is the number is, as its distance from the prediction.
-func (c *coder) residual(s *value, mode uint32, v uint64, is int64) uint64 {
-	predicted := s.was + s.guess
-	switch {
-	case s.Class != layout.Float:
-		return uint64(predicted+c.signed(s, 0, s.Extend(uint64(is-predicted)))) & s.Mask()
-	case mode == modeWhole:
-		from := (predicted + fixedOne/2) >> fractionBits
-		is = (from + c.signed(s, fractionBits, is>>fractionBits-from)) << fractionBits
-	case mode == modeGrid:
-		unit := max(s.m.grid, 1)
-		from := predicted / unit
-		is = (from + c.signed(s, bitLength(unit)-1, is/unit-from)) * unit
-	default:
-		return c.fine(s, v, is)
-	}
-	if c.decoding {
-		return fromFixed(s.Lane, is)
-	}
-	return v
-}
-
-// fine codes any float. Cells have one width on both sides of zero and in every
-// binade, which the bit patterns of floats do not.
-func (c *coder) fine(s *value, v uint64, is int64) uint64 {
-	cellBits := max(int(s.m.size>>8)-7, 0)
-	if s.was != 0 {
-		cellBits = max(cellBits, ulpShift(s.Lane, s.old))
-	}
-	from := cell(s.was+s.guess, cellBits)
-	to := from + c.signed(s, cellBits, cell(is, cellBits)-from)
-	if to == 0 {
-		// Tiny, huge or not a number.
-		return (s.old + uint64(unzigzag(c.number(&c.next.shared.oddFloat, zigzag(s.Extend(v-s.old)))))) & s.Mask()
-	}
-	edge := fromFixed(s.Lane, to<<cellBits)
-	return (edge | c.raw(v, min(max(cellBits-ulpShift(s.Lane, edge), 0), 52))) & s.Mask()
-}
-
-// cell divides x by 1<<cellBits, towards zero.
-func cell(x int64, cellBits int) int64 {
-	sign := x >> 63
-	return int64(abs(x)>>(cellBits&63)) ^ sign - sign
-}
-
-// signed codes a residual whose unit is about 1<<unitBits.
-func (c *coder) signed(s *value, unitBits int, r int64) int64 {
-	m := s.m
-	usual := int(m.size+128)>>8 - unitBits
-	size := c.magnitude(&m.length, max(usual-9, 0), abs(r))
-	if size == 0 {
-		return 0
-	}
-	p := &m.sign[bitOf(s.was > 0)+bitOf(s.was >= 0)]
-	if !c.decoding {
-		c.enc.Bit(p, uint32(uint64(r)>>63))
-		return r
-	}
-	sign := -int64(c.dec.Bit(p))
-	return int64(size) ^ sign - sign
-}
-
-// learnGrid finds the unit of floats that were once integers, such as angles in
-// 65,536ths of a turn: a common divisor that is well above their last place.
-func (m *partModel) learnGrid(mode uint32, size uint64, ulp int) {
-	if mode == modeGrid {
-		m.offGrid = 0
-		return
-	}
-	if m.offGrid++; m.offGrid < 2 || m.offGrid >= 8 && m.offGrid%32 != 0 {
-		return
-	}
-	if unit := gcd(size, uint64(m.grid)); bitLength(unit) > max(ulp, 0)+5 {
-		m.grid, m.offGrid = unit, min(m.offGrid, 4)
-	} else {
-		m.grid = int64(size)
-	}
-}
-
-func gcd(a, b uint64) int64 {
-	for b != 0 {
-		a, b = b, a%b
-	}
-	return int64(a)
 }

@@ -14,7 +14,13 @@ const (
 	linkVelocity // the sum of another lane's old and new values
 )
 
-const gainBits = 16
+const (
+	gainBits = 16
+	maxGain  = 64 << gainBits
+	// A trial must save winningLead bits, of which one value counts for maxLeadStep at most.
+	winningLead = 16
+	maxLeadStep = 3
+)
 
 type link struct {
 	// weight is the decaying sum of the inputs from which gain was learned.
@@ -70,20 +76,18 @@ func (l *link) learn(input, step int64) int {
 	return size
 }
 
-const maxGain = 1 << 22
-
 // train finds, say, a position's velocity without knowing the game: one link is
 // held, and the others take turns to challenge it.
 func (c *coder) train(r *record, part int, m *partModel, step int64) {
 	held := m.held.learn(c.input(&m.held, r, part), step)
 	tried := m.trial.learn(c.input(&m.trial, r, part), step)
 	if m.trial.uses > 1 {
-		m.lead += int8(min(max(held-tried, -3), 3))
+		m.lead += int8(min(max(held-tried, -maxLeadStep), maxLeadStep))
 	}
-	if int(m.lead) >= 16 {
+	if m.lead >= winningLead {
 		m.held = m.trial
 	} else if int(m.lead) > int(m.trial.uses)/2-2 {
-		return
+		return // It is still saving half a bit a value.
 	}
 	next := link{form: m.trial.form + 1}
 	if next.form >= linkVelocity {
