@@ -63,7 +63,7 @@ func (s *sender) advance() {
 		s.startNewest()
 		return
 	}
-	if l.last == nil || l.last.lane != transport.Unreliable || !path.Expired(l.sentAt+path.RTT.Backoff(s.retries)) {
+	if l.last == nil || l.last.lane != transport.Unreliable || !path.Expired(s.retryAt()) {
 		return
 	}
 	s.retries++
@@ -76,10 +76,15 @@ func (s *sender) advance() {
 	s.leaving, l.last = append(s.leaving, l.last), nil
 }
 
+// retryAt backs off only from the second retry on, since two losses in a row are often chance.
+func (s *sender) retryAt() link.Time {
+	return s.latest.sentAt + s.e.path.RTT.Backoff(max(s.retries-1, 0))
+}
+
 func (s *sender) mayStart() bool {
 	path := &s.e.path
 	if len(s.pending) == 0 {
-		return s.retries == 0 || path.Reached(s.latest.sentAt+path.RTT.Backoff(s.retries))
+		return s.retries == 0 || path.Reached(s.retryAt())
 	}
 	if s.confirmed.snapshot == nil || !s.latest.allowance.Permits(len(s.pending)) || !s.hasRoom(s.latest.state) {
 		return false

@@ -183,7 +183,9 @@ func (c *Conn) detach(a *attached, cause error) *attached {
 
 func (c *Conn) setDetached(err error) {
 	c.end.mu.Lock()
-	c.detached = err
+	if c.detached = err; err != nil && c.end.session == nil && c.end.handshake.junk {
+		c.detached = fmt.Errorf("%w: %w", ErrNotTickdelta, err)
+	}
 	c.end.unlock()
 	c.changed.raise()
 }

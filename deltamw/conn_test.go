@@ -1,0 +1,252 @@
+package deltamw
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/tickdelta/tickdelta/transport"
+	"github.com/tickdelta/tickdelta/transport/netsim"
+)
+
+// These tests run in a synctest bubble, which has virtual time and fails on a leaked goroutine.
+
+type connPair struct {
+	*testing.T
+	server, client         *Conn
+	serverPipe, clientPipe *netsim.Pipe
+}
+
+func mustSucceed(tb testing.TB, errs ...error) {
+	tb.Helper()
+	if err := errors.Join(errs...); err != nil {
+		tb.Fatal(err)
+	}
+}
+
+func wrapPipe(t *testing.T, pipe transport.Channel, config Config) *Conn {
+	t.Helper()
+	conn, err := Wrap(pipe, config)
+	mustSucceed(t, err)
+	t.Cleanup(func() { conn.Close() })
+	return conn
+}
+
+func newConnPair(t *testing.T, lanes transport.Limits, network netsim.Config, config Config) *connPair {
+	t.Helper()
+	c := &connPair{T: t}
+	c.newPipes(lanes, network)
+	c.server, c.client = wrapPipe(t, c.serverPipe, config), wrapPipe(t, c.clientPipe, config)
+	mustSucceed(t, c.server.Handshake(t.Context()), c.client.Handshake(t.Context()))
+	return c
+}
+
+func (c *connPair) newPipes(lanes transport.Limits, network netsim.Config) {
+	c.Helper()
+	var err error
+	c.serverPipe, c.clientPipe, err = netsim.NewPipe(lanes, network)
+	mustSucceed(c, err)
+}
+
+func (c *connPair) wantNext(want []byte) {
+	c.Helper()
+	m, err := c.client.Receive(c.Context())
+	if mustSucceed(c, err); !bytes.Equal(m.Bytes, want) {
+		c.Fatalf("received %.20q, want %.20q", m.Bytes, want)
+	}
+}
+
+func (c *connPair) wantReceiveError(target error, words ...string) {
+	c.Helper()
+	_, err := c.client.Receive(c.Context())
+	wantError(c, err, target, words...)
+}
+
+var lateAcks = netsim.Config{Delay: oneWay}
+
+func TestConnCarriesAllThreeContractsBothWaysOverLoss(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const ticks = 300
+		c := newConnPair(t, bothLanes, netsim.Config{Delay: oneWay, Loss: 0.2, Reorder: 0.1, Duplicate: 0.1}, Config{})
+		var games sync.WaitGroup
+		for _, conn := range []*Conn{c.server, c.client} {
+			games.Go(func() {
+				for n := range ticks {
+					err := errors.Join(conn.Publish(world, uint32(n), scene(n)), conn.Post(sounds, uint32(n), scene(n)), conn.Send(events, scene(n)))
+					wantEqual(t, "error", err, nil)
+					time.Sleep(frameTime)
+				}
+				wantEqual(t, "error of Flush", conn.Flush(t.Context()), nil)
+			})
+			games.Go(func() {
+				var counts [Every + 1]int
+				for newest := -1; newest < ticks-1 || counts[Every] < ticks; {
+					m, err := conn.Receive(t.Context())
+					n := map[Delivery]int{Latest: int(m.Tick), Arrival: int(m.Tick), Every: counts[Every]}[m.Delivery]
+					if err != nil || !bytes.Equal(m.Bytes, scene(n)) || m.Delivery == Latest && n <= newest {
+						t.Errorf("%v message %d is %.12q, error %v", m.Delivery, n, m.Bytes, err)
+						return
+					}
+					if counts[m.Delivery]++; m.Delivery == Latest {
+						newest = n
+					}
+				}
+				wantBetween(t, "datagrams", counts[Arrival], ticks*6/10, ticks*9/10)
+			})
+		}
+		games.Wait()
+	})
+}
+
+func TestR17S18PublishingToAVanishedClientNeverWaits(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const clients, silent = 100, 0
+		var all []*connPair
+		for range clients {
+			all = append(all, newConnPair(t, streamLane, lateAcks, Config{Limits: Limits{Silence: time.Minute}}))
+		}
+		gone := netsim.Config{Loss: 1}
+		mustSucceed(t, all[silent].serverPipe.Configure(gone), all[silent].clientPipe.Configure(gone))
+		var memory []int64
+		for n := range 180 {
+			began := time.Now()
+			for _, c := range all {
+				mustSucceed(t, c.server.Publish(world, uint32(n), scene(n)))
+			}
+			wantEqual(t, "time spent publishing", time.Since(began), 0)
+			time.Sleep(frameTime)
+			memory = append(memory, all[silent].server.Stats().Memory)
+		}
+		wantEqual(t, "memory for the silent client after 3 s", memory[179], memory[60])
+		time.Sleep(oneWay)
+		for _, c := range all[silent+1:] {
+			c.wantNext(scene(179))
+		}
+	})
+}
+
+func TestConnGoesOnOverANewChannel(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newConnPair(t, bothLanes, lateAcks, Config{})
+		mustSucceed(t, c.server.Send(events, scene(0)))
+		c.wantNext(scene(0))
+		time.Sleep(time.Second)
+		mustSucceed(t, c.serverPipe.Configure(netsim.Config{Loss: 1}), c.server.Send(events, scene(1)))
+		time.Sleep(time.Second)
+		c.clientPipe.Close()
+		c.wantReceiveError(ErrDetached)
+		mustSucceed(t, c.server.Send(events, scene(2)))
+
+		c.newPipes(datagramLane, lateAcks)
+		wantError(t, c.server.Attach(c.serverPipe), transport.ErrNoLane)
+		c.newPipes(streamLane, lateAcks)
+		mustSucceed(t, c.server.Attach(c.serverPipe), c.client.Attach(c.clientPipe))
+		c.wantNext(scene(1))
+		c.wantNext(scene(2))
+		wantEqual(t, "fulls", c.server.Stats().Fulls.Total(), 1)
+	})
+}
+
+func TestADetachedConnEndsWithTheSilenceLimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newConnPair(t, bothLanes, lateAcks, Config{})
+		began := time.Now()
+		c.clientPipe.Close()
+		c.wantReceiveError(ErrDetached)
+		c.wantReceiveError(ErrPeerGone)
+		wantBetween(t, "time", time.Since(began), 9*time.Second, 10*time.Second)
+		<-c.client.Done()
+		c.newPipes(bothLanes, lateAcks)
+		wantError(t, c.client.Attach(c.clientPipe), ErrClosed)
+	})
+}
+
+func TestReceiveReportsARestartedPeerBetweenItsMessages(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newConnPair(t, bothLanes, lateAcks, Config{})
+		mustSucceed(t, c.server.Send(events, scene(0)))
+		time.Sleep(time.Second)
+
+		c.newPipes(bothLanes, lateAcks)
+		mustSucceed(t, c.client.Attach(c.clientPipe), wrapPipe(t, c.serverPipe, Config{}).Send(events, scene(1)))
+		time.Sleep(time.Second)
+		c.wantNext(scene(0))
+		c.wantReceiveError(ErrPeerRestarted)
+		c.wantNext(scene(1))
+	})
+}
+
+func TestSendContextWaitsForASlowGame(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newConnPair(t, streamLane, lateAcks, Config{Limits: Limits{QueueBytes: 1000}})
+		var sender sync.WaitGroup
+		defer sender.Wait()
+		sender.Go(func() {
+			for n := range 20 {
+				wantEqual(t, "error", c.server.SendContext(t.Context(), events, scene(n)), nil)
+			}
+		})
+		time.Sleep(time.Second)
+		soon, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		wantError(t, c.server.SendContext(soon, events, scene(99)), context.DeadlineExceeded)
+		wantError(t, c.server.Flush(soon), context.DeadlineExceeded)
+		for n := range 20 {
+			c.wantNext(scene(n))
+		}
+	})
+}
+
+func TestCloseWakesCallersAndTheLastMessagesComeFirst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newConnPair(t, streamLane, lateAcks, Config{})
+		blocked := make(chan error)
+		go func() {
+			_, err := c.server.Receive(t.Context())
+			blocked <- err
+		}()
+		synctest.Wait()
+		mustSucceed(t, c.server.Send(events, scene(0)), c.server.Close(), c.server.Close())
+		wantError(t, <-blocked, ErrClosed)
+		wantError(t, c.server.Flush(t.Context()), ErrClosed)
+
+		time.Sleep(time.Second)
+		c.wantNext(scene(0))
+		c.wantReceiveError(ErrPeerClosed)
+		<-c.client.Done()
+	})
+}
+
+func TestHandshakeSaysWhyItFailed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := &connPair{T: t}
+		c.newPipes(streamLane, lateAcks)
+		mustSucceed(t, c.serverPipe.Send(transport.Reliable, []byte("220 mail ready\r\n")))
+		wantError(t, wrapPipe(t, c.clientPipe, Config{}).Handshake(t.Context()), ErrNotTickdelta)
+
+		c.newPipes(streamLane, lateAcks)
+		mustSucceed(t, c.serverPipe.Send(transport.Reliable, []byte("220 mail ready\r\n")), c.serverPipe.Close())
+		wantError(t, wrapPipe(t, c.clientPipe, Config{}).Handshake(t.Context()), ErrNotTickdelta)
+
+		c.newPipes(streamLane, lateAcks)
+		wrapPipe(t, c.serverPipe, codecs(renamed{defaultCodecs[0], "other"}))
+		wantError(t, wrapPipe(t, c.clientPipe, Config{}).Handshake(t.Context()), ErrIncompatible, "other", "learned")
+	})
+}
+
+func TestABusyChannelGetsFreshStateAndNoBacklog(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newConnPair(t, streamLane, netsim.Config{Delay: oneWay, Rate: 20_000}, Config{})
+		for n := range uint64(600) {
+			mustSucceed(t, c.server.Publish(world, uint32(n), noise(n, 3000)))
+			time.Sleep(frameTime)
+		}
+		time.Sleep(600 * time.Millisecond)
+		c.wantNext(noise(599, 3000))
+		wantBetween(t, "states in 10 s", c.client.Stats().Installed, 40, 70)
+	})
+}
