@@ -16,6 +16,7 @@ type benchCommand struct {
 	Codec    []string `placeholder:"NAME" help:"One of ${codecs}. May be repeated. Default: all that apply."`
 	Lag      int      `default:"3" help:"Code each frame against the one this many frames back."`
 	Passes   int      `default:"3" help:"Timed passes over each trace. The fastest counts."`
+	Clients  *int     `placeholder:"N" help:"Also serve N clients from one Room, with acks 2 to 9 ticks late."`
 	JSON     bool     `xor:"format" help:"Print one JSON object per trace and codec."`
 	Markdown bool     `xor:"format" help:"Print Markdown tables with a row for each trace."`
 }
@@ -31,6 +32,8 @@ func (b *benchCommand) Validate() error {
 		return fmt.Errorf("--lag is %d, want at least 1", b.Lag)
 	case b.Passes < 1:
 		return fmt.Errorf("--passes is %d, want at least 1", b.Passes)
+	case b.Clients != nil && (*b.Clients < 1 || *b.Clients > bench.MaxClients):
+		return fmt.Errorf("--clients is %d, want 1 to %d", *b.Clients, bench.MaxClients)
 	}
 	return nil
 }
@@ -62,6 +65,9 @@ func (b *benchCommand) Run(ctx context.Context, con console) error {
 			write = bench.WriteMarkdown
 		}
 		failures = append(failures, write(con.out, groups))
+		if b.Clients != nil {
+			failures = append(failures, bench.WriteRooms(con.out, groups, b.Markdown))
+		}
 	}
 	return errors.Join(failures...)
 }
@@ -102,5 +108,20 @@ func (b *benchCommand) measureCodec(ctx context.Context, recording *trace.Trace,
 	result.Trace, result.Codec = recording.Name, name
 	result.RawBytes = recording.MeanBytes()
 	result.NativeBytes, _ = recording.NativeBytes(b.Lag)
+	if b.Clients != nil && err == nil && result.Mismatches == 0 {
+		err = b.addRoom(ctx, recording, subject, &result)
+	}
 	return result, err
+}
+
+func (b *benchCommand) addRoom(ctx context.Context, recording *trace.Trace, subject bench.Subject, result *bench.Result) error {
+	yardstick, err := bench.Prepare(bench.Yardstick, recording)
+	if err != nil {
+		return err
+	}
+	separate, err := bench.Measure(ctx, yardstick.Codec, yardstick.States, b.Lag, b.Passes)
+	if err != nil {
+		return err
+	}
+	return result.AddRoom(ctx, subject, *b.Clients, separate.EncodeNS)
 }

@@ -76,6 +76,7 @@ func TestBadUsageExitsWithTwo(t *testing.T) {
 		"bench a --codec gzip":                "vcdiff",
 		"bench a --lag 0":                     "--lag",
 		"bench a --passes 0":                  "--passes",
+		"bench a --clients 0":                 "--clients",
 		"demo --seconds 0":                    "--seconds",
 		"replay a --transport sctp":           "kcp-reliable",
 		"replay a --codec zstd-plain":         "--codec",

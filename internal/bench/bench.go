@@ -28,6 +28,8 @@ type Result struct {
 	NativeBytes float64 `json:"native_bytes,omitempty"`
 	// FirstMismatch says which frame failed first, and how.
 	FirstMismatch string `json:"first_mismatch,omitempty"`
+	// RoomResult is nil until [Result.AddRoom].
+	*RoomResult
 }
 
 // Measure codes state i against state i-lag, and the first ones against
