@@ -8,6 +8,8 @@ import (
 
 	"github.com/tickdelta/tickdelta/deltamw/codec"
 	"github.com/tickdelta/tickdelta/deltamw/internal/wire"
+	"github.com/tickdelta/tickdelta/internal/testenv"
+	"github.com/tickdelta/tickdelta/internal/trace"
 	"github.com/tickdelta/tickdelta/transport"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
@@ -360,5 +362,22 @@ func TestR17S20ASlowLinkGetsFewerAndFresherSnapshots(t *testing.T) {
 		oldest, installed = phase(2*demand, time.Second)
 		wantBetween(t, "the oldest state on the healed link", oldest, 3*frameTime, 5*frameTime)
 		wantBetween(t, "states in a second", installed, 59, 61)
+	}
+}
+
+func TestACrowdedMatchNeedsNoResyncAtTwentyPercentLoss(t *testing.T) {
+	match, err := trace.Load(testenv.Data(t, "traces", "tw-ddnet-crowd.trace.zst"))
+	mustSucceed(t, err)
+	for seed := range uint64(3) {
+		p := newPair(t, Config{Lanes: datagramLane})
+		p.reconnect(netsim.Config{Seed: seed, Loss: 0.2, Delay: 100 * time.Millisecond})
+		for _, state := range match.States() {
+			p.offer(state)
+			p.run(40 * time.Millisecond)
+		}
+		p.run(3 * time.Second)
+		p.wantCurrent()
+		wantEqual(t, "resyncs", p.server.Stats().Resyncs.Total(), 0)
+		wantBetween(t, "share installed", float64(len(p.client.taken))/float64(p.tick), 0.7, 0.85)
 	}
 }

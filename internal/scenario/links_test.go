@@ -73,7 +73,7 @@ var services = map[string]service{
 }
 
 // link opens ends over a perfect network, which the test may then spoil.
-type link func(t *testing.T) ends
+type link func(t testing.TB) ends
 
 var links = map[string]link{
 	"kcp": sessions(1), "kcp-reliable": sessions(0),
@@ -89,7 +89,7 @@ func eachLink(t *testing.T, run func(*testing.T, link)) {
 	all.Wait()
 }
 
-func (s service) open(t *testing.T) ends {
+func (s service) open(t testing.TB) ends {
 	listener := own(t, must(s.listen()))
 	e := ends{relay: own(t, must(netsim.NewUDPRelay(listener.Addr().String(), netsim.Config{})))}
 	e.client = own(t, must(s.dial(patient(t), e.relay.Addr().String())))
@@ -103,7 +103,7 @@ func (s service) open(t *testing.T) ends {
 
 // sessions wraps two kcp-go sessions. A parity shard gives them the unreliable lane.
 func sessions(parity int) link {
-	return func(t *testing.T) ends {
+	return func(t testing.TB) ends {
 		listener := own(t, must(kcpgo.ListenWithOptions(loopback, nil, 10*parity, parity)))
 		relay := own(t, must(netsim.NewUDPRelay(listener.Addr().String(), netsim.Config{})))
 		client := must(kcpgo.NewConn2(relay.Addr(), nil, 10*parity, parity, own(t, must(net.ListenPacket("udp", loopback)))))
@@ -120,7 +120,7 @@ func sessions(parity int) link {
 }
 
 // join puts deltamw on both ends, and then applies faults in both directions.
-func (e ends) join(t *testing.T, limits deltamw.Limits, faults netsim.Config) (server, client *deltamw.Conn) {
+func (e ends) join(t testing.TB, limits deltamw.Limits, faults netsim.Config) (server, client *deltamw.Conn) {
 	server = own(t, must(deltamw.Wrap(e.server, deltamw.Config{Limits: limits})))
 	client = own(t, must(deltamw.Wrap(e.client, deltamw.Config{Limits: limits})))
 	check(t, server.Handshake(patient(t)))
@@ -154,25 +154,25 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-func check(t *testing.T, err error) {
+func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func own[T io.Closer](t *testing.T, c T) T {
+func own[T io.Closer](t testing.TB, c T) T {
 	t.Cleanup(func() { _ = c.Close() })
 	return c
 }
 
-func patient(t *testing.T) context.Context {
+func patient(t testing.TB) context.Context {
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
 	return ctx
 }
 
-func eventually(t *testing.T, what string, done func() bool) {
+func eventually(t testing.TB, what string, done func() bool) {
 	t.Helper()
 	for start := time.Now(); !done(); time.Sleep(5 * time.Millisecond) {
 		if time.Since(start) > patience {
