@@ -2,11 +2,11 @@ package deltamw
 
 // Codec returns the name of the codec agreed for what this end sends on a stream,
 // and the names that the peer listed for that stream, which must not be changed.
-// Without a session it returns "" and nil. The answer may change when the peer restarts.
+// Until the ends agree it returns "" and nil. The answer may change when the peer restarts.
 func (e *Endpoint) Codec(stream StreamID) (agreed string, peer []string) {
 	e.mu.Lock()
 	defer e.unlock()
-	if e.err != nil || e.session == nil {
+	if e.session == nil || e.session.usual.out == nil || e.session.usual.in == nil {
 		return "", nil
 	}
 	f := e.session.formats(stream)
