@@ -1,0 +1,207 @@
+package plugins
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/tickdelta/tickdelta/deltamw"
+	"github.com/tickdelta/tickdelta/transport"
+)
+
+// Conn is a [deltamw.Conn] with one stream that goes through a plugin. Its other
+// streams work as usual. Every method may be called from any goroutine.
+type Conn struct {
+	*deltamw.Conn
+	link *Link
+
+	// reports holds the peer's newest report. It comes by the Install hook, as a
+	// game that only publishes may never call Receive.
+	reports chan deltamw.Message
+	stopped chan struct{}
+
+	// turn is held by the one caller of Receive that reads the connection.
+	turn chan struct{}
+	// held is an error that waits behind the snapshots which came before it. turn guards it.
+	held error
+
+	mu        sync.Mutex
+	interrupt context.CancelFunc
+}
+
+// Wrap is [deltamw.Wrap], with the plugin on a stream as by [Host.Configure].
+// Config.Install sees none of that stream's snapshots, since they are acked
+// before they are joined.
+func (h *Host) Wrap(channel transport.Channel, config deltamw.Config, stream deltamw.StreamID) (*Conn, error) {
+	c := &Conn{reports: make(chan deltamw.Message, 1), stopped: make(chan struct{}), turn: make(chan struct{}, 1)}
+	c.link = h.NewLink(nil, stream, c.wake)
+	config.Install = c.install(config.Install)
+	var err error
+	if c.Conn, err = deltamw.Wrap(channel, h.Configure(config, stream)); err != nil {
+		return nil, err
+	}
+	c.link.conn = c.Conn
+	go c.followReports()
+	return c, nil
+}
+
+func (c *Conn) install(game func(deltamw.Message) error) func(deltamw.Message) error {
+	return func(m deltamw.Message) error {
+		switch {
+		case c.isReport(m):
+			select {
+			case <-c.reports:
+			default:
+			}
+			m.Bytes = bytes.Clone(m.Bytes)
+			c.reports <- m // The connection's lock makes this the only sender.
+		case game != nil && m.Stream != c.link.stream && !c.link.owns(m.Stream):
+			return game(m)
+		}
+		return nil
+	}
+}
+
+func (c *Conn) isReport(m deltamw.Message) bool {
+	return c.link.owns(m.Stream) && m.Stream == c.link.stream+reportOffset
+}
+
+func (c *Conn) followReports() {
+	defer close(c.stopped)
+	for {
+		select {
+		case m := <-c.reports:
+			c.link.Handle(m)
+		case <-c.Done():
+			return
+		}
+	}
+}
+
+// Link returns the plugin's stream, for its figures and for [Room.Join]. The
+// Conn calls its Handle and Take.
+func (c *Conn) Link() *Link { return c.link }
+
+// Publish is [deltamw.Conn.Publish], and for the plugin's stream [Link.Publish].
+func (c *Conn) Publish(stream deltamw.StreamID, tick uint32, state []byte) error {
+	switch {
+	case stream == c.link.stream:
+		return c.link.Publish(tick, state)
+	case c.link.owns(stream):
+		return c.reserved(stream)
+	}
+	return c.Conn.Publish(stream, tick, state)
+}
+
+// Post is [deltamw.Conn.Post], for the streams that are not the plugin's.
+func (c *Conn) Post(stream deltamw.StreamID, tick uint32, datagram []byte) error {
+	if err := c.reserved(stream); err != nil {
+		return err
+	}
+	return c.Conn.Post(stream, tick, datagram)
+}
+
+// Send is [deltamw.Conn.Send], for the streams that are not the plugin's.
+func (c *Conn) Send(stream deltamw.StreamID, message []byte) error {
+	if err := c.reserved(stream); err != nil {
+		return err
+	}
+	return c.Conn.Send(stream, message)
+}
+
+// SendContext is [deltamw.Conn.SendContext], for the streams that are not the plugin's.
+func (c *Conn) SendContext(ctx context.Context, stream deltamw.StreamID, message []byte) error {
+	if err := c.reserved(stream); err != nil {
+		return err
+	}
+	return c.Conn.SendContext(ctx, stream, message)
+}
+
+func (c *Conn) reserved(stream deltamw.StreamID) error {
+	if first := c.link.stream; stream == first || c.link.owns(stream) {
+		return fmt.Errorf("stream %d: the plugin serves Publish on stream %d, and takes the next two ids: %w", stream, first, deltamw.ErrDelivery)
+	}
+	return nil
+}
+
+// Reset is [deltamw.Conn.Reset]: it opens a new epoch on a stream.
+func (c *Conn) Reset(stream deltamw.StreamID) {
+	if stream == c.link.stream {
+		c.link.Reset()
+	} else {
+		c.Conn.Reset(stream)
+	}
+}
+
+// Flush is [deltamw.Conn.Flush], which first waits for the snapshots that are with the plugin.
+func (c *Conn) Flush(ctx context.Context) error {
+	if err := c.link.host.settle(ctx); err != nil {
+		return err
+	}
+	return c.Conn.Flush(ctx)
+}
+
+// Receive is [deltamw.Conn.Receive]. The plugin's stream yields the game's own bytes.
+func (c *Conn) Receive(ctx context.Context) (deltamw.Message, error) {
+	// The first attempt lets a game poll with a context that has ended.
+	select {
+	case c.turn <- struct{}{}:
+	default:
+		select {
+		case c.turn <- struct{}{}:
+		case <-ctx.Done():
+			return deltamw.Message{}, ctx.Err()
+		}
+	}
+	defer func() { <-c.turn }()
+	for {
+		if m, ok, err := c.next(ctx); ok || err != nil {
+			return m, err
+		}
+	}
+}
+
+// next takes one step towards a message for the game.
+func (c *Conn) next(ctx context.Context) (m deltamw.Message, ok bool, err error) {
+	if c.held != nil {
+		if err := c.link.host.settle(ctx); err != nil {
+			return m, false, err
+		}
+	}
+	wait, cancel := context.WithCancel(ctx)
+	defer cancel()
+	c.mu.Lock()
+	c.interrupt = cancel
+	c.mu.Unlock()
+	if m, ok = c.link.Take(); ok {
+		return m, true, nil
+	}
+	if err, c.held = c.held, nil; err != nil {
+		return m, false, err
+	}
+	switch m, err = c.Conn.Receive(wait); {
+	case err == nil:
+		return m, !c.isReport(m) && !c.link.Handle(m), nil
+	case !errors.Is(err, wait.Err()) || errors.Is(err, deltamw.ErrDetached) || errors.Is(err, deltamw.ErrClosed):
+		c.held = err
+		return m, false, nil
+	}
+	return m, false, ctx.Err()
+}
+
+func (c *Conn) wake() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.interrupt != nil {
+		c.interrupt()
+	}
+}
+
+// Close is [deltamw.Conn.Close]. The Host goes on.
+func (c *Conn) Close() error {
+	err := c.Conn.Close()
+	<-c.stopped
+	return err
+}

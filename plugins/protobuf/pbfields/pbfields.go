@@ -1,0 +1,51 @@
+// Package pbfields is the field encoder for any protobuf message. It needs only
+// the message's descriptor, and gives back every encoding byte for byte.
+//
+// The message is one entity, with its nested messages flattened into it. Each
+// map entry and each element of a repeated message is an entity of its own,
+// identified by its key, by its id field, or failing those by its index.
+// Whatever departs from the usual encoding is noted beside the fields.
+package pbfields
+
+import (
+	"crypto/sha256"
+	"fmt"
+
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/tickdelta/tickdelta/deltamw/schema"
+	"github.com/tickdelta/tickdelta/plugins"
+)
+
+// Messages that lie deeper than this are coded as bytes.
+const maxDepth = 8
+
+// Encoder is a [plugins.Encoder]. Any goroutine may use it.
+type Encoder struct {
+	description plugins.Description
+	// collections has each type of entity. The first is the root.
+	collections []*collection
+}
+
+// New returns the encoder for snapshots that are each one such message.
+//
+// An element's id field is the first that it has of: idFields, id, its own name
+// followed by _id, entity_id, object_id, net_id, network_id, uid, guid and uuid.
+// Case and underscores do not matter.
+func New(message protoreflect.MessageDescriptor, idFields ...string) (*Encoder, error) {
+	var err error
+	// The deepest messages stay bytes if the schema would otherwise be too large.
+	for depth := maxDepth; depth >= 0; depth-- {
+		p := planner{idFields: idFields, maxDepth: depth, digest: sha256.New()}
+		p.collection(message, string(message.Name()), nil)
+		var s *schema.Schema
+		if s, err = p.schema(); err == nil {
+			version := fmt.Sprintf("1-%x", p.digest.Sum(nil)[:6])
+			return &Encoder{plugins.Description{Name: "protobuf", Version: version, Schema: s}, p.collections}, nil
+		}
+	}
+	return nil, fmt.Errorf("message %s: %w", message.FullName(), err)
+}
+
+// Describe implements [plugins.Encoder]. The version covers the numbers and types of the fields.
+func (e *Encoder) Describe() plugins.Description { return e.description }
