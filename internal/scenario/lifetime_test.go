@@ -43,22 +43,38 @@ func TestS17ThreeMessagesBackToBackArriveAsThree(t *testing.T) {
 	})
 }
 
+func giveBaseline(t *testing.T, server *deltamw.Conn) error {
+	const size = 10_000
+	err := errors.Join(server.Publish(worldStream, 1, noise(1, size)), server.Flush(patient(t)))
+	if held := server.Stats().Memory; held < size && server.Err() == nil {
+		t.Errorf("the server holds %d bytes, less than its baseline", held)
+	}
+	return errors.Join(err, server.Err())
+}
+
+// abandon returns a server whose client has a baseline, and whose link is cut. The
+// adapters' own timeouts are long here, so it is Limits.Silence that will notice.
+// If the machine is too busy to get that far within it, a longer one is tried.
+func abandon(t *testing.T, open link) *deltamw.Conn {
+	for silence := 2 * time.Second; ; silence *= 2 {
+		e := open(t)
+		server := wrap(t, e.server, deltamw.Limits{Silence: silence})
+		wrap(t, e.client, deltamw.Limits{Silence: patience})
+		if err := giveBaseline(t, server); !errors.Is(err, deltamw.ErrPeerGone) || silence > patience/4 {
+			check(t, err)
+			check(t, e.relay.Configure(netsim.Config{Loss: 1}, netsim.Config{Loss: 1}))
+			return server
+		}
+	}
+}
+
 func TestS19ClosedAndAbandonedClientsAreGoneAndFreed(t *testing.T) {
 	before := goleak.IgnoreCurrent()
 	eachLink(t, func(t *testing.T, open link) {
-		// The adapters' own timeouts are a minute here, so it is Silence that notices.
-		limits, abandoned := deltamw.Limits{Silence: 3 * time.Second}, open(t)
-		ofCloses, closes := open(t).join(t, limits, netsim.Config{})
-		ofVanishes, _ := abandoned.join(t, limits, netsim.Config{})
-		for _, server := range []*deltamw.Conn{ofCloses, ofVanishes} {
-			check(t, server.Publish(1, 1, noise(1, 10_000)))
-			check(t, server.Flush(patient(t)))
-			if held := server.Stats().Memory; held < 10_000 {
-				t.Fatalf("the server holds %d bytes, less than its baseline", held)
-			}
-		}
-		check(t, abandoned.relay.Configure(netsim.Config{Loss: 1}, netsim.Config{Loss: 1}))
+		ofCloses, closes := open(t).join(t, deltamw.Limits{}, netsim.Config{})
+		check(t, giveBaseline(t, ofCloses))
 		check(t, closes.Close())
+		ofVanishes := abandon(t, open)
 
 		for server, want := range map[*deltamw.Conn]error{ofCloses: deltamw.ErrPeerClosed, ofVanishes: deltamw.ErrPeerGone} {
 			select {

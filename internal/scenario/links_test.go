@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"cmp"
 	"context"
 	"crypto/ed25519"
 	cryptorand "crypto/rand"
@@ -119,10 +120,14 @@ func sessions(parity int) link {
 	}
 }
 
+func wrap(t testing.TB, channel transport.Channel, limits deltamw.Limits) *deltamw.Conn {
+	return own(t, must(deltamw.Wrap(channel, deltamw.Config{Limits: limits})))
+}
+
 // join puts deltamw on both ends, and then applies faults in both directions.
 func (e ends) join(t testing.TB, limits deltamw.Limits, faults netsim.Config) (server, client *deltamw.Conn) {
-	server = own(t, must(deltamw.Wrap(e.server, deltamw.Config{Limits: limits})))
-	client = own(t, must(deltamw.Wrap(e.client, deltamw.Config{Limits: limits})))
+	limits.Silence = cmp.Or(limits.Silence, patience)
+	server, client = wrap(t, e.server, limits), wrap(t, e.client, limits)
 	check(t, server.Handshake(patient(t)))
 	check(t, client.Handshake(patient(t)))
 	check(t, e.relay.Configure(faults, faults))
