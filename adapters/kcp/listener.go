@@ -30,7 +30,9 @@ type ListenerStats struct {
 	Challenged uint64
 	// Refused counts handshakes that met a cap or a full backlog.
 	Refused uint64
-	// Stray counts other datagrams that belong to no connection.
+	// Malformed counts datagrams from outside any connection that are not kcp2k.
+	Malformed uint64
+	// Stray counts those that are, such as the last few of a peer that has left.
 	Stray uint64
 }
 
@@ -47,6 +49,7 @@ type Listener struct {
 	born       time.Time
 	reader     sync.WaitGroup
 	challenged atomic.Uint64
+	malformed  atomic.Uint64
 	stray      atomic.Uint64
 
 	mu       sync.RWMutex
@@ -82,10 +85,12 @@ func (l *Listener) handle(from netip.AddrPort, b []byte) {
 	}
 	period := uint64(time.Since(l.born) / cookiePeriod)
 	switch d, ok := parseDatagram(b); {
-	case ok && d.cookie == 0 && d.isHello():
+	case !ok:
+		l.malformed.Add(1)
+	case d.cookie == 0 && d.isHello():
 		l.challenged.Add(1)
 		l.sock.Peer(from).Send(openingHeader.appendWindowProbe(nil, l.cookie(from, period)))
-	case ok && d.isFresh() && (d.cookie == l.cookie(from, period) || d.cookie == l.cookie(from, period-1)):
+	case d.isFresh() && (d.cookie == l.cookie(from, period) || d.cookie == l.cookie(from, period-1)):
 		l.admit(from, d.cookie)
 	default:
 		l.stray.Add(1)
@@ -139,7 +144,9 @@ func (l *Listener) Addr() net.Addr { return l.sock.LocalAddr() }
 // Stats returns the counters.
 func (l *Listener) Stats() ListenerStats {
 	peers, refused := l.roster.Counts()
-	return ListenerStats{Peers: peers, Challenged: l.challenged.Load(), Refused: refused, Stray: l.stray.Load()}
+	return ListenerStats{
+		Peers: peers, Challenged: l.challenged.Load(), Refused: refused, Malformed: l.malformed.Load(), Stray: l.stray.Load(),
+	}
 }
 
 // Close implements [transport.Listener].

@@ -62,8 +62,8 @@ func TestS19ClosedAndAbandonedClientsAreReportedGone(t *testing.T) {
 	relay.Close()
 	fixture.ExpectEnd(t, ofCloses, "by the peer")
 	fixture.ExpectEnd(t, ofVanishes, "timed out")
-	if peers := l.Stats().Peers; peers != 1 {
-		t.Errorf("%d peers are left, want the one that stays", peers)
+	if got := l.Stats(); got.Peers != 1 || got.Malformed != 0 {
+		t.Errorf("got %+v, want only the peer that stays", got)
 	}
 	fixture.Send(t, stays, transport.Reliable, []byte("idle all along"))
 	fixture.Expect(t, ofStays, transport.Reliable, []byte("idle all along"))
@@ -105,7 +105,7 @@ func TestUnprovenAddressGetsFewerBytesAndNoPlace(t *testing.T) {
 			t.Errorf("another address got %x", got)
 		}
 	}
-	if got := l.Stats(); got != (kcp.ListenerStats{Challenged: 21, Stray: 40}) {
+	if got := l.Stats(); got != (kcp.ListenerStats{Challenged: 21, Malformed: 20, Stray: 20}) {
 		t.Errorf("got %+v", got)
 	}
 	if got := exchange(first, withCookie); !strings.HasSuffix(got, hello[25:]) || l.Stats().Peers != 1 {

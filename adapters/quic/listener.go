@@ -25,28 +25,39 @@ type ListenerStats struct {
 	Peers int
 	// Refused counts handshakes that met a cap or a full backlog.
 	Refused uint64
-	// Stray counts datagrams that are not QUIC or belong to no connection.
+	// Malformed counts datagrams from outside any connection that are not QUIC.
+	Malformed uint64
+	// Stray counts those that may be, such as the last few of a peer that has left.
+	// An encrypted packet looks like noise, so some junk is counted here too.
 	Stray uint64
 }
 
-// strays counts the packets that quic-go drops outside any connection, which it
-// tells only its tracer.
-type strays struct{ atomic.Uint64 }
+// shortestPacket is a byte of flags, our connection id, and the 20 bytes that
+// header protection needs.
+const shortestPacket = 1 + 4 + 20
 
-func (s *strays) RecordEvent(event qlogwriter.Event) {
-	if _, dropped := event.(qlog.PacketDropped); dropped {
-		s.Add(1)
+// drops counts the packets that quic-go drops outside any connection, which it
+// tells only its tracer.
+type drops struct{ malformed, stray atomic.Uint64 }
+
+func (d *drops) RecordEvent(event qlogwriter.Event) {
+	switch packet, dropped := event.(qlog.PacketDropped); {
+	case !dropped:
+	case packet.Trigger == qlog.PacketDropHeaderParseError || packet.Raw.Length < shortestPacket:
+		d.malformed.Add(1)
+	default:
+		d.stray.Add(1)
 	}
 }
 
-func (*strays) Close() error { return nil }
+func (*drops) Close() error { return nil }
 
 // Listener is a [transport.Listener] for QUIC clients. Each must first prove its
 // address, at the cost of one round trip, so that forged ones take no place.
 type Listener struct {
 	endpoint *quicgo.Transport
 	roster   *roster.Roster
-	strays   strays
+	drops    drops
 	workers  sync.WaitGroup
 }
 
@@ -66,7 +77,7 @@ func Listen(address string, tlsConfig *tls.Config, cfg Config) (*Listener, error
 	}
 	l := &Listener{roster: roster.New(cfg.MaxPeers, cfg.MaxPeersPerHost)}
 	l.endpoint = &quicgo.Transport{
-		Conn: sock, VerifySourceAddress: func(net.Addr) bool { return true }, ConnContext: l.reserve, Tracer: &l.strays,
+		Conn: sock, VerifySourceAddress: func(net.Addr) bool { return true }, ConnContext: l.reserve, Tracer: &l.drops,
 	}
 	inner, err := l.endpoint.Listen(tlsConfig, quicConfig)
 	if err != nil {
@@ -90,7 +101,7 @@ func (l *Listener) countOtherProtocols() {
 	count := func(ctx context.Context) bool {
 		_, _, err := l.endpoint.ReadNonQUICPacket(ctx, nil)
 		if err == nil {
-			l.strays.Add(1)
+			l.drops.malformed.Add(1)
 		}
 		return err == nil
 	}
@@ -135,7 +146,7 @@ func (l *Listener) Addr() net.Addr { return l.endpoint.Conn.LocalAddr() }
 // Stats returns the counters.
 func (l *Listener) Stats() (stats ListenerStats) {
 	stats.Peers, stats.Refused = l.roster.Counts()
-	stats.Stray = l.strays.Load()
+	stats.Malformed, stats.Stray = l.drops.malformed.Load(), l.drops.stray.Load()
 	return stats
 }
 

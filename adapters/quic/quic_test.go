@@ -69,6 +69,9 @@ func TestS19CutLinkIsBusyAndThenReportedGone(t *testing.T) {
 	fixture.ExpectEnd(t, ofCloses, "by the peer")
 	fixture.ExpectEnd(t, ofVanishes, "timeout")
 	fixture.Eventually(t, "their places", func() bool { return l.Stats().Peers == 0 })
+	if got := l.Stats(); got.Malformed != 0 {
+		t.Errorf("peers that left were counted as junk: %+v", got)
+	}
 	if busy := vanishes.Stats().Busy; busy != 2 {
 		t.Errorf("%d busy sends were counted, want 2", busy)
 	}
@@ -119,12 +122,12 @@ func TestJunkIsCountedAndHarmsNobody(t *testing.T) {
 	l := listen(t, quic.Config{})
 	junk := fixture.Own(t, fixture.Must(net.Dial("udp", l.Addr().String())))
 	// The first byte makes it another protocol, a short header, or a long one.
-	for _, datagram := range []string{"\x01not quic", "\x40no such connection", "\xc0\x00\x00\x00\x01\x00\x00"} {
+	for _, datagram := range []string{"\x01not quic", "\x40too short", "\x40long enough, but for no connection", "\xc0\x00\x00\x00\x01\x00\x00"} {
 		for range 40 {
 			fixture.Must(junk.Write([]byte(datagram)))
 		}
 	}
-	fixture.Eventually(t, "the count", func() bool { return l.Stats().Stray == 120 })
+	fixture.Eventually(t, "the count", func() bool { return l.Stats() == quic.ListenerStats{Malformed: 120, Stray: 40} })
 	client, server := connect(t, l, l.Addr())
 	fixture.Send(t, client, transport.Reliable, []byte("hi"))
 	fixture.Expect(t, server, transport.Reliable, []byte("hi"))
