@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strconv"
 	"strings"
@@ -18,7 +19,12 @@ const maxFile = 4 << 20
 
 // Load reads the schema file at path. See [Parse].
 func Load(path string) (*Schema, error) {
-	text, err := os.ReadFile(path)
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, maxFile+1))
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +46,7 @@ func Load(path string) (*Schema, error) {
 //	]
 func Parse(text []byte) (*Schema, error) {
 	if len(text) > maxFile {
-		return nil, fmt.Errorf("%w: the file has %d bytes, and may have %d", ErrDefinition, len(text), maxFile)
+		return nil, fmt.Errorf("%w: the file has more than %d bytes", ErrDefinition, maxFile)
 	}
 	// Windows editors write a byte-order mark, and PowerShell writes UTF-16.
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text)

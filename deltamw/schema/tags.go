@@ -11,7 +11,8 @@ import (
 
 // FromStructs returns the schema of the given structs, of which only the types
 // matter. Every exported field is included, and nested structs are flattened.
-// A slice is a list, and a pointer is optional. A tag may follow a field:
+// A slice is a list, and a pointer is optional; a struct behind either must be
+// like a point, with untagged fields of one type. A tag may follow a field:
 //
 //	Health int        `delta:"hp,bits=10"`               // renamed, -512 to 511
 //	Pos    [3]float32 `delta:",min=-512,max=512,step=0.01"`
@@ -143,12 +144,27 @@ func newMember(t reflect.Type, def Field) (member, bool) {
 	}
 	if kindOf(t, def.Kind) == "" && t.Kind() == reflect.Array && t.Len() > 0 {
 		t, def.Len = t.Elem(), t.Len()
+	} else if kindOf(t, def.Kind) == "" && (def.List || def.Optional) && isVector(t) {
+		t, def.Len = t.Field(0).Type, t.NumField()
 	}
 	if def.Kind = kindOf(t, def.Kind); def.Kind == Int || def.Kind == Uint {
 		def.Bits = cmp.Or(def.Bits, portableBits(t))
 	}
 	m.def, m.value = def, t
 	return m, def.Kind != ""
+}
+
+// isVector reports whether t is a struct that can stand for an array, such as a point.
+func isVector(t reflect.Type) bool {
+	if t.Kind() != reflect.Struct || t.NumField() == 0 {
+		return false
+	}
+	for f := range t.Fields() {
+		if f.Type != t.Field(0).Type || !f.IsExported() || strings.Contains(string(f.Tag), "delta:") {
+			return false
+		}
+	}
+	return true
 }
 
 // portableBits takes int and uint for 64 bits, so that a schema is the same everywhere.

@@ -1,0 +1,237 @@
+package schema_test
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/tickdelta/tickdelta/deltamw/internal/schematest"
+	"github.com/tickdelta/tickdelta/deltamw/schema"
+)
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func wantError(t *testing.T, err, kind error, words ...string) {
+	t.Helper()
+	if !errors.Is(err, kind) {
+		t.Fatalf("got %v, want %v with %q", err, kind, words)
+	}
+	for _, word := range words {
+		if !strings.Contains(err.Error(), word) {
+			t.Errorf("%q does not say %q", err, word)
+		}
+	}
+}
+
+// withField defines a type "thing" with one field, "value".
+func withField(f schema.Field) (*schema.Schema, error) {
+	f.Name = "value"
+	return schema.New(schema.Type{Name: "thing", Fields: []schema.Field{f}})
+}
+
+// withTag is withField for a struct.
+func withTag(value any, tag string) (*schema.Schema, error) {
+	return schema.FromStructs(reflect.New(reflect.StructOf([]reflect.StructField{
+		{Name: "_", PkgPath: "schema_test", Type: reflect.TypeFor[struct{}](), Tag: `delta:"thing"`},
+		{Name: "Value", Type: reflect.TypeOf(value), Tag: reflect.StructTag(tag)},
+	})).Interface())
+}
+
+func TestBadFieldsAreNamed(t *testing.T) {
+	for want, f := range map[string]schema.Field{
+		`kind "flaot"`:  {Kind: "flaot"},
+		"bits is 65":    {Kind: schema.Int, Bits: 65},
+		"bits is 3":     {Kind: schema.Quaternion, Bits: 3},
+		"takes no bits": {Kind: schema.Float32, Bits: 16},
+		"step 0":        {Kind: schema.Quantized, Max: 1},
+		"min NaN":       {Kind: schema.Quantized, Min: math.NaN(), Max: 1, Step: 1},
+		"too fine":      {Kind: schema.Quantized, Max: math.Inf(1), Step: 1},
+		"for quantized": {Kind: schema.Int, Max: 100},
+		"turn is -1":    {Kind: schema.Angle, Turn: -1},
+		"for angles":    {Kind: schema.Bool, Turn: 360},
+		"len is -1":     {Kind: schema.Bool, Len: -1},
+		"past 4096":     {Kind: schema.Quaternion, Len: 2000},
+		"visible":       {Kind: schema.Bool, Visible: []string{"red team"}},
+	} {
+		_, err := withField(f)
+		wantError(t, err, schema.ErrDefinition, "thing, field value", want)
+	}
+}
+
+func TestBadTypesAreNamed(t *testing.T) {
+	flag := schema.Field{Name: "f", Kind: schema.Bool}
+	var wide []schema.Type
+	crowded := schema.Field{Name: "f", Kind: schema.Bool}
+	for i := range 64 {
+		wide = append(wide, schema.Type{Name: fmt.Sprint("t", i), Fields: []schema.Field{{Name: "f", Kind: schema.Bool, Len: 4096}}})
+		crowded.Visible = append(crowded.Visible, fmt.Sprint("g", i))
+	}
+	for want, types := range map[string][]schema.Type{
+		"0 types":                nil,
+		"type 2: it has no name": {{Name: "a"}, {}},
+		"two types are named a":  {{Name: "a"}, {Name: "a"}},
+		"a, field f: the name":   {{Name: "a", Fields: []schema.Field{flag, flag}}},
+		"a, field 2":             {{Name: "a", Fields: []schema.Field{flag, {Kind: schema.Bool}}}},
+		"t4 takes it past":       wide,
+		"group g63":              {{Name: "a", Fields: []schema.Field{crowded}}},
+	} {
+		_, err := schema.New(types...)
+		wantError(t, err, schema.ErrDefinition, want)
+	}
+}
+
+func TestBadTagsAndGoTypesAreNamed(t *testing.T) {
+	type mixed struct {
+		Count int
+		Name  string
+	}
+	type secret struct {
+		X int `delta:",visible=owner"`
+	}
+	for _, c := range []struct {
+		value     any
+		tag, want string
+	}{
+		{map[int]int{}, "", "map[int]int is not supported"},
+		{time.Time{}, "", "time.Time is not supported"},
+		{[][]int{}, "", "not supported"},
+		{[]mixed{}, "", "not supported"},
+		{[]secret{}, "", "not supported"},
+		{new(any), "", "not supported"},
+		{0, `delta:",bit=3"`, `"bit=3" is not one of`},
+		{0, `delta:",bits=many"`, "needs a valid number"},
+		{0, `delta:",bits=0"`, "needs a valid number"},
+		{0, `delta:"bits=3"`, "must begin with a name or a comma"},
+		{0, `delta:,visible=owner`, "is not of the form"},
+		{0, `delta:",visible="`, "visible"},
+		{0, `delta:",angle"`, "cannot have the Go type int"},
+		{0.0, `delta:",min=0,max=1"`, "step 0"},
+		{[3]float32{}, `delta:",quaternion"`, "cannot have the Go type"},
+		{secret{}, `delta:",visible=team"`, "given twice"},
+	} {
+		_, err := withTag(c.value, c.tag)
+		wantError(t, err, schema.ErrDefinition, "thing, field Value", c.want)
+	}
+	_, err := schema.FromStructs(nil)
+	wantError(t, err, schema.ErrDefinition, "not a struct")
+}
+
+func TestHashIsStableAndSeesEveryChange(t *testing.T) {
+	if got := must(schema.Load("testdata/arena.toml")).Hash(); got != 0x3276a862ff9085ef {
+		t.Errorf("the hash is %#x", got)
+	}
+	seen := map[uint64]schema.Field{}
+	for _, f := range []schema.Field{
+		{Kind: schema.Int}, {Kind: schema.Uint}, {Kind: schema.Int, Bits: 31}, {Kind: schema.Int, Len: 2},
+		{Kind: schema.Int, List: true}, {Kind: schema.Int, Optional: true}, {Kind: schema.Int, Visible: []string{"a"}},
+		{Kind: schema.Angle}, {Kind: schema.Angle, Turn: 360}, {Kind: schema.Quantized, Max: 9, Step: 1},
+		{Kind: schema.Quantized, Max: 8, Step: 1}, {Kind: schema.Quantized, Min: 1, Max: 9, Step: 1}, {Kind: schema.Quantized, Max: 9, Step: 3},
+	} {
+		hash := must(withField(f)).Hash()
+		if other, ok := seen[hash]; ok {
+			t.Errorf("%+v and %+v have one hash", f, other)
+		}
+		seen[hash] = f
+	}
+	for _, same := range []schema.Field{{Kind: schema.Int, Bits: 32}, {Kind: schema.Int, Visible: []string{"b"}}} {
+		if _, ok := seen[must(withField(same)).Hash()]; !ok {
+			t.Errorf("%+v has a hash of its own", same)
+		}
+	}
+}
+
+func TestFileReadsTheSameHoweverItWasSaved(t *testing.T) {
+	plain := must(os.ReadFile("testdata/arena.toml"))
+	want := must(schema.Parse(plain)).Types()
+	crlf := bytes.ReplaceAll(plain, []byte("\n"), []byte("\r\n"))
+	for name, text := range map[string][]byte{
+		"CRLF":            crlf,
+		"byte-order mark": slices.Concat([]byte("\ufeff"), crlf),
+		"UTF-16":          must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(crlf)),
+		"no last newline": bytes.TrimSpace(plain),
+	} {
+		if s, err := schema.Parse(text); err != nil || !reflect.DeepEqual(s.Types(), want) {
+			t.Errorf("%s: another schema, or %v", name, err)
+		}
+	}
+}
+
+func TestBadFilesGiveAPosition(t *testing.T) {
+	const head = "[[type]]\r\nname = 'door'\r\nfields = [\r\n"
+	for text, want := range map[string]string{
+		head + "  { name = 'open', knid = 'bool' },\r\n]":        `line 4, column 20: unknown key "knid"`,
+		head + "  { name = 'open', bits = 'eight' },\r\n]":       "line 4, column 27",
+		head + "  { name = 'open' kind = 'bool' },\r\n]":         "line 4, column 19",
+		head + "  { name = 'open', kind = 'boolean' },\r\n]":     `door, field open: kind "boolean"`,
+		"[[types]]\nname = 'door'":                               `line 1, column 3: unknown key "types"`,
+		"[[type]]\nname = 'door'\n[[type.field]]\nname = 'open'": "line 3",
+		"": "0 types",
+	} {
+		path := filepath.Join(t.TempDir(), "game.toml")
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		_, err := schema.Load(path)
+		wantError(t, err, schema.ErrDefinition, "game.toml", want)
+	}
+	_, err := schema.Parse(make([]byte, 5<<20))
+	wantError(t, err, schema.ErrDefinition, "more than")
+}
+
+func wantSameAfterMarshal(t *testing.T, s *schema.Schema) {
+	t.Helper()
+	again, err := schema.Parse(s.Marshal())
+	if err != nil || again.Hash() != s.Hash() || !reflect.DeepEqual(again.Types(), s.Types()) {
+		t.Fatalf("another schema, or %v, from:\n%s", err, s.Marshal())
+	}
+}
+
+func TestRandomSchemasSurviveAFile(t *testing.T) {
+	for seed := range uint64(100) {
+		wantSameAfterMarshal(t, schematest.Schema(t, schematest.Types(rand.New(rand.NewPCG(seed, 0)))...))
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add(must(os.ReadFile("testdata/arena.toml")))
+	f.Add([]byte("\xff\xfet\x00"))
+	f.Add([]byte("[[type]]\nname='a'\n[[type.fields]]\nname='b'\nkind='quantized'\nmax=1e21\nstep=1e20"))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		if s, err := schema.Parse(text); err != nil {
+			wantError(t, err, schema.ErrDefinition)
+		} else {
+			wantSameAfterMarshal(t, s)
+		}
+	})
+}
+
+func FuzzTag(f *testing.F) {
+	values := []any{0, float32(0), [4]float64{}, []*int{}, new([]string), struct{ X, Y float32 }{}}
+	for i, tag := range []string{"hp,bits=10", ",min=-1,max=1,step=0.5", ",quaternion,bits=9", "-", ",visible=a|b", ",angle,turn=360"} {
+		f.Add(uint8(i), tag)
+	}
+	f.Fuzz(func(t *testing.T, which uint8, tag string) {
+		if s, err := withTag(values[int(which)%len(values)], "delta:"+strconv.Quote(tag)); err != nil {
+			wantError(t, err, schema.ErrDefinition)
+		} else {
+			wantSameAfterMarshal(t, s)
+		}
+	})
+}

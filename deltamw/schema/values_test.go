@@ -1,0 +1,200 @@
+package schema_test
+
+import (
+	"bytes"
+	"encoding/hex"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tickdelta/tickdelta/deltamw/internal/schematest"
+	"github.com/tickdelta/tickdelta/deltamw/schema"
+)
+
+// holds reports whether v is want, exactly or as closely as its field promises.
+func holds(f schema.Field, v schema.Value, want any) bool {
+	switch want := want.(type) {
+	case bool:
+		return v.Bool() == want
+	case int64:
+		return v.Int() == want
+	case uint64:
+		return v.Uint() == want
+	case float32:
+		return math.Float32bits(v.Float32()) == math.Float32bits(want)
+	case string:
+		return v.Text() == want
+	case [4]float64:
+		var dot, length float64
+		for i, got := range v.Quaternion() {
+			dot, length = dot+got*want[i], length+want[i]*want[i]
+		}
+		step := math.Ldexp(2, -f.Bits)
+		return math.Abs(1-math.Abs(dot)/math.Sqrt(length)) <= 4*step*step+1e-12
+	}
+	miss := v.Float64() - want.(float64)
+	switch f.Kind {
+	case schema.Quantized:
+		return math.Abs(miss) <= 0.501*f.Step && f.Min <= v.Float64() && v.Float64() <= f.Max
+	case schema.Angle:
+		return math.Abs(math.Remainder(miss, f.Turn)) <= 0.501*math.Ldexp(f.Turn, -f.Bits) && 0 <= v.Float64() && v.Float64() < f.Turn
+	}
+	return math.Float64bits(v.Float64()) == math.Float64bits(want.(float64))
+}
+
+// eachWorld runs test on some ticks of each of many random worlds.
+func eachWorld(t *testing.T, test func(seed uint64, s *schema.Schema, w *schematest.World)) {
+	for seed := range uint64(60) {
+		rng := rand.New(rand.NewPCG(seed, 0))
+		s := schematest.Schema(t, schematest.Types(rng)...)
+		w := schematest.NewWorld(rng, s.Types())
+		for range 8 {
+			w.Step()
+			test(seed, s, w)
+		}
+	}
+}
+
+func TestRandomValuesReadBack(t *testing.T) {
+	eachWorld(t, func(seed uint64, s *schema.Schema, w *schematest.World) {
+		snapshot := must(s.Read(w.Snapshot(t, s)))
+		if n := len(slices.Collect(snapshot.All())); n != len(w.Entities) {
+			t.Fatalf("seed %d: %d entities, want %d", seed, n, len(w.Entities))
+		}
+		for _, want := range w.Entities {
+			e, _ := snapshot.Find(want.Type, want.ID)
+			for i, f := range w.Types[want.Type].Fields {
+				v, values := e.Field(i), want.Fields[i]
+				ok := e.Generation == want.Generation && v.Null() == (values == nil) && (v.Null() || v.Len() == len(values))
+				all := slices.Collect(v.All())
+				for j, value := range values {
+					ok = ok && holds(f, v.At(j), value) && all[j].Equal(v.At(j))
+				}
+				if !ok {
+					t.Fatalf("seed %d: %+v does not hold %v", seed, f, values)
+				}
+			}
+		}
+	})
+}
+
+func TestSnapshotIsTheSameInAnyOrderAndWhenCopied(t *testing.T) {
+	eachWorld(t, func(seed uint64, s *schema.Schema, w *schematest.World) {
+		state, b := w.Snapshot(t, s), schema.NewBuilder(s)
+		for _, e := range slices.Backward(slices.Collect(must(s.Read(state)).All())) {
+			b.Copy(e)
+		}
+		if !bytes.Equal(must(b.Finish(nil)), state) {
+			t.Fatalf("seed %d: the copy differs", seed)
+		}
+	})
+}
+
+func TestBadValuesAreNamedAndTheNextSnapshotWorks(t *testing.T) {
+	percent := schema.Field{Kind: schema.Quantized, Max: 100, Step: 1}
+	for _, c := range []struct {
+		field schema.Field
+		set   func(schema.Slot)
+		want  string
+	}{
+		{schema.Field{Kind: schema.Int, Bits: 8}, func(s schema.Slot) { s.SetInt(128) }, "128 is outside the range of int8"},
+		{schema.Field{Kind: schema.Int, Bits: 8}, func(s schema.Slot) { s.SetInt(-129) }, "-129"},
+		{schema.Field{Kind: schema.Int, Bits: 64}, func(s schema.Slot) { s.SetUint(1 << 63) }, "outside"},
+		{schema.Field{Kind: schema.Uint, Bits: 64}, func(s schema.Slot) { s.SetInt(-1) }, "-1"},
+		{percent, func(s schema.Slot) { s.SetFloat64(100.6) }, "outside the range 0 to 100"},
+		{percent, func(s schema.Slot) { s.SetFloat64(math.NaN()) }, "NaN"},
+		{percent, func(s schema.Slot) { s.SetInt(1) }, "was given an integer"},
+		{schema.Field{Kind: schema.Float32}, func(s schema.Slot) { s.SetFloat64(1e39) }, "float32"},
+		{schema.Field{Kind: schema.Angle}, func(s schema.Slot) { s.SetFloat64(math.Inf(1)) }, "not an angle"},
+		{schema.Field{Kind: schema.Quaternion}, func(s schema.Slot) { s.SetQuaternion([4]float64{math.NaN()}) }, "not a rotation"},
+		{schema.Field{Kind: schema.String}, func(s schema.Slot) { s.SetBool(true) }, "was given a bool"},
+		{schema.Field{Kind: schema.String}, func(s schema.Slot) { s.SetFloat32(1) }, "was given a float"},
+		{schema.Field{Kind: schema.Bool}, func(s schema.Slot) { s.SetString("yes") }, "was given a string"},
+		{schema.Field{Kind: schema.Bool, Len: 2}, func(s schema.Slot) { s.At(2).SetBool(true) }, "index 2"},
+		{schema.Field{Kind: schema.Bool}, func(s schema.Slot) { s.Append().SetBool(true) }, "not a list"},
+		{schema.Field{Kind: schema.Bool, List: true}, func(s schema.Slot) { s.SetBool(true) }, "use Append"},
+		{schema.Field{Kind: schema.Bool, List: true, Len: 2}, func(s schema.Slot) { s.Append() }, "multiple of 2"},
+		{schema.Field{Kind: schema.String, List: true}, func(s schema.Slot) { first := s.Append(); s.Append(); first.SetString("a") }, "grew"},
+	} {
+		s := must(withField(c.field))
+		b := schema.NewBuilder(s)
+		c.set(b.Add(0, 42, 0).Field(0))
+		b.Add(0, 43, 0)
+		out, err := b.Finish([]byte("kept"))
+		wantError(t, err, schema.ErrValue, "thing 42, field value", c.want)
+
+		fresh := schema.NewBuilder(s)
+		b.Add(0, 42, 0)
+		fresh.Add(0, 42, 0)
+		if string(out) != "kept" || !bytes.Equal(must(b.Finish(nil)), must(fresh.Finish(nil))) {
+			t.Errorf("%s: the error left something behind", c.want)
+		}
+	}
+}
+
+func TestMisusedRowsGiveErrors(t *testing.T) {
+	b := schema.NewBuilder(must(withField(schema.Field{Kind: schema.Int})))
+	for want, misuse := range map[string]func(){
+		"has type 1":          func() { b.Add(1, 0, 0).Field(0).SetInt(1) },
+		"has no field -1":     func() { b.Add(0, 0, 0).Field(-1).At(0).SetInt(1) },
+		"after the next":      func() { stale := b.Add(0, 0, 0).Field(0); b.Add(0, 1, 0); stale.SetInt(1) },
+		"with another schema": func() { b.Copy(schema.Entity{}) },
+	} {
+		misuse()
+		_, err := b.Finish(nil)
+		wantError(t, err, schema.ErrValue, want)
+	}
+}
+
+func TestSnapshotsThatAreNotCanonicalAreRefused(t *testing.T) {
+	s := schematest.Schema(t, schema.Type{Name: "thing", Fields: []schema.Field{
+		{Name: "level", Kind: schema.Quantized, Max: 5, Step: 1, Optional: true},
+		{Name: "cells", Kind: schema.Uint, Bits: 9, List: true},
+	}})
+	for text, want := range map[string]string{
+		"000100 0105 02ff01":               "",
+		"010100 0000 00":                   "has type 1",
+		"00810000 0000 00":                 "badly written",
+		"00018080808010 0000 00":           "badly written",
+		"000200 0000 00 000100 0000 00":    "thing 1 is out of order",
+		"000100 0000 02ff":                 "thing 1 is cut short",
+		"000100 0000 ffffffffffffffffff01": "thing 1 is cut short",
+		"000100 0106 00":                   "thing 1, field level: a value is out of range",
+		"000100 0001 00":                   "null or hidden",
+		"000100 0200 00":                   "status",
+		"000100 0000 01ff":                 "field cells: the list ends inside",
+		"000100 0000 020002":               "field cells: a value is out of range",
+	} {
+		if _, err := s.Read(must(hex.DecodeString(strings.ReplaceAll(text, " ", "")))); want != "" || err != nil {
+			wantError(t, err, schema.ErrMalformed, want)
+		}
+	}
+}
+
+func FuzzRead(f *testing.F) {
+	s := must(schema.FromStructs(unit{}, point{}))
+	for _, state := range schematest.States(f, rand.New(rand.NewPCG(1, 1)), s, 3) {
+		f.Add(state)
+	}
+	units := must(schema.Bind[unit](s))
+	f.Fuzz(func(t *testing.T, state []byte) {
+		snapshot, err := s.Read(state)
+		if err != nil {
+			wantError(t, err, schema.ErrMalformed)
+			return
+		}
+		b := schema.NewBuilder(s)
+		for e := range snapshot.All() {
+			if b.Copy(e); e.Type == units.Type() {
+				if err := units.Read(e, &unit{}); err != nil {
+					t.Fatal(err)
+				}
+			}
+		}
+		if !bytes.Equal(must(b.Finish(nil)), state) {
+			t.Fatal("one set of entities has two snapshots")
+		}
+	})
+}
