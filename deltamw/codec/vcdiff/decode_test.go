@@ -99,7 +99,7 @@ func TestErrorsNameTheCause(t *testing.T) {
 
 func TestEveryTruncationIsRefused(t *testing.T) {
 	delta := Encode(nil, []byte(alphabet), []byte("12"+alphabet+"0000000"))
-	for n := range len(delta) {
+	for n := range delta {
 		if _, err := Decode(nil, []byte(alphabet), delta[:n], 100); !errors.Is(err, codec.ErrMalformed) {
 			t.Errorf("first %d of %d bytes: %v", n, len(delta), err)
 		}
