@@ -149,6 +149,18 @@ func TestLoadRecording(t *testing.T) {
 	}
 }
 
+func TestFramesBeforeACutAreYielded(t *testing.T) {
+	plain := encoded(t, Write, sample)
+	var errs []error
+	for _, err := range Frames(bytes.NewReader(plain[:len(plain)-1])) {
+		errs = append(errs, err)
+	}
+	last := len(sample) - 1
+	if len(errs) != len(sample) || errors.Join(errs[:last]...) != nil || !errors.Is(errs[last], ErrTruncated) {
+		t.Error(errs)
+	}
+}
+
 func FuzzRead(f *testing.F) {
 	f.Add(encoded(f, Write, sample))
 	f.Add(encoded(f, writeCompressed, sample))

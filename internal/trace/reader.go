@@ -7,7 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
+	"iter"
 	"slices"
 	"time"
 
@@ -37,20 +37,44 @@ const (
 func Read(r io.Reader) ([]Frame, error) { return read(r, MaxTrace) }
 
 func read(r io.Reader, budget int) ([]Frame, error) {
+	var frames []Frame
+	for frame, err := range Frames(r) {
+		if err != nil {
+			return nil, err
+		}
+		if budget -= len(frame.Data) + frameOverhead; budget < 0 {
+			return nil, fmt.Errorf("frame %d passes the limit of %d MiB in memory: %w", len(frames), MaxTrace>>20, ErrTooLarge)
+		}
+		frames = append(frames, frame)
+	}
+	return frames, nil
+}
+
+// Frames yields the frames of a trace of any length, which may be under zstd.
+// Their data is the caller's. An error is the last thing yielded.
+func Frames(r io.Reader) iter.Seq2[Frame, error] {
+	return func(yield func(Frame, error) bool) {
+		if err := scan(r, func(frame Frame) bool { return yield(frame, nil) }); err != nil {
+			yield(Frame{}, err)
+		}
+	}
+}
+
+func scan(r io.Reader, each func(Frame) bool) error {
 	buffered := bufio.NewReaderSize(r, 64<<10)
 	head, err := buffered.Peek(len(zstdMagic))
 	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, err
+		return err
 	}
 	if string(head) != zstdMagic {
-		return readFrames(buffered, budget)
+		return scanPlain(buffered, each)
 	}
 	decoder, err := zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer decoder.Close()
-	return readFrames(unpacker{decoder}, budget)
+	return scanPlain(unpacker{decoder}, each)
 }
 
 // unpacker gives the zstd layer's errors this package's names.
@@ -67,31 +91,29 @@ func (u unpacker) Read(p []byte) (int, error) {
 	return n, fmt.Errorf("zstd: %w: %w", err, ErrCorrupt)
 }
 
-func readFrames(r io.Reader, budget int) ([]Frame, error) {
+func scanPlain(r io.Reader, each func(Frame) bool) error {
 	if err := readMagic(r); err != nil {
-		return nil, err
+		return err
 	}
-	var frames []Frame
 	var header [frameHeaderSize]byte
-	for {
+	for index := 0; ; index++ {
 		if _, err := io.ReadFull(r, header[:]); errors.Is(err, io.EOF) {
-			return frames, nil
+			return nil
 		} else if err != nil {
-			return nil, fmt.Errorf("header of frame %d: %w", len(frames), nameShortRead(err))
+			return fmt.Errorf("header of frame %d: %w", index, nameShortRead(err))
 		}
 		size := binary.LittleEndian.Uint32(header[4:])
 		if size > MaxFrame {
-			return nil, fmt.Errorf("frame %d claims %d bytes, the limit is %d: %w", len(frames), size, MaxFrame, ErrTooLarge)
-		}
-		if budget -= int(size) + frameOverhead; budget < 0 {
-			return nil, fmt.Errorf("frame %d passes the limit of %d MiB in memory: %w", len(frames), MaxTrace>>20, ErrTooLarge)
+			return fmt.Errorf("frame %d claims %d bytes, the limit is %d: %w", index, size, MaxFrame, ErrTooLarge)
 		}
 		data, err := readData(r, int(size))
 		if err != nil {
-			return nil, fmt.Errorf("frame %d of %d bytes: %w", len(frames), size, nameShortRead(err))
+			return fmt.Errorf("frame %d of %d bytes: %w", index, size, nameShortRead(err))
 		}
 		millis := binary.LittleEndian.Uint32(header[:])
-		frames = append(frames, Frame{Time: time.Duration(millis) * time.Millisecond, Data: data})
+		if !each(Frame{Time: time.Duration(millis) * time.Millisecond, Data: data}) {
+			return nil
+		}
 	}
 }
 
@@ -126,32 +148,4 @@ func nameShortRead(err error) error {
 		return ErrTruncated
 	}
 	return err
-}
-
-// Write writes frames as an uncompressed trace. Times are cut to milliseconds.
-func Write(w io.Writer, frames []Frame) error {
-	// The buffer keeps its first error for Flush.
-	buffered := bufio.NewWriter(w)
-	_, _ = buffered.WriteString(magic)
-	for i, frame := range frames {
-		millis := frame.Time.Milliseconds()
-		if millis < 0 || millis > math.MaxUint32 {
-			return fmt.Errorf("frame %d: a trace cannot hold the time %v", i, frame.Time)
-		}
-		if len(frame.Data) > MaxFrame {
-			return fmt.Errorf("frame %d is %d bytes, the limit is %d: %w", i, len(frame.Data), MaxFrame, ErrTooLarge)
-		}
-		header := binary.LittleEndian.AppendUint32(buffered.AvailableBuffer(), uint32(millis))
-		_, _ = buffered.Write(binary.LittleEndian.AppendUint32(header, uint32(len(frame.Data))))
-		_, _ = buffered.Write(frame.Data)
-	}
-	return buffered.Flush()
-}
-
-func writeCompressed(w io.Writer, frames []Frame) error {
-	encoder, err := zstd.NewWriter(w, zstd.WithEncoderConcurrency(1))
-	if err != nil {
-		return err
-	}
-	return errors.Join(Write(encoder, frames), encoder.Close())
 }
