@@ -62,8 +62,10 @@ func (e *Endpoint) runTimers() {
 	}
 	e.keepAlive()
 	e.outbox.runTimers(e)
-	for i := 0; i < len(e.senders.all); i++ {
-		e.senders.all[i].runTimers()
+	for _, s := range e.senders.all {
+		if s.runTimers(); e.err != nil {
+			return
+		}
 	}
 	for _, r := range e.receivers.all {
 		r.expireBaselines(e)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/tickdelta/tickdelta/deltamw/internal/store"
@@ -17,7 +18,8 @@ const farewellWait = 100 * time.Millisecond
 type attached struct {
 	channel transport.Channel
 	// ended yields why reading stopped.
-	ended chan error
+	ended  chan error
+	reader sync.WaitGroup
 	// held is the packet that each lane was too busy for.
 	held [2]*store.Scratch
 }
@@ -31,7 +33,7 @@ func (c *Conn) pump(channel transport.Channel) {
 	a := c.attach(channel)
 	for {
 		if err := c.flush(a); err != nil {
-			a = c.detach(a, err)
+			a = c.detach(a, a.readRest(err))
 			continue
 		}
 		if c.end.Err() != nil {
@@ -47,7 +49,6 @@ func (c *Conn) pump(channel transport.Channel) {
 		case <-timer.C:
 		case <-a.writable():
 		case err := <-a.readEnded():
-			a.ended = nil
 			a = c.detach(a, err)
 		case next := <-c.attachments:
 			a = c.replace(a, next)
@@ -60,9 +61,9 @@ func (c *Conn) pump(channel transport.Channel) {
 }
 
 func (c *Conn) attach(channel transport.Channel) *attached {
-	ended := make(chan error, 1)
-	go func() { ended <- c.read(channel) }()
-	return &attached{channel: channel, ended: ended}
+	a := &attached{channel: channel, ended: make(chan error, 1)}
+	a.reader.Go(func() { a.ended <- c.read(channel) })
+	return a
 }
 
 func (c *Conn) read(channel transport.Channel) error {
@@ -161,21 +162,23 @@ func (a *attached) close() {
 	}
 	// The connection is done with the channel whether or not it closes well.
 	_ = a.channel.Close()
-	if a.ended != nil {
-		<-a.ended
+	a.reader.Wait()
+}
+
+// readRest follows a failed send. What arrived before the channel's end is
+// still to be read, and may be the peer's farewell. It returns the better cause.
+func (a *attached) readRest(cause error) error {
+	if errors.Is(cause, transport.ErrClosed) {
+		select {
+		case cause = <-a.ended:
+		case <-time.After(farewellWait):
+		}
 	}
+	return cause
 }
 
 // detach lets go of a channel that has failed, and keeps the connection for another.
 func (c *Conn) detach(a *attached, cause error) *attached {
-	if a.ended != nil && errors.Is(cause, transport.ErrClosed) {
-		// What arrived before the end is still to be read, and may be the peer's farewell.
-		select {
-		case cause = <-a.ended:
-			a.ended = nil
-		case <-time.After(farewellWait):
-		}
-	}
 	a.close()
 	c.setDetached(fmt.Errorf("%w: %w", ErrDetached, cause))
 	return nil

@@ -44,6 +44,10 @@ const (
 
 func pick[T any](rng *rand.Rand, choices ...T) T { return choices[rng.IntN(len(choices))] }
 
+func millis(rng *rand.Rand, choices ...int) time.Duration {
+	return time.Duration(pick(rng, choices...)) * time.Millisecond
+}
+
 func chance(rng *rand.Rand, p float64) bool { return rng.Float64() < p }
 
 func upTo(rng *rand.Rand, most time.Duration) time.Duration {
@@ -53,7 +57,7 @@ func upTo(rng *rand.Rand, most time.Duration) time.Duration {
 func newPlan(rng *rand.Rand) plan {
 	p := plan{
 		codec:     pick(rng, "witness", "witness", "learned", "learned", "fields", "mask", "vcdiff", "zstd", "raw"),
-		tick:      pick[time.Duration](rng, 8, 16, 16, 33, 50) * time.Millisecond,
+		tick:      millis(rng, 8, 16, 16, 33, 50),
 		stateSize: pick(rng, 20, 300, 300, 300, 2000, 2000, 12000),
 		corrupts:  chance(rng, 0.25),
 	}
@@ -84,10 +88,10 @@ func (p *plan) newWeather(rng *rand.Rand) netsim.Config {
 		Seed:         rng.Uint64(),
 		Loss:         pick(rng, 0, 0.01, 0.05, 0.05, 0.2, 0.4),
 		Burst:        pick(rng, 0.0, 0, 3, 10),
-		Delay:        pick[time.Duration](rng, 1, 20, 50, 50, 100, 400) * time.Millisecond,
-		Jitter:       pick[time.Duration](rng, 0, 5, 40) * time.Millisecond,
+		Delay:        millis(rng, 1, 20, 50, 50, 100, 400),
+		Jitter:       millis(rng, 0, 5, 40),
 		Reorder:      pick(rng, 0, 0.05, 0.3),
-		ReorderDelay: pick[time.Duration](rng, 20, 50, 400, 1500) * time.Millisecond,
+		ReorderDelay: millis(rng, 20, 50, 400, 1500),
 		Duplicate:    pick(rng, 0, 0.02, 0.3),
 		Rate:         pick(rng, 0, 0, 0, 20_000, 200_000),
 	}
@@ -108,11 +112,11 @@ func (p *plan) newLimits(rng *rand.Rand) deltamw.Limits {
 	}
 	l.PendingRecords = pick(rng, 0, 1, 2, 8)
 	l.PendingBytes = pick(rng, 0, 100, 10_000)
-	l.PendingAge = pick[time.Duration](rng, 0, 200, 1000) * time.Millisecond
+	l.PendingAge = millis(rng, 0, 200, 1000)
 	l.PendingRetries = pick(rng, 0, 1, 3)
 	l.WaitingDeltas = pick(rng, 0, 1)
 	l.WaitingBytes = pick(rng, 0, 200)
-	l.WaitingAge = pick[time.Duration](rng, 0, 10) * time.Millisecond
+	l.WaitingAge = millis(rng, 0, 10)
 	l.QueueBytes = pick(rng, 0, 1000, 20_000)
 	if chance(rng, 0.5) {
 		l.Snapshot = largestState

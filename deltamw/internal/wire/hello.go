@@ -12,9 +12,10 @@ const (
 	MaxHelloOverhead = 32
 	// MaxHelloParts lets the largest offer through the smallest packets.
 	MaxHelloParts = 1024
-	// MaxCodecs bounds the codecs of an offer, and MaxLists its streams with codecs of their own.
+	// MaxCodecs bounds the codecs of an offer.
 	MaxCodecs = 255
-	MaxLists  = 1024
+	// MaxLists bounds its streams with codecs of their own.
+	MaxLists = 1024
 	// MaxName bounds the name of a codec.
 	MaxName = 64
 )
