@@ -10,6 +10,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"net"
+	"strconv"
 	"sync"
 	"testing"
 	"time"
@@ -105,6 +106,9 @@ func (s service) open(t testing.TB) ends {
 // sessions wraps two kcp-go sessions. A parity shard gives them the unreliable lane.
 func sessions(parity int) link {
 	return func(t testing.TB) ends {
+		if parity > 0 && strconv.IntSize == 32 {
+			t.Skip("kcp-go's FEC encoder panics on 32-bit systems")
+		}
 		listener := own(t, must(kcpgo.ListenWithOptions(loopback, nil, 10*parity, parity)))
 		relay := own(t, must(netsim.NewUDPRelay(listener.Addr().String(), netsim.Config{})))
 		client := must(kcpgo.NewConn2(relay.Addr(), nil, 10*parity, parity, own(t, must(net.ListenPacket("udp", loopback)))))

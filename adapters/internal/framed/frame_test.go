@@ -27,7 +27,7 @@ func TestEveryTruncationIsAnError(t *testing.T) {
 func FuzzReadFrame(f *testing.F) {
 	f.Add([]byte("\x00\x00\x00\x02hi\x00\x00\x00\x00"))
 	f.Add([]byte("GET / HTTP/1.1\r\n"))
-	f.Add(appendFrame(nil, make([]byte, 40000)))
+	f.Add(appendFrame(nil, make([]byte, readBuffer+1)))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var again []byte
 		r := reader(data)
