@@ -159,7 +159,7 @@ func (m *match) read() {
 		if msg.Stream != world || !bytes.Equal(msg.Bytes, stateAt(msg.Tick)) {
 			m.tb.Errorf("wrong state for tick %d on stream %d", msg.Tick, msg.Stream)
 		}
-		if msg.Tick%declined < m.newest {
+		if msg.Tick%declined <= m.newest {
 			m.tb.Errorf("tick %d came after tick %d", msg.Tick%declined, m.newest)
 		}
 		if m.received++; m.received > 1 {

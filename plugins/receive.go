@@ -22,12 +22,17 @@ type receiving struct {
 	// arrived numbers the snapshots, and settled is the last that was handed on or given up.
 	arrived, settled uint64
 	ready            *deltamw.Message
+	// joined is the last snapshot that was handed on, if it came as fields.
+	joined mark
 
 	report
 	reported bool
 	// pause keeps a plugin that passes its trials and still cannot join from causing gap after gap.
 	pause backoff
 }
+
+// mark identifies a snapshot. No checksum is zero.
+type mark struct{ tick, sum uint32 }
 
 // Handle takes a message from the connection, and reports whether it belongs to
 // the Link. If not, it is the game's. Pass messages in the order of their
@@ -78,8 +83,13 @@ func (l *Link) handlePacked(m deltamw.Message) {
 	in := &l.in
 	in.arrived++
 	if snapshot, header, ok := packed.AsWhole(m.Bytes); ok {
-		l.stats.ReceivedWhole++
-		l.deliver(in.arrived, m.Tick, bytes.Clone(snapshot))
+		// A report that crossed a snapshot makes the sender repeat what has arrived.
+		if in.joined.tick == m.Tick && in.joined.sum == packed.Sum(snapshot) {
+			in.settled = in.arrived
+		} else {
+			l.stats.ReceivedWhole++
+			l.deliver(in.arrived, m.Tick, bytes.Clone(snapshot))
+		}
 		if in.down && l.host.try(snapshot[header:]) && in.pause.over() {
 			in.down, in.reported = false, false
 		}
@@ -111,13 +121,14 @@ func (l *Link) join(number uint64, m deltamw.Message) error {
 		default:
 			l.stats.ReceivedSplit++
 			l.deliver(number, tick, snapshot)
+			l.in.joined = mark{tick, j.sum}
 		}
 	}
 	return l.host.submit(j)
 }
 
 func (l *Link) deliver(number uint64, tick uint32, snapshot []byte) {
-	l.in.settled = number
+	l.in.settled, l.in.joined = number, mark{}
 	l.in.ready = &deltamw.Message{Stream: l.stream, Delivery: deltamw.Latest, Tick: tick, Bytes: snapshot}
 }
 

@@ -287,6 +287,22 @@ func TestHeaderBypassesTheEncoder(t *testing.T) {
 	})
 }
 
+func TestNeedlessRepeatIsNotDelivered(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		host := embed(t, units{}, Options{})
+		a, b := newDriven(host, deltamw.Config{}), newDriven(host, deltamw.Config{})
+		exchange(a, b, time.Second)
+		must(0, a.link.Publish(1, stateAt(1)))
+		exchange(a, b, time.Second)
+		wantTick(t, b, 1)
+		must(0, b.Publish(world+reportOffset, 1, []byte{0}))
+		exchange(a, b, time.Second)
+		if _, again := b.link.Take(); again || a.link.Stats().SentWhole != 1 {
+			t.Errorf("delivered again: %v, sender: %+v", again, a.link.Stats())
+		}
+	})
+}
+
 func TestLimitsOfTheConnection(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		host := embed(t, units{}, Options{})
