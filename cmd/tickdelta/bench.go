@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tickdelta/tickdelta/internal/bench"
 	"github.com/tickdelta/tickdelta/internal/trace"
+	"github.com/tickdelta/tickdelta/plugins"
 )
 
 type benchCommand struct {
@@ -19,6 +21,8 @@ type benchCommand struct {
 	Clients  *int     `placeholder:"N" help:"Also serve N clients from one Room, with acks 2 to 9 ticks late."`
 	JSON     bool     `xor:"format" help:"Print one JSON object per trace and codec."`
 	Markdown bool     `xor:"format" help:"Print Markdown tables with a row for each trace."`
+
+	pluginFlags
 }
 
 func (b *benchCommand) Validate() error {
@@ -35,16 +39,25 @@ func (b *benchCommand) Validate() error {
 	case b.Clients != nil && (*b.Clients < 1 || *b.Clients > bench.MaxClients):
 		return fmt.Errorf("--clients is %d, want 1 to %d", *b.Clients, bench.MaxClients)
 	}
-	return nil
+	return b.check()
 }
 
 // Run goes on after a trace or a codec fails, and reports every failure at the end.
 func (b *benchCommand) Run(ctx context.Context, con console) error {
 	var groups []bench.Group
 	var failures []error
+	b.noteIfUnused(con, b.Codec...)
+	if b.Plugin != "" {
+		// One that does not start is reported once, and before the other codecs have run.
+		host, err := b.start(ctx, "fields", plugins.Options{})
+		if err != nil {
+			return err
+		}
+		host.Close()
+	}
 	bar := con.progress(len(b.Traces))
 	for _, path := range b.Traces {
-		group, err := b.measureTrace(ctx, path, bar.Describe)
+		group, err := b.measureTrace(ctx, con, path, bar.Describe)
 		_ = bar.Add(1)
 		_ = bar.Clear()
 		if ctx.Err() != nil {
@@ -72,20 +85,21 @@ func (b *benchCommand) Run(ctx context.Context, con console) error {
 	return errors.Join(failures...)
 }
 
-func (b *benchCommand) measureTrace(ctx context.Context, path string, announce func(string)) (bench.Group, error) {
+func (b *benchCommand) measureTrace(ctx context.Context, con console, path string, announce func(string)) (bench.Group, error) {
 	recording, err := trace.Load(path)
 	if err != nil {
 		return nil, err
 	}
 	names := b.Codec
 	if len(names) == 0 {
-		names = bench.CodecsFor(recording)
+		applying := bench.CodecsFor(recording)
+		names = slices.DeleteFunc(bench.Codecs(), func(name string) bool { return !b.serves(name) && !slices.Contains(applying, name) })
 	}
 	var group bench.Group
 	var failures []error
 	for _, name := range names {
 		announce(recording.Name + " " + name)
-		result, err := b.measureCodec(ctx, recording, name)
+		result, err := b.measureCodec(ctx, con, recording, name)
 		if err == nil {
 			group = append(group, result)
 		}
@@ -99,19 +113,38 @@ func (b *benchCommand) measureTrace(ctx context.Context, path string, announce f
 	return group, errors.Join(failures...)
 }
 
-func (b *benchCommand) measureCodec(ctx context.Context, recording *trace.Trace, name string) (bench.Result, error) {
-	subject, err := bench.Prepare(name, recording)
+func (b *benchCommand) measureCodec(ctx context.Context, con console, recording *trace.Trace, name string) (bench.Result, error) {
+	subject, plugin, err := b.prepare(ctx, con, recording, name)
 	if err != nil {
 		return bench.Result{}, err
 	}
 	result, err := bench.Measure(ctx, subject.Codec, subject.States, b.Lag, b.Passes)
-	result.Trace, result.Codec = recording.Name, name
+	result.Trace, result.Codec, result.PluginResult = recording.Name, name, plugin
 	result.RawBytes = recording.MeanBytes()
 	result.NativeBytes, _ = recording.NativeBytes(b.Lag)
 	if b.Clients != nil && err == nil && result.Mismatches == 0 {
 		err = b.addRoom(ctx, recording, subject, &result)
 	}
 	return result, err
+}
+
+func (b *benchCommand) prepare(ctx context.Context, con console, recording *trace.Trace, name string) (bench.Subject, *bench.PluginResult, error) {
+	if !b.serves(name) {
+		subject, err := bench.Prepare(name, recording)
+		return subject, nil, err
+	}
+	// No match waits for this plugin, so it is not late until it counts as hung.
+	host, err := b.start(ctx, name, plugins.Options{Logger: con.logger(), Deadline: 4 * time.Second})
+	if err != nil {
+		return bench.Subject{}, nil, err
+	}
+	subject, result, err := bench.PrepareWithPlugin(ctx, host, recording)
+	host.Close()
+	if err == nil && result.FirstFallback != "" {
+		fmt.Fprintf(con.log, "tickdelta: %s with %s: %d of %d frames went without the plugin, first %s\n",
+			recording.Name, name, len(recording.Frames)-result.PluginFrames, len(recording.Frames), result.FirstFallback)
+	}
+	return subject, result, err
 }
 
 func (b *benchCommand) addRoom(ctx context.Context, recording *trace.Trace, subject bench.Subject, result *bench.Result) error {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,12 +13,13 @@ import (
 	"github.com/tickdelta/tickdelta/internal/bench"
 	"github.com/tickdelta/tickdelta/internal/replay"
 	"github.com/tickdelta/tickdelta/internal/trace"
+	"github.com/tickdelta/tickdelta/plugins"
 )
 
 type replayCommand struct {
 	Trace     string         `arg:"" help:"A recording: a .trace or .trace.zst file."`
 	Transport string         `default:"kcp" help:"One of ${transports}."`
-	Codec     string         `default:"learned" help:"One of ${wireCodecs}."`
+	Codec     string         `placeholder:"NAME" help:"One of ${wireCodecs}. Default: learned, or with --plugin, fields."`
 	Loss      float64        `placeholder:"SHARE" help:"Share of datagrams lost in each direction, such as 0.05."`
 	RTT       time.Duration  `placeholder:"TIME" help:"Round trip to add, such as 100ms."`
 	Jitter    time.Duration  `placeholder:"TIME" help:"Add up to this much delay in each direction."`
@@ -26,6 +28,8 @@ type replayCommand struct {
 	Tick      *time.Duration `placeholder:"TIME" help:"Time between frames. Default: as recorded."`
 	Seed      uint64         `default:"1" help:"Seed of the faults."`
 	JSON      bool           `help:"Print the result as one JSON object."`
+
+	pluginFlags
 }
 
 // wireCodecs leaves out what bench runs only for comparison.
@@ -38,7 +42,10 @@ func (r *replayCommand) network() replay.Network {
 }
 
 func (r *replayCommand) Validate() error {
-	switch {
+	if r.Plugin != "" {
+		r.Codec = cmp.Or(r.Codec, "fields")
+	}
+	switch r.Codec = cmp.Or(r.Codec, "learned"); {
 	case !slices.Contains(wireCodecs(), r.Codec):
 		return fmt.Errorf("--codec is %q, want one of %s", r.Codec, strings.Join(wireCodecs(), ", "))
 	case r.Frames != nil && *r.Frames < 1:
@@ -46,7 +53,7 @@ func (r *replayCommand) Validate() error {
 	case r.Tick != nil && (*r.Tick <= 0 || *r.Tick > time.Minute):
 		return fmt.Errorf("--tick is %v, want more than 0 and at most a minute", *r.Tick)
 	}
-	return r.network().Check()
+	return errors.Join(r.check(), r.network().Check())
 }
 
 func (r *replayCommand) Run(ctx context.Context, con console) error {
@@ -57,7 +64,21 @@ func (r *replayCommand) Run(ctx context.Context, con console) error {
 	if r.Frames != nil {
 		recording.Frames = recording.Frames[:min(*r.Frames, len(recording.Frames))]
 	}
-	subject, err := bench.Prepare(r.Codec, recording)
+	r.noteIfUnused(con, r.Codec)
+	var hosts [2]*plugins.Host
+	prepared := r.Codec
+	if r.serves(r.Codec) {
+		// The frames go as they are, and each end has a plugin of its own.
+		prepared = "learned"
+		logger := con.logger()
+		for i, end := range [...]string{"sender", "receiver"} {
+			if hosts[i], err = r.start(ctx, r.Codec, plugins.Options{Logger: logger.With("end", end)}); err != nil {
+				return err
+			}
+			defer hosts[i].Close()
+		}
+	}
+	subject, err := bench.Prepare(prepared, recording)
 	if err != nil {
 		return err
 	}
@@ -72,7 +93,7 @@ func (r *replayCommand) Run(ctx context.Context, con console) error {
 
 	bar := con.progress(len(steps))
 	result, err := replay.Run(ctx, replay.Options{
-		Network: r.network(), Codec: subject.Codec, Steps: steps,
+		Network: r.network(), Codec: subject.Codec, Steps: steps, SenderPlugin: hosts[0], ReceiverPlugin: hosts[1],
 		Progress: func(now replay.Result) {
 			bar.Describe(progressLine(now))
 			_ = bar.Set(now.Published)
@@ -115,6 +136,9 @@ func writeReplay(w io.Writer, title string, r replay.Result) error {
 `, title, r.Published, r.Installed, 100*float64(r.Installed)/float64(r.Published), r.Mismatches, last,
 		r.Fulls, r.Resyncs, r.Retries, volume(r.RawBytes), volume(r.MessageBytes), volume(r.WireBytes),
 		r.AgeP50MS, r.AgeP99MS, r.AgeP99FirstHalfMS, r.AgeP99SecondHalfMS)
+	if err == nil && r.PluginFrames != nil {
+		_, err = fmt.Fprintf(w, "  plugin     %d of the installed snapshots went through it\n", *r.PluginFrames)
+	}
 	return err
 }
 

@@ -30,6 +30,7 @@ type Result struct {
 	FirstMismatch string `json:"first_mismatch,omitempty"`
 	// RoomResult is nil until [Result.AddRoom].
 	*RoomResult
+	*PluginResult
 }
 
 // Measure codes state i against state i-lag, and the first ones against

@@ -88,7 +88,7 @@ func Prepare(name string, t *trace.Trace) (Subject, error) {
 	case i < 0:
 		return Subject{}, fmt.Errorf("no codec %q: there are %s", name, strings.Join(Codecs(), ", "))
 	case !slices.Contains(CodecsFor(t), name):
-		return Subject{}, fmt.Errorf("%s needs a schema, and no %s.json with \"types\" lies beside the trace", name, t.Name)
+		return Subject{}, fmt.Errorf("%s needs a schema, and no %s.json with \"types\" lies beside the trace; --plugin gives one too", name, t.Name)
 	}
 	return catalog[i].prepare(t)
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tickdelta/tickdelta/deltamw"
+	"github.com/tickdelta/tickdelta/plugins"
 	"github.com/tickdelta/tickdelta/transport"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
@@ -70,16 +71,31 @@ func (n Network) relayTo(server net.Addr) (_ relay, overhead uint64, _ error) {
 	return r, udpOverhead, err
 }
 
+// setup is one end's Config, and its plugin if it has one.
+type setup struct {
+	config deltamw.Config
+	plugin *plugins.Host
+}
+
+// conn is a [*deltamw.Conn] or a [*plugins.Conn].
+type conn interface {
+	Handshake(context.Context) error
+	Publish(stream deltamw.StreamID, tick uint32, state []byte) error
+	Receive(context.Context) (deltamw.Message, error)
+	Stats() deltamw.Stats
+	Close() error
+}
+
 // link is a server and a client, with a relay between them. The server sends.
 type link struct {
-	sender, receiver *deltamw.Conn
+	sender, receiver conn
 	listener         transport.Listener
 	relay            relay
 	overhead         uint64
 }
 
 // connect returns when both ends have finished the handshake.
-func (n Network) connect(ctx context.Context, sending, receiving deltamw.Config) (*link, error) {
+func (n Network) connect(ctx context.Context, sending, receiving setup) (*link, error) {
 	chosen, _ := findAdapter(n.Transport)
 	listener, dial, err := chosen.listen()
 	if err != nil {
@@ -98,7 +114,7 @@ func (n Network) connect(ctx context.Context, sending, receiving deltamw.Config)
 	return l, nil
 }
 
-func (l *link) shakeHands(ctx context.Context, dial dialer, sending, receiving deltamw.Config) error {
+func (l *link) shakeHands(ctx context.Context, dial dialer, sending, receiving setup) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	// Some listeners learn of a client only from its hello, so that end starts first.
@@ -116,7 +132,7 @@ func (l *link) shakeHands(ctx context.Context, dial dialer, sending, receiving d
 	if l.sender, err = wrap(server, sending); err != nil {
 		return err
 	}
-	for _, end := range []*deltamw.Conn{l.sender, l.receiver} {
+	for _, end := range []conn{l.sender, l.receiver} {
 		if err := end.Handshake(ctx); err != nil {
 			return fmt.Errorf("handshake: %w", err)
 		}
@@ -124,12 +140,17 @@ func (l *link) shakeHands(ctx context.Context, dial dialer, sending, receiving d
 	return nil
 }
 
-func wrap(channel transport.Channel, config deltamw.Config) (*deltamw.Conn, error) {
-	conn, err := deltamw.Wrap(channel, config)
+func wrap(channel transport.Channel, s setup) (wrapped conn, err error) {
+	if s.plugin != nil {
+		wrapped, err = s.plugin.Wrap(channel, s.config, worldStream)
+	} else {
+		wrapped, err = deltamw.Wrap(channel, s.config)
+	}
 	if err != nil {
 		channel.Close()
+		return nil, err
 	}
-	return conn, err
+	return wrapped, nil
 }
 
 // wireBytes counts what was sent towards the receiver, lost or not.
@@ -141,7 +162,7 @@ func (l *link) wireBytes() uint64 {
 func (l *link) close() {
 	// Each end lingers for the other's answer, so they close together.
 	var closing sync.WaitGroup
-	for _, end := range []*deltamw.Conn{l.sender, l.receiver} {
+	for _, end := range []conn{l.sender, l.receiver} {
 		if end != nil {
 			closing.Go(func() { end.Close() })
 		}

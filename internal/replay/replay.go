@@ -11,6 +11,7 @@ import (
 
 	"github.com/tickdelta/tickdelta/deltamw"
 	"github.com/tickdelta/tickdelta/deltamw/codec"
+	"github.com/tickdelta/tickdelta/plugins"
 )
 
 const (
@@ -42,6 +43,8 @@ type Result struct {
 	AgeP99MS           float64 `json:"age_p99_ms"`
 	AgeP99FirstHalfMS  float64 `json:"age_p99_first_half_ms"`
 	AgeP99SecondHalfMS float64 `json:"age_p99_second_half_ms"`
+	// PluginFrames counts the installed snapshots that went through the plugins, if there are any.
+	PluginFrames *uint64 `json:"plugin_frames,omitempty"`
 	// FirstMismatch says which frame failed first, and how.
 	FirstMismatch string `json:"first_mismatch,omitempty"`
 }
@@ -51,6 +54,8 @@ type Options struct {
 	Network Network
 	Codec   codec.Codec
 	Steps   []Step
+	// SenderPlugin and ReceiverPlugin, if set, carry the stream in place of Codec.
+	SenderPlugin, ReceiverPlugin *plugins.Host
 	// Progress, if set, gets the counts so far after each step, without the ages.
 	Progress func(Result)
 }
@@ -67,7 +72,9 @@ func Run(ctx context.Context, o Options) (Result, error) {
 	}
 	book := newLedger(o.Steps)
 	codecs := []codec.Codec{o.Codec}
-	l, err := o.Network.connect(ctx, deltamw.Config{Codecs: codecs}, deltamw.Config{Codecs: codecs, Install: book.install})
+	l, err := o.Network.connect(ctx,
+		setup{deltamw.Config{Codecs: codecs}, o.SenderPlugin},
+		setup{deltamw.Config{Codecs: codecs, Install: book.install}, o.ReceiverPlugin})
 	if err != nil {
 		return Result{}, fmt.Errorf("%s: %w", o.Network.Transport, err)
 	}
@@ -117,7 +124,7 @@ func (r run) publish(ctx context.Context, steps []Step, progress func(Result)) e
 	return nil
 }
 
-func (r run) receive(ctx context.Context, end *deltamw.Conn, name string) error {
+func (r run) receive(ctx context.Context, end conn, name string) error {
 	for {
 		msg, err := end.Receive(ctx)
 		if err != nil {
@@ -145,5 +152,10 @@ func (r run) counts() Result {
 		MessageBytes: sent.SentBytes, WireBytes: r.link.wireBytes(),
 	}
 	r.book.count(&result)
+	if receiver, ok := r.link.receiver.(*plugins.Conn); ok {
+		// Config.Install does not see a plugin's stream.
+		s := receiver.Link().Stats()
+		result.Installed, result.PluginFrames = int(s.ReceivedSplit+s.ReceivedWhole), &s.ReceivedSplit
+	}
 	return result
 }
