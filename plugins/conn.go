@@ -137,7 +137,7 @@ func (c *Conn) Reset(stream deltamw.StreamID) {
 
 // Flush is [deltamw.Conn.Flush], which first waits for the snapshots that are with the plugin.
 func (c *Conn) Flush(ctx context.Context) error {
-	if err := c.link.host.settle(ctx); err != nil {
+	if err := c.link.Settle(ctx); err != nil {
 		return err
 	}
 	return c.Conn.Flush(ctx)
@@ -166,7 +166,7 @@ func (c *Conn) Receive(ctx context.Context) (deltamw.Message, error) {
 // next takes one step towards a message for the game.
 func (c *Conn) next(ctx context.Context) (m deltamw.Message, ok bool, err error) {
 	if c.held != nil {
-		if err := c.link.host.settle(ctx); err != nil {
+		if err := c.link.Settle(ctx); err != nil {
 			return m, false, err
 		}
 	}

@@ -1,6 +1,7 @@
 package plugins
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"math"
@@ -99,6 +100,11 @@ func (h *Host) NewLink(conn Connection, stream deltamw.StreamID, wake func()) *L
 	}
 	return &Link{host: h, conn: conn, stream: stream, wake: wake}
 }
+
+// Settle waits until the snapshots that are now with the plugin, in either
+// direction, have gone to the connection or to [Link.Take]. That takes at most
+// twice the deadline. Call it before the last Flush, and before the last Take.
+func (l *Link) Settle(ctx context.Context) error { return l.host.settle(ctx) }
 
 // Stats returns the link's figures so far.
 func (l *Link) Stats() LinkStats {

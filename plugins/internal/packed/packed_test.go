@@ -49,11 +49,15 @@ func TestOtherFormIsKeptForAWhile(t *testing.T) {
 	layout, c := newFixture(t)
 	world := demoworld.New(1, 8)
 	var sender, receiver codec.Baseline
-	send := func(split bool) int {
-		state := Whole(world.AppendBytes(nil), 0)
+	alone := map[bool]codec.Baseline{}
+	// send reports whether the payload is that of a stream which has only this form.
+	send := func(split bool) bool {
+		state, inner, skip, head := Whole(world.AppendBytes(nil), 0), c.whole, 0, 1
 		if split {
-			state = splitState(t, layout, world, nil)
+			state, inner, skip, head = splitState(t, layout, world, nil), c.split, sumSize, sumSize
 		}
+		want, memo, _ := inner.Encode(nil, alone[split], state[skip:])
+		alone[split] = codec.Baseline{State: state[skip:], Memo: memo}
 		payload, sent, err := c.Encode(nil, sender, state)
 		if err != nil {
 			t.Fatal(err)
@@ -65,13 +69,12 @@ func TestOtherFormIsKeptForAWhile(t *testing.T) {
 		sender.Release()
 		receiver.Release()
 		sender, receiver = codec.Baseline{State: state, Memo: sent}, codec.Baseline{State: got, Memo: received}
-		return len(payload)
+		return bytes.Equal(payload[head:], want)
 	}
-	first := map[bool]int{true: send(true), false: send(false)}
 	for i := range 40 {
 		world.Step()
-		if split := i%5 < 3; send(split) > first[split]/2 {
-			t.Errorf("step %d is no delta", i)
+		if !send(i%5 < 3) {
+			t.Errorf("step %d did not go on from the last state of its form", i)
 		}
 	}
 	send(true)
@@ -79,7 +82,7 @@ func TestOtherFormIsKeptForAWhile(t *testing.T) {
 	for range keepOtherFor + 1 {
 		send(true)
 	}
-	if size := sender.Memo.Size(); size >= withBoth || send(false) < first[false]/2 {
+	if size := sender.Memo.Size(); size >= withBoth || send(false) {
 		t.Errorf("the memo went from %d to %d bytes", withBoth, size)
 	}
 }
