@@ -195,6 +195,12 @@ func TestBadFilesGiveAPosition(t *testing.T) {
 	wantError(t, err, schema.ErrDefinition, "more than")
 }
 
+// A plugin supplies its schema as text. Collecting these errors took minutes.
+func TestFileFullOfUnknownKeysFailsAtTheFirst(t *testing.T) {
+	_, err := schema.Parse([]byte("[[type]]\nfields = [\n" + strings.Repeat("{ type = 1 },\n", 250_000) + "]"))
+	wantError(t, err, schema.ErrDefinition, `line 3, column 3: unknown key "type"`)
+}
+
 func wantSameAfterMarshal(t *testing.T, s *schema.Schema) {
 	t.Helper()
 	again, err := schema.Parse(s.Marshal())

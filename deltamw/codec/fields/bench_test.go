@@ -8,10 +8,11 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/codec"
 	"github.com/tickdelta/tickdelta/deltamw/internal/schematest"
 	"github.com/tickdelta/tickdelta/deltamw/schema"
+	"github.com/tickdelta/tickdelta/internal/bench"
 )
 
 // BenchmarkWorstCases codes states that give the codecs the most work for each
-// byte, at two sizes. It reports the time to encode and decode one byte.
+// byte, at two sizes. It reports the CPU time to encode and decode one byte.
 func BenchmarkWorstCases(b *testing.B) {
 	rng := rand.New(rand.NewPCG(1, 1))
 	noise := func(row schema.Row) {
@@ -56,16 +57,21 @@ func BenchmarkWorstCases(b *testing.B) {
 func benchmarkRoundTrip(b *testing.B, c codec.Codec, base codec.Baseline, target []byte) {
 	var payload []byte
 	var sent, received codec.Baseline
-	for b.Loop() {
-		var err error
-		if payload, sent.Memo, err = c.Encode(payload[:0], base, target); err != nil {
-			b.Fatal(err)
+	spent, err := bench.Time(func() (err error) {
+		for range b.N {
+			if payload, sent.Memo, err = c.Encode(payload[:0], base, target); err != nil {
+				return err
+			}
+			if received.State, received.Memo, err = c.Decode(received.State[:0], base, payload, len(target)); err != nil {
+				return err
+			}
+			sent.Release()
+			received.Release()
 		}
-		if received.State, received.Memo, err = c.Decode(received.State[:0], base, payload, len(target)); err != nil {
-			b.Fatal(err)
-		}
-		sent.Release()
-		received.Release()
+		return nil
+	})
+	if err != nil {
+		b.Fatal(err)
 	}
-	b.ReportMetric(float64(b.Elapsed())/float64(b.N)/float64(len(target)), "ns/byte")
+	b.ReportMetric(float64(spent)/float64(b.N)/float64(len(target)), "cpu-ns/byte")
 }
