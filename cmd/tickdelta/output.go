@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -12,10 +13,22 @@ import (
 // writeWhole replaces the file at path with content, or leaves it as it was. A
 // link is followed, and an existing file keeps its permissions.
 func writeWhole(path string, content []byte) error {
+	return writeWholeFrom(path, func(w io.Writer) error {
+		_, err := w.Write(content)
+		return err
+	})
+}
+
+// writeWholeFrom is writeWhole for content that fill produces as it goes.
+func writeWholeFrom(path string, fill func(io.Writer) error) error {
 	old, err := os.Stat(path)
 	if err == nil && !old.Mode().IsRegular() {
 		// A device or a pipe must be written to, not replaced.
-		return os.WriteFile(path, content, 0o666)
+		device, err := os.OpenFile(path, os.O_WRONLY, 0)
+		if err != nil {
+			return err
+		}
+		return errors.Join(fill(device), device.Close())
 	}
 	final := path
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {
@@ -30,8 +43,7 @@ func writeWhole(path string, content []byte) error {
 		// Some file systems have no permissions to keep.
 		_ = temp.Chmod(old.Mode().Perm())
 	}
-	_, err = temp.Write(content)
-	if err := errors.Join(err, temp.Sync(), temp.Close()); err != nil {
+	if err := errors.Join(fill(temp), temp.Sync(), temp.Close()); err != nil {
 		return writeError(path, err)
 	}
 	return os.Rename(temp.Name(), final)

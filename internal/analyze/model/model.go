@@ -1,0 +1,186 @@
+// Package model runs a bridge pair on virtual time, and counts what its link carries.
+//
+// The sorting, the protocol and the codecs are the bridge's own. Only the link is
+// a model: kcp2k, with a steady round trip and no loss.
+package model
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/tickdelta/tickdelta/deltamw"
+	"github.com/tickdelta/tickdelta/deltamw/codec"
+	"github.com/tickdelta/tickdelta/internal/bridge/tunnel"
+	"github.com/tickdelta/tickdelta/transport"
+)
+
+// Direction is the way that bytes go.
+type Direction int
+
+// The two directions.
+const (
+	Down Direction = iota // from the server to a player
+	Up
+)
+
+// Reverse returns the other direction.
+func (d Direction) Reverse() Direction { return 1 - d }
+
+// Upkeep is the kind of the bytes that carry no message.
+const Upkeep = -1
+
+// Plan is how a bridge pair is set up.
+type Plan struct {
+	Game  tunnel.Game
+	Rules []tunnel.Rule
+	// Codec, if set, takes the place of the bridge's default.
+	Codec      codec.Codec
+	MaxMessage int
+	RTT        time.Duration
+}
+
+// Meter counts IP packets and their bytes, headers included.
+type Meter func(at time.Duration, direction Direction, kind, packets, bytes int)
+
+// Pair is one player's two bridges.
+type Pair struct {
+	// ends are indexed by the direction that they send in.
+	ends  [2]end
+	link  link
+	delay time.Duration
+	now   time.Duration
+	// flights are in the order of their arrival, since all take the same time.
+	flights []flight
+}
+
+type end struct {
+	*deltamw.Endpoint
+	packer *tunnel.Packer
+	// kind is that of the last message, and coded the Endpoint's count of those that have left.
+	kind  int
+	coded uint64
+}
+
+type flight struct {
+	arrives   time.Duration
+	direction Direction
+	bytes     []byte
+}
+
+// origin is any time, since an Endpoint only subtracts them.
+var origin = time.Unix(1<<30, 0)
+
+// Open returns a pair whose link is up at the given time.
+func Open(plan Plan, at time.Duration, meter Meter) (*Pair, error) {
+	const handshakeTrips = 3
+	p := &Pair{delay: plan.RTT / 2, now: at - handshakeTrips*plan.RTT}
+	terms := tunnel.TermsFor(plan.Game, plan.Rules)
+	p.ends[Down].packer, p.ends[Up].packer = tunnel.NewPacker(terms, plan.Rules), tunnel.NewPacker(terms, nil)
+	for direction, config := range [2]deltamw.Config{Down: tunnel.ServerConfig(plan.Rules), Up: tunnel.ClientConfig()} {
+		if plan.Codec != nil {
+			config.Codecs = []codec.Codec{plan.Codec}
+		}
+		config.Lanes = lanes
+		config.Limits.Snapshot = plan.MaxMessage + tunnel.MaxHeader
+		config.Rand = rand.NewChaCha8([32]byte{byte(direction)})
+		var err error
+		if p.ends[direction].Endpoint, err = deltamw.NewEndpoint(config); err != nil {
+			return nil, err
+		}
+		p.ends[direction].Connect()
+	}
+	p.link.open(meter, at, plan.RTT)
+	p.flush(Up)
+	p.flush(Down)
+	return p, p.runUntil(at)
+}
+
+// Send carries a message of the game, and charges the bytes that it causes to a kind.
+func (p *Pair) Send(at time.Duration, direction Direction, kind int, m tunnel.Message) error {
+	if err := p.runUntil(at); err != nil {
+		return err
+	}
+	e := &p.ends[direction]
+	packed := e.packer.Pack(m)
+	err := tunnel.Submit(e, packed)
+	for errors.Is(err, deltamw.ErrFull) {
+		// The bridge makes the game wait.
+		if err = p.runUntil(p.now + max(p.delay, time.Millisecond)); err == nil {
+			err = tunnel.Submit(e, packed)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("a message of %d bytes: %w", len(m.Data), err)
+	}
+	e.kind = kind
+	p.flush(direction)
+	return nil
+}
+
+// Close lets the last messages arrive, and ends the link.
+func (p *Pair) Close(at time.Duration) error {
+	err := p.runUntil(max(at, p.now) + 2*p.delay)
+	for err == nil && p.ends[Down].Stats().QueuedBytes+p.ends[Up].Stats().QueuedBytes > 0 {
+		err = p.runUntil(p.now + max(2*p.delay, time.Millisecond))
+	}
+	p.link.close(p.now)
+	p.ends[Down].Close()
+	p.ends[Up].Close()
+	return err
+}
+
+// runUntil plays the arrivals and timers up to a time.
+func (p *Pair) runUntil(limit time.Duration) error {
+	for {
+		next := limit + 1
+		if len(p.flights) > 0 {
+			next = p.flights[0].arrives
+		}
+		for _, e := range &p.ends {
+			if deadline, ok := e.Deadline(); ok {
+				next = min(next, max(deadline.Sub(origin), p.now+1))
+			}
+		}
+		p.now = max(p.now, min(next, limit))
+		p.link.keepAlive(p.now)
+		if next > limit {
+			return errors.Join(p.ends[Down].Err(), p.ends[Up].Err())
+		}
+		if err := p.land(); err != nil {
+			return err
+		}
+		p.flush(Down)
+		p.flush(Up)
+	}
+}
+
+// land hands over the packets that are due. The receiver rebuilds and verifies each message.
+func (p *Pair) land() error {
+	for len(p.flights) > 0 && p.flights[0].arrives <= p.now {
+		f := p.flights[0]
+		p.flights[0], p.flights = flight{}, p.flights[1:]
+		receiver := p.ends[f.direction.Reverse()]
+		if err := receiver.Handle(f.bytes, origin.Add(p.now)); err != nil {
+			return err
+		}
+		for range receiver.Incoming() { //nolint:revive // taking a message is what confirms it
+		}
+	}
+	return nil
+}
+
+// flush sends what an end has. Messages that had to wait are charged to the kind of the last.
+func (p *Pair) flush(direction Direction) {
+	e := &p.ends[direction]
+	kind := Upkeep
+	for packet := range e.Outgoing(origin.Add(p.now)) {
+		if stats := e.Stats(); stats.Deltas+stats.Fulls.Total() != e.coded {
+			kind, e.coded = e.kind, stats.Deltas+stats.Fulls.Total()
+		}
+		p.link.send(p.now, direction, kind, packet.Lane == transport.Reliable, len(packet.Bytes))
+		p.flights = append(p.flights, flight{arrives: p.now + p.delay, direction: direction, bytes: bytes.Clone(packet.Bytes)})
+	}
+}
