@@ -3,10 +3,8 @@ package deltamw
 import (
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/tickdelta/tickdelta/deltamw/internal/store"
 )
@@ -15,15 +13,19 @@ import (
 type Member interface {
 	// Stats returns the connection's figures so far.
 	Stats() Stats
+	// Progress returns how far a Latest stream has got.
+	Progress(stream StreamID) Progress
 	// Err returns nil, or why the connection has ended.
 	Err() error
 
 	// offer takes a Room's state for a Latest stream.
 	offer(stream StreamID, sub submission) error
+	// busy reports whether offer would have to wait, as while a large message is decoded.
+	busy() bool
 }
 
 // Room publishes each tick to many connections, and does the work that they
-// have in common once. It waits for none of them.
+// have in common once. It waits for no peer and no channel.
 //
 // The zero Room is empty and ready for use. Its methods may be called from any
 // goroutine. It leaves no goroutine behind and does not own its members, so
@@ -33,15 +35,19 @@ type Room struct {
 	mu      sync.Mutex
 	members []Member
 	places  map[Member]int
-	// newest holds the last common state of each stream, for those who join later.
-	newest []commonState
-	// results has one place for each member, so that the workers need no lock.
-	results []error
+	common  []*commonStream
+	round   round
 }
 
-type commonState struct {
-	stream StreamID
-	submission
+// commonStream is a stream that Publish serves.
+type commonStream struct {
+	id StreamID
+	// newest is kept for those who join later. Its state is nil until one was accepted.
+	newest submission
+	// The shares take turns: members still use one tick's while the next is handed out.
+	shares [2]share
+	// tasks is how much distinct work the last tick had.
+	tasks int
 }
 
 // RoomError says that some members did not take a snapshot. The others did.
@@ -66,6 +72,13 @@ func (e *RoomError) Unwrap() []error {
 	return all
 }
 
+func (e *RoomError) orNil() error {
+	if e == nil {
+		return nil
+	}
+	return e
+}
+
 // Join adds a member, whose handshake need not be done, and gives it the newest
 // state of each stream that Publish has served. If the member refuses one of
 // those, it has joined all the same, and Join returns the error. Joining twice
@@ -81,8 +94,10 @@ func (r *Room) Join(member Member) error {
 	}
 	r.places[member], r.members = len(r.members), append(r.members, member)
 	var err error
-	for _, common := range r.newest {
-		err = errors.Join(err, member.offer(common.stream, common.submission))
+	for _, common := range r.common {
+		if common.newest.state != nil {
+			err = errors.Join(err, member.offer(common.id, common.newest))
+		}
 	}
 	return err
 }
@@ -121,56 +136,61 @@ func (r *Room) Publish(stream StreamID, tick uint32, state []byte) error {
 	if err != nil {
 		return err
 	}
-	sub.share = newShare()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.forEach(func(member Member) error { return member.offer(stream, sub) })
+	common := r.commonStream(stream)
+	if sub.share = &common.shares[0]; sub.share == common.newest.share {
+		sub.share = &common.shares[1]
+	}
+	r.round.run(r.members, job{stream: stream, submission: sub}, common.tasks*membersPerEncode >= len(r.members))
 	failure := r.settle()
-	if failure != nil && len(failure.Failed) == len(r.members) {
-		// The fault is likely the state's, so those who join later get the one before.
-		sub.state.Release()
-		return failure
+	// If all refuse, the fault is likely the state's, so those who join later get the one before.
+	if failure == nil || len(failure.Failed) < len(r.members) {
+		common.newest, sub = sub, common.newest
 	}
-	r.forgetNewest(stream)
-	r.newest = append(r.newest, commonState{stream, sub})
-	if failure != nil {
-		return failure
+	common.tasks = discard(sub)
+	return failure.orNil()
+}
+
+// An encode costs about as much as moving this many members' state between the
+// caches of two cores. A Room with fewer encodes than that is faster on one.
+const membersPerEncode = 16
+
+func (r *Room) commonStream(id StreamID) *commonStream {
+	for _, common := range r.common {
+		if common.id == id {
+			return common
+		}
 	}
-	return nil
+	r.common = append(r.common, &commonStream{id: id})
+	return r.common[len(r.common)-1]
+}
+
+// discard lets go of a common state, if there is one, and returns the number of its tasks.
+func discard(sub submission) int {
+	if sub.state == nil {
+		return 0
+	}
+	sub.state.Release()
+	return sub.share.clear()
 }
 
 // PublishEach gives every member a state of its own, which view appends to dst.
 // view runs on several goroutines at once, for different members, and must not
-// call the Room.
+// call the Room. Those who join later get nothing until the next call.
 //
 // If view or a member fails, the others are still served, and the error is a [*RoomError].
 func (r *Room) PublishEach(stream StreamID, tick uint32, view func(dst []byte, member Member) ([]byte, error)) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.forgetNewest(stream)
-	r.forEach(func(member Member) error {
-		if err := member.Err(); err != nil {
-			return err
+	r.common = slices.DeleteFunc(r.common, func(common *commonStream) bool {
+		if common.id == stream {
+			discard(common.newest)
 		}
-		buf := store.Borrow()
-		defer buf.Return()
-		state, err := view(buf.B, member)
-		if err != nil {
-			return err
-		}
-		sub, err := newSubmission(stream, tick, state)
-		if err != nil {
-			return err
-		}
-		defer sub.state.Release()
-		// The view may have returned bytes of its own, which must not enter the pool.
-		buf.B = slices.Grow(buf.B, len(state))
-		return member.offer(stream, sub)
+		return common.id == stream
 	})
-	if failure := r.settle(); failure != nil {
-		return failure
-	}
-	return nil
+	r.round.run(r.members, job{stream: stream, submission: submission{tick: tick}, view: view}, true)
+	return r.settle().orNil()
 }
 
 func newSubmission(stream StreamID, tick uint32, state []byte) (submission, error) {
@@ -180,45 +200,9 @@ func newSubmission(stream StreamID, tick uint32, state []byte) (submission, erro
 	return submission{state: store.NewState(state), tick: tick}, nil
 }
 
-func (r *Room) forgetNewest(stream StreamID) {
-	r.newest = slices.DeleteFunc(r.newest, func(common commonState) bool {
-		if common.stream == stream {
-			common.share.retire()
-			common.state.Release()
-		}
-		return common.stream == stream
-	})
-}
-
-// forEach runs work for every member, on as many cores as that is worth, and fills in the results.
-func (r *Room) forEach(work func(Member) error) {
-	// Waking a core takes about as long as serving a few members.
-	const batch = 4
-	count := len(r.members)
-	r.results = slices.Grow(r.results[:0], count)[:count]
-	var taken atomic.Int64
-	worker := func() {
-		for {
-			from := int(taken.Add(batch)) - batch
-			if from >= count {
-				return
-			}
-			for place := from; place < min(from+batch, count); place++ {
-				r.results[place] = work(r.members[place])
-			}
-		}
-	}
-	var helpers sync.WaitGroup
-	for range min(runtime.GOMAXPROCS(0), count/batch) - 1 {
-		helpers.Go(worker)
-	}
-	worker()
-	helpers.Wait()
-}
-
 // settle removes the members whose connection has ended, and collects the errors of the rest.
 func (r *Room) settle() (failure *RoomError) {
-	for place, err := range slices.Backward(r.results) {
+	for place, err := range slices.Backward(r.round.results) {
 		switch {
 		case err == nil:
 		case r.members[place].Err() != nil:
@@ -230,32 +214,6 @@ func (r *Room) settle() (failure *RoomError) {
 			failure.Failed[r.members[place]], failure.first = err, err
 		}
 	}
-	clear(r.results)
+	clear(r.round.results)
 	return failure
-}
-
-// offer codes the state at once, because a game drains its Endpoints on a single core.
-func (e *Endpoint) offer(stream StreamID, sub submission) error {
-	e.mu.Lock()
-	defer e.unlock()
-	err := e.submitStored(stream, sub)
-	if err == nil && e.session != nil && e.session.live {
-		e.senders.byID[stream].advance()
-	}
-	return err
-}
-
-// offer leaves the coding to the pump, which knows whether the channel has room.
-func (c *Conn) offer(stream StreamID, sub submission) error {
-	defer c.poke()
-	c.end.mu.Lock()
-	defer c.end.unlock()
-	return c.end.submitStored(stream, sub)
-}
-
-func (e *Endpoint) submitStored(stream StreamID, sub submission) error {
-	if err := e.admit(stream, Latest, len(sub.state.B)); err != nil {
-		return err
-	}
-	return e.accept(stream, Latest, sub)
 }

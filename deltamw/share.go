@@ -7,21 +7,22 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/internal/store"
 )
 
-// share does the work on one state once for all the members of a Room: the
-// check against the schema, the cut to an older schema, and the coding against
-// each distinct baseline. A nil share does the work each time.
+// share does the work on a state once for all the members of a Room: the check
+// against the schema, the cut to an older schema, and the coding against each
+// distinct baseline. A nil share does the work each time.
+//
+// A member may come to its share after the Room has cleared it for another
+// state. That is harmless, because a key names all that its result depends on.
 type share struct {
-	// retiring keeps results from being released while a member is taking one.
-	retiring sync.RWMutex
-	retired  bool
+	// clearing keeps results from being released while a member is taking one.
+	clearing sync.RWMutex
 
 	mu    sync.Mutex
 	tasks map[taskKey]*task
+	spare []*task
 }
 
-func newShare() *share { return &share{tasks: map[taskKey]*task{}} }
-
-type step uint8
+type step uint64
 
 const (
 	stepCheck step = iota
@@ -31,8 +32,10 @@ const (
 
 type taskKey struct {
 	step   step
-	format unique.Handle[string]
 	base   uint64
+	format unique.Handle[string]
+	// The task holds a reference to state, so the pointer cannot come to mean other bytes.
+	state *store.Bytes
 }
 
 // task is one piece of shared work. A narrowed state is kept as a payload.
@@ -47,47 +50,60 @@ func (s *share) do(key taskKey, work func() coded) (result coded, ran bool) {
 	if s == nil {
 		return work(), true
 	}
-	s.retiring.RLock()
-	defer s.retiring.RUnlock()
-	if s.retired {
-		return work(), true
-	}
-	s.mu.Lock()
-	t := s.tasks[key]
-	if t == nil {
-		t = new(task)
-		s.tasks[key] = t
-	}
-	s.mu.Unlock()
+	s.clearing.RLock()
+	defer s.clearing.RUnlock()
+	t := s.task(key)
 	t.once.Do(func() { t.coded, ran = work(), true })
 	return t.retain(), ran
 }
 
-// retire releases the results. A member that is slow to send then works alone.
-func (s *share) retire() {
-	if s == nil {
-		return
+func (s *share) task(key taskKey) *task {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	t := s.tasks[key]
+	if t != nil {
+		return t
 	}
-	s.retiring.Lock()
-	defer s.retiring.Unlock()
-	for _, t := range s.tasks {
+	if last := len(s.spare) - 1; last >= 0 {
+		t, s.spare = s.spare[last], s.spare[:last]
+	} else {
+		t = new(task)
+	}
+	if s.tasks == nil {
+		s.tasks = map[taskKey]*task{}
+	}
+	key.state.Retain()
+	s.tasks[key] = t
+	return t
+}
+
+// clear releases the results, and returns how many there were.
+func (s *share) clear() int {
+	s.clearing.Lock()
+	defer s.clearing.Unlock()
+	count := len(s.tasks)
+	for key, t := range s.tasks {
+		key.state.Release()
 		t.release()
+		*t = task{}
+		s.spare = append(s.spare, t)
 	}
-	s.retired, s.tasks = true, nil
+	clear(s.tasks)
+	return count
 }
 
 func (s *share) check(f *format, state *store.Bytes) error {
 	if f == nil {
 		return nil
 	}
-	result, _ := s.do(taskKey{step: stepCheck, format: f.key}, func() coded {
+	result, _ := s.do(taskKey{step: stepCheck, format: f.key, state: state}, func() coded {
 		return coded{err: f.structured.Check(state.B)}
 	})
 	return result.err
 }
 
 func (s *share) narrow(f *format, state *store.Bytes) (*store.Bytes, error) {
-	result, _ := s.do(taskKey{step: stepNarrow, format: f.key}, func() coded {
+	result, _ := s.do(taskKey{step: stepNarrow, format: f.key, state: state}, func() coded {
 		narrowed, err := narrow(f, state)
 		return coded{payload: narrowed, err: err}
 	})
@@ -95,7 +111,7 @@ func (s *share) narrow(f *format, state *store.Bytes) (*store.Bytes, error) {
 }
 
 func (s *share) code(f *format, base *store.Snapshot, state *store.Bytes) (result coded, ran bool) {
-	return s.do(taskKey{step: stepCode, format: f.key, base: base.ID()}, func() coded {
+	return s.do(taskKey{step: stepCode, format: f.key, base: base.ID(), state: state}, func() coded {
 		return runCodec(f, base, state)
 	})
 }
