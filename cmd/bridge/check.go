@@ -47,8 +47,8 @@ func checkServer(file *settings.File, out io.Writer) error {
 	for _, rule := range cfg.Rules {
 		fmt.Fprintf(out, "snapshots: %v\n", rule)
 	}
-	if s.CertFile != "" {
-		fmt.Fprintf(out, "pin: %v\n", link.PinOf(cfg.Link.TLS.Certificates[0].Leaf))
+	if cfg.Certificate != nil {
+		fmt.Fprintf(out, "pin: %v\n", link.PinOf(cfg.Certificate.Leaf))
 	}
 	describe(cfg.Config, out)
 	return nil

@@ -34,7 +34,8 @@ type commandLine struct {
 // process is what a command has of the world.
 type process struct {
 	out, log io.Writer
-	signals  <-chan os.Signal
+	// signals has those that stop the process.
+	signals <-chan os.Signal
 }
 
 // usageError is a mistake in the settings that shows only after the flags have been parsed.

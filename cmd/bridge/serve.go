@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"os"
+	"os/signal"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -17,19 +18,41 @@ type serverCommand struct {
 }
 
 func (c *serverCommand) Run(flags *kong.Context, p process) error {
-	if err := applyFile(c.Settings.Config, &c.Settings, flags); err != nil {
-		return usageError{err}
-	}
-	cfg, err := c.Settings.Resolve()
+	read, cfg, err := c.load(flags)
 	if err != nil {
 		return usageError{err}
 	}
-	log := c.Settings.Logger(p.log)
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Stop(hangups)
+	log := read.Logger(p.log)
 	server, err := bridge.NewServer(cfg, log)
-	if err == nil {
-		serve(server, log, p.signals)
+	if err != nil {
+		return err
 	}
-	return err
+	for {
+		select {
+		case first := <-p.signals:
+			stop(server, log, first, p.signals)
+			return nil
+		case <-hangups:
+		}
+		if _, cfg, err = c.load(flags); err == nil {
+			err = server.Reload(cfg)
+		}
+		if err != nil {
+			log.Error("cannot reload; the settings stay as they were", "reason", err.Error())
+		}
+	}
+}
+
+// load starts from the flags each time, so that a key which has left the file returns to its default.
+func (c *serverCommand) load(flags *kong.Context) (read settings.Server, cfg bridge.ServerConfig, err error) {
+	read = c.Settings
+	if err = applyFile(read.Config, &read, flags); err == nil {
+		cfg, err = read.Resolve()
+	}
+	return read, cfg, err
 }
 
 type clientCommand struct {
@@ -47,7 +70,7 @@ func (c *clientCommand) Run(flags *kong.Context, p process) error {
 	log := c.Settings.Logger(p.log)
 	client, err := bridge.NewClient(cfg, log)
 	if err == nil {
-		serve(client, log, p.signals)
+		stop(client, log, <-p.signals, p.signals)
 	}
 	return err
 }
@@ -75,9 +98,9 @@ type end interface {
 	Close()
 }
 
-// serve runs until a signal. SIGTERM lets the players finish first; an interrupt or a second signal does not.
-func serve(e end, log *slog.Logger, signals <-chan os.Signal) {
-	if <-signals == syscall.SIGTERM {
+// stop acts on the first signal. SIGTERM lets the players finish first; an interrupt or a second signal does not.
+func stop(e end, log *slog.Logger, first os.Signal, signals <-chan os.Signal) {
+	if first == syscall.SIGTERM {
 		ctx, cancel := context.WithCancel(context.Background())
 		go func() {
 			select {

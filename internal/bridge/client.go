@@ -36,7 +36,7 @@ type Client struct {
 // NewClient starts a client. It does not dial before a game connects. The caller must close it.
 func NewClient(cfg ClientConfig, log *slog.Logger) (*Client, error) {
 	c := new(Client)
-	if err := c.open(cfg.Config, log); err != nil {
+	if err := c.open(cfg.Config, cfg.Plugins, log); err != nil {
 		return nil, err
 	}
 	var err error
@@ -80,7 +80,7 @@ func (c *Client) accept() {
 
 // join serves a player. It returns an error only if no session began.
 func (c *Client) join(player game.Conn, opening game.Opening) error {
-	if err := c.screen(player.RemoteAddr()); err != nil {
+	if err := c.cfg.Access.screen(player.RemoteAddr()); err != nil {
 		return err
 	}
 	leave, err := c.seat(player.RemoteAddr())
@@ -95,12 +95,18 @@ func (c *Client) join(player game.Conn, opening game.Opening) error {
 	if err != nil {
 		return c.explain(err)
 	}
-	s, err := c.newSession(player, channel, welcome, tunnel.ClientConfig(), nil)
+	matched := c.hosts.match(welcome.Plugins)
+	s, err := c.newSession(player, channel, terms{welcome: welcome, codecs: tunnel.ClientConfig(), plugins: matched})
 	if err != nil {
 		_ = channel.Close()
 		return err
 	}
 	s.log.Info("player joined", "player", player.RemoteAddr().String())
+	for rule, identity := range welcome.Plugins {
+		if identity != "" && matched[rule] == nil {
+			s.log.Info("the server's plugin would save more; give it with --plugin", "plugin", identity)
+		}
+	}
 	var keeper sync.WaitGroup
 	keeper.Go(func() { c.keepAttached(s, welcome.Secret) })
 	s.run()
@@ -163,7 +169,7 @@ func (c *Client) keepAttached(s *session, secret string) {
 func (c *Client) reattach(s *session, secret string) error {
 	ctx, cancel := context.WithTimeout(c.alive, redialWait)
 	defer cancel()
-	channel, _, err := link.Open(ctx, c.cfg.Link, link.Hello{Token: c.cfg.Token, Resume: secret})
+	channel, _, err := link.Open(ctx, c.cfg.Link, link.Hello{Resume: secret})
 	if err != nil {
 		return err
 	}

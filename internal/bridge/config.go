@@ -7,6 +7,9 @@
 package bridge
 
 import (
+	"cmp"
+	"crypto/tls"
+	"net"
 	"net/netip"
 	"slices"
 	"time"
@@ -16,6 +19,7 @@ import (
 	"github.com/tickdelta/tickdelta/internal/bridge/game"
 	"github.com/tickdelta/tickdelta/internal/bridge/link"
 	"github.com/tickdelta/tickdelta/internal/bridge/tunnel"
+	"github.com/tickdelta/tickdelta/plugins"
 )
 
 // Config is what both ends have. Package settings makes and checks one.
@@ -41,36 +45,52 @@ type ServerConfig struct {
 	Config
 	Rules   []tunnel.Rule
 	Framing tunnel.Framing
+	// Certificate is for QUIC. If it is nil, the server makes one.
+	Certificate *tls.Certificate
 }
 
 // ClientConfig is the Config of a [Client].
 type ClientConfig struct {
 	Config
+	// Plugins are used for the server's rules that have the same.
+	Plugins []plugins.Program
 }
 
 // Access says who may play.
 type Access struct {
 	// Deny wins over Allow. An empty Allow allows everyone.
 	Allow, Deny []netip.Prefix
-	// MaxPerAddress caps the players of one IPv4 address or IPv6 /64. Zero is
-	// DefaultMaxPerAddress, and no cap for loopback.
+	// MaxPerAddress caps the players of one IPv4 address or IPv6 /64. Zero is the default.
 	MaxPerAddress int
 }
 
-// DefaultMaxPerAddress fits a LAN party behind one router.
-const DefaultMaxPerAddress = 32
+// The default of MaxPerAddress fits a LAN party behind one router. Loopback is the operator's own load test.
+const (
+	defaultPerAddress  = 32
+	defaultForLoopback = 256
+)
 
-func (a Access) allows(addr netip.Addr) bool {
-	holds := func(p netip.Prefix) bool { return p.Contains(addr) }
-	return !slices.ContainsFunc(a.Deny, holds) && (len(a.Allow) == 0 || slices.ContainsFunc(a.Allow, holds))
+func hostOf(remote net.Addr) netip.Addr {
+	addr, _ := netip.ParseAddrPort(remote.String()) // every transport here has such addresses
+	return addr.Addr().Unmap().WithZone("")
 }
 
-// hasRoom reports whether an address that has so many players may have one more.
-func (a Access) hasRoom(addr netip.Addr, players int) bool {
-	if a.MaxPerAddress == 0 {
-		return addr.IsLoopback() || players < DefaultMaxPerAddress
+// screen applies the allow and deny lists.
+func (a Access) screen(remote net.Addr) error {
+	addr := hostOf(remote)
+	holds := func(p netip.Prefix) bool { return p.Contains(addr) }
+	if slices.ContainsFunc(a.Deny, holds) || len(a.Allow) > 0 && !slices.ContainsFunc(a.Allow, holds) {
+		return refusal(link.RefusedDenied, "the address %v is not allowed", addr)
 	}
-	return players < a.MaxPerAddress
+	return nil
+}
+
+// limit returns how many players an address may have.
+func (a Access) limit(addr netip.Addr) int {
+	if addr.IsLoopback() {
+		return cmp.Or(a.MaxPerAddress, defaultForLoopback)
+	}
+	return cmp.Or(a.MaxPerAddress, defaultPerAddress)
 }
 
 // protocol completes the codecs of one end with its limits.

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tickdelta/tickdelta/internal/bridge/link"
+	"github.com/tickdelta/tickdelta/plugins"
 )
 
 // junkInterval is how often ignored datagrams are summed up in the log.
@@ -26,6 +27,7 @@ type node struct {
 	log     *slog.Logger
 	metrics *meters
 	admin   *admin
+	hosts   hosts
 	// strangers logs what anyone can cause at will, so that nobody can flood the log.
 	strangers throttle
 
@@ -45,11 +47,17 @@ type node struct {
 }
 
 // open starts all but the listener. Until it has returned, nothing else may be called.
-func (n *node) open(cfg Config, log *slog.Logger) (err error) {
+func (n *node) open(cfg Config, programs []plugins.Program, log *slog.Logger) (err error) {
 	n.cfg, n.log, n.metrics = cfg, log, newMeters()
 	n.byHost, n.emptied = map[netip.Prefix]int{}, make(chan struct{}, 1)
+	if !cfg.NoCompression {
+		if n.hosts, err = startHosts(programs, log); err != nil {
+			return err
+		}
+	}
 	if cfg.Admin != "" {
 		if n.admin, err = listenAdmin(cfg.Admin, n.metrics, func() bool { return !n.draining.Load() }); err != nil {
+			n.hosts.close()
 			return fmt.Errorf("admin listener: %w", err)
 		}
 	}
@@ -85,19 +93,6 @@ func (n *node) spawn(serve func()) bool {
 	return !n.closed
 }
 
-func hostOf(remote net.Addr) netip.Addr {
-	addr, _ := netip.ParseAddrPort(remote.String()) // every transport here has such addresses
-	return addr.Addr().Unmap().WithZone("")
-}
-
-// screen applies the allow and deny lists.
-func (n *node) screen(remote net.Addr) error {
-	if addr := hostOf(remote); !n.cfg.Access.allows(addr) {
-		return refusal(link.RefusedDenied, "the address %v is not allowed", addr)
-	}
-	return nil
-}
-
 // seat takes a place for one player, until leave is called.
 func (n *node) seat(remote net.Addr) (leave func(), err error) {
 	addr := hostOf(remote)
@@ -109,7 +104,7 @@ func (n *node) seat(remote net.Addr) (leave func(), err error) {
 		return nil, refusal(link.RefusedDraining, "the bridge is shutting down and takes no new players")
 	case n.players >= n.cfg.Game.MaxPlayers:
 		return nil, refusal(link.RefusedFull, "the bridge is full: max-players is %d", n.cfg.Game.MaxPlayers)
-	case !n.cfg.Access.hasRoom(addr, n.byHost[host]):
+	case n.byHost[host] >= n.cfg.Access.limit(addr):
 		return nil, refusal(link.RefusedPerAddress, "%v has reached max-per-address, %d", host, n.byHost[host])
 	}
 	n.count(host, 1)
@@ -127,10 +122,7 @@ func (n *node) count(host netip.Prefix, change int) {
 		delete(n.byHost, host)
 	}
 	if n.players == 0 {
-		select {
-		case n.emptied <- struct{}{}:
-		default:
-		}
+		raise(n.emptied)
 	}
 }
 
@@ -197,6 +189,7 @@ func (n *node) close(closeListener func()) {
 	n.stop(errShutdown)
 	n.sessions.Wait()
 	closeListener()
+	n.hosts.close()
 	if n.admin != nil {
 		n.admin.close()
 	}

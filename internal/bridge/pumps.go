@@ -12,7 +12,7 @@ import (
 	"github.com/tickdelta/tickdelta/internal/bridge/tunnel"
 )
 
-// The two goroutines of a session. Each waits only for its own player's
+// The goroutines of a session. Each waits only for its own player's
 // connections, so a slow game or link holds back nobody else.
 
 var errGameClosed = errors.New("the game closed the connection")
@@ -30,7 +30,7 @@ func (s *session) fromGame() {
 		}
 		s.traffic.messages.Add(1)
 		s.traffic.gameSent.Add(uint64(len(m.Data)))
-		if err := s.submit(s.packer.Pack(m)); errors.Is(err, deltamw.ErrClosed) {
+		if err := s.submit(m); errors.Is(err, deltamw.ErrClosed) {
 			return // fromLink says why, after what had arrived
 		} else if err != nil {
 			s.end(ending{cause: causeGameLost, reason: fmt.Errorf("cannot carry a message of the game: %w", err)})
@@ -39,12 +39,20 @@ func (s *session) fromGame() {
 	}
 }
 
-func (s *session) submit(m deltamw.Message) error {
+func (s *session) submit(from tunnel.Message) error {
+	m := s.packer.Pack(from)
+	if plugin := s.plugins.of(m.Stream); plugin != nil {
+		return plugin.PublishWithHeader(m.Tick, m.Bytes, len(m.Bytes)-len(from.Data))
+	}
 	if m.Delivery == deltamw.Every {
 		// Waiting passes the link's slowness on to the game.
 		return s.conn.SendContext(s.over, m.Stream, m.Bytes)
 	}
-	return tunnel.Submit(s.conn, m)
+	err := tunnel.Submit(s.conn, m)
+	if m.Delivery == deltamw.Arrival && errors.Is(err, deltamw.ErrMemory) {
+		return nil // a lost datagram, which deltamw has counted
+	}
+	return err
 }
 
 func (s *session) gameEnded(err error) {
@@ -66,6 +74,9 @@ func (s *session) halfDone() {
 // notify sends a notice behind all earlier messages, snapshots included.
 func (s *session) notify(ctx context.Context, notice link.Notice) error {
 	if s.hasRules {
+		if err := s.plugins.settle(ctx); err != nil {
+			return err
+		}
 		if err := s.conn.Flush(ctx); err != nil {
 			return err
 		}
@@ -92,10 +103,45 @@ func (s *session) fromLink() {
 	}
 }
 
+// fromPlugins carries the snapshots that a plugin has joined to the game.
+func (s *session) fromPlugins() {
+	for {
+		select {
+		case <-s.over.Done():
+			return
+		case <-s.plugins.joined:
+		}
+		s.delivering.Lock()
+		err := s.unpackJoined()
+		s.delivering.Unlock()
+		if err != nil {
+			s.end(s.linkLost(err))
+		}
+	}
+}
+
 func (s *session) handle(in deltamw.Message) error {
+	s.delivering.Lock()
+	defer s.delivering.Unlock()
 	if in.Stream == tunnel.ControlStream {
 		return s.handleNotice(in.Bytes)
 	}
+	if plugin := s.plugins.of(in.Stream); plugin != nil && plugin.Handle(in) {
+		return s.unpackJoined()
+	}
+	return s.unpack(in)
+}
+
+func (s *session) unpackJoined() error {
+	for _, in := range s.plugins.take() {
+		if err := s.unpack(in); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *session) unpack(in deltamw.Message) error {
 	ready, err := s.unpacker.Unpack(in)
 	s.write(ready)
 	if stats := s.unpacker.Stats(); stats != s.counted {
@@ -108,15 +154,17 @@ func (s *session) handle(in deltamw.Message) error {
 
 func (s *session) handleNotice(b []byte) error {
 	notice, err := link.Decode[link.Notice](b)
-	switch {
-	case err != nil:
+	if err != nil || notice.Type != link.NoticeEOF && notice.Type != link.NoticeClose {
 		return err
-	case notice.Type == link.NoticeEOF:
-		s.write(s.unpacker.Drain())
+	}
+	// Nothing more will come, so whatever still waits goes first.
+	if err := errors.Join(s.plugins.settle(s.over), s.unpackJoined()); err != nil {
+		return err
+	}
+	if s.write(s.unpacker.Drain()); notice.Type == link.NoticeEOF {
 		s.game.CloseWrite()
 		s.stopWriting()
-	case notice.Type == link.NoticeClose:
-		s.write(s.unpacker.Drain())
+	} else {
 		s.end(ending{cause: causePeer, reason: fmt.Errorf("at the other end, %.300s", notice.Reason), data: notice.Data})
 	}
 	return nil

@@ -1,20 +1,23 @@
 package bridge
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
-	"crypto/subtle"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tickdelta/tickdelta/internal/bridge/game"
 	"github.com/tickdelta/tickdelta/internal/bridge/link"
 	"github.com/tickdelta/tickdelta/internal/bridge/tunnel"
+	"github.com/tickdelta/tickdelta/plugins"
 	"github.com/tickdelta/tickdelta/transport"
 )
 
@@ -25,11 +28,12 @@ const (
 	gameDialWait = 5 * time.Second
 	// refusalWait keeps a channel open for a refusal to get through loss.
 	refusalWait = 2 * time.Second
-	// spareChannels lets a full server still tell newcomers so.
-	spareChannels = 256
+	// Spare channels let a full server still tell newcomers so.
+	spareChannels        = 256
+	spareChannelsPerHost = 32
 )
 
-var errJunk = errors.New("they are not the link's protocol, belong to no connection, or met a cap")
+var errJunk = errors.New("they are not the link's protocol, or are handshakes that met a cap")
 
 // Server stands beside a game's server. It dials that game and nothing else.
 type Server struct {
@@ -37,6 +41,7 @@ type Server struct {
 	rules    []tunnel.Rule
 	framing  tunnel.Framing
 	listener transport.Listener
+	gate     atomic.Pointer[gate]
 
 	// resumable finds a session by the hash of its secret, so that no lookup's timing tells of a secret.
 	resumable sync.Map
@@ -45,22 +50,28 @@ type Server struct {
 // NewServer starts a server. The caller must close it.
 func NewServer(cfg ServerConfig, log *slog.Logger) (*Server, error) {
 	s := &Server{rules: cfg.Rules, framing: cfg.Framing}
-	if err := s.open(cfg.Config, log); err != nil {
+	first, err := newGate(cfg, nil)
+	if err != nil {
+		return nil, err
+	}
+	s.gate.Store(first)
+	cfg.Link.TLS = &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return s.gate.Load().certificate, nil }}
+	var programs []plugins.Program
+	for _, rule := range cfg.Rules {
+		programs = append(programs, plugins.Program{Path: rule.Plugin, Args: rule.PluginArgs})
+	}
+	if err := s.open(cfg.Config, programs, log); err != nil {
 		return nil, err
 	}
 	// A player who re-attaches has two channels for a moment.
 	cfg.Link.MaxChannels = 2*cfg.Game.MaxPlayers + spareChannels
-	cfg.Link.MaxChannelsPerHost = 2*cfg.Access.MaxPerAddress + spareChannels
-	var err error
+	cfg.Link.MaxChannelsPerHost = cmp.Or(2*cfg.Access.MaxPerAddress, defaultForLoopback) + spareChannelsPerHost
 	if s.listener, err = link.Listen(cfg.Link); err != nil {
 		s.close(func() {})
 		return nil, fmt.Errorf("cannot listen on %s://%s: %w", cfg.Link.Transport, cfg.Link.Address, err)
 	}
 	attrs := []any{"addr", cfg.Link.Transport + "://" + s.Addr().String(), "game", string(cfg.Game.Game) + "://" + cfg.Game.Address}
-	if cfg.Link.TLS != nil {
-		attrs = append(attrs, "pin", link.PinOf(cfg.Link.TLS.Certificates[0].Leaf).String(), "token_required", cfg.Token != "")
-	}
-	log.Info("listening", attrs...)
+	log.Info("listening", append(attrs, first.attrs()...)...)
 	s.serve(s.accept, func() (uint64, error) { return link.Ignored(s.listener), errJunk })
 	return s, nil
 }
@@ -100,21 +111,17 @@ func (s *Server) greet(channel transport.Channel) error {
 		return refusal(link.RefusedProtocol, "no hello came: %v", err)
 	case hello.Bridge != link.Version:
 		return refusal(link.RefusedProtocol, "the client speaks version %d of the link, the server version %d", hello.Bridge, link.Version)
-	case s.cfg.Token != "" && hello.Token == "":
-		return refusal(link.RefusedToken, "the server needs a token, and the client has none")
-	case s.cfg.Token != "" && !sameSecret(hello.Token, s.cfg.Token):
-		return refusal(link.RefusedToken, "wrong token")
-	case hello.Game != "" && hello.Game != s.cfg.Game.Game:
-		return refusal(link.RefusedProtocol, "the client's game speaks %.8q, and the server's %q", hello.Game, s.cfg.Game.Game)
 	case hello.Resume != "":
+		// The secret stands for the token, which may have changed since.
 		return s.resume(channel, hello.Resume)
 	}
+	if err := s.gate.Load().checkToken(hello.Token); err != nil {
+		return err
+	}
+	if hello.Game != "" && hello.Game != s.cfg.Game.Game {
+		return refusal(link.RefusedProtocol, "the client's game speaks %.8q, and the server's %q", hello.Game, s.cfg.Game.Game)
+	}
 	return s.join(channel, hello)
-}
-
-func sameSecret(a, b string) bool {
-	x, y := sha256.Sum256([]byte(a)), sha256.Sum256([]byte(b))
-	return subtle.ConstantTimeCompare(x[:], y[:]) == 1
 }
 
 func (s *Server) join(channel transport.Channel, hello link.Hello) error {
@@ -134,13 +141,15 @@ func (s *Server) join(channel transport.Channel, hello link.Hello) error {
 	welcome := link.Welcome{
 		Bridge: link.Version, Session: rand.Text()[:10], Secret: rand.Text(),
 		Game: s.cfg.Game.Game, Headers: tunnel.TermsFor(s.cfg.Game.Game, s.rules).Headers, Framing: s.framing,
+		Plugins: s.hosts.identities(),
 	}
 	// A channel that fails here is one that the session will find broken.
 	_ = channel.Send(transport.Reliable, link.Encode(welcome))
-	player, err := s.newSession(upstream, channel, welcome, tunnel.ServerConfig(s.rules), s.rules)
+	player, err := s.newSession(upstream, channel, terms{welcome: welcome, codecs: tunnel.ServerConfig(s.rules), rules: s.rules, plugins: s.hosts})
 	if err != nil {
 		return err
 	}
+	player.screen = s.screen
 	player.log = player.log.With("upstream", upstream.LocalAddr().String())
 	key := sha256.Sum256([]byte(welcome.Secret))
 	s.resumable.Store(key, player)

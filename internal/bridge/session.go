@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -34,6 +35,7 @@ const (
 	causeGameLost = "game_lost" // it broke off, or sent what cannot be carried
 	causePeer     = "peer"      // the other bridge ended it, and gave its reason
 	causeLink     = "link_lost"
+	causeDenied   = "denied"
 	causeIdle     = "idle"
 	causeShutdown = "shutdown"
 )
@@ -53,9 +55,11 @@ type session struct {
 	game    game.Conn
 	conn    *deltamw.Conn
 	framing tunnel.Framing
+	// screen, which only a server sets, says whether the link's address is still allowed.
+	screen func(net.Addr) error
 
 	packer   *tunnel.Packer
-	unpacker *tunnel.Unpacker
+	plugins  pluginStreams
 	traffic  traffic
 	hasRules bool
 
@@ -66,19 +70,31 @@ type session struct {
 	ending  ending
 	// halves counts the directions of a TCP connection that are done.
 	halves atomic.Int32
-	// writeDone and counted belong to fromLink.
-	writeDone bool
-	counted   tunnel.Stats
+
+	// delivering guards the way to the game, which a plugin's snapshots share with the link's messages.
+	delivering sync.Mutex
+	unpacker   *tunnel.Unpacker
+	writeDone  bool
+	counted    tunnel.Stats
+}
+
+// terms is what one end brings to a session.
+type terms struct {
+	welcome link.Welcome
+	codecs  deltamw.Config
+	// rules is the server's alone. plugins has an entry for each of them, at both ends.
+	rules   []tunnel.Rule
+	plugins hosts
 }
 
 // newSession starts deltamw on a channel that has been greeted. If it fails, the caller closes both connections.
-func (n *node) newSession(gameConn game.Conn, channel transport.Channel, w link.Welcome, codecs deltamw.Config, rules []tunnel.Rule) (*session, error) {
-	terms := tunnel.Terms{Game: n.cfg.Game.Game, Headers: w.Headers}
+func (n *node) newSession(gameConn game.Conn, channel transport.Channel, t terms) (*session, error) {
+	shared := tunnel.Terms{Game: n.cfg.Game.Game, Headers: t.welcome.Headers}
 	s := &session{
-		node: n, log: n.log.With("session", w.Session), game: gameConn, framing: w.Framing,
-		packer: tunnel.NewPacker(terms, rules), unpacker: tunnel.NewUnpacker(terms), hasRules: len(rules) > 0,
+		node: n, log: n.log.With("session", t.welcome.Session), game: gameConn, framing: t.welcome.Framing,
+		packer: tunnel.NewPacker(shared, t.rules), unpacker: tunnel.NewUnpacker(shared), hasRules: len(t.rules) > 0,
 	}
-	config := n.cfg.protocol(codecs)
+	config := t.plugins.configure(n.cfg.protocol(t.codecs))
 	if s.log.Enabled(n.alive, slog.LevelDebug) {
 		config.OnEvent = deltamw.LogEvents(s.log)
 	}
@@ -86,6 +102,7 @@ func (n *node) newSession(gameConn game.Conn, channel transport.Channel, w link.
 	if s.conn, err = deltamw.Wrap(channel, config); err != nil {
 		return nil, err
 	}
+	s.plugins = t.plugins.streams(s.conn)
 	s.traffic.follow(channel)
 	s.over, s.stop = context.WithCancel(context.Background())
 	return s, nil
@@ -117,6 +134,9 @@ func (s *session) run() {
 	var pumps sync.WaitGroup
 	pumps.Go(s.fromGame)
 	pumps.Go(s.fromLink)
+	if s.plugins.any() {
+		pumps.Go(s.fromPlugins)
+	}
 	s.watch()
 
 	pumps.Go(func() { s.game.Close(s.ending.data) })
@@ -159,6 +179,7 @@ func (s *session) watch() {
 				activeAt, messages = now, count
 			}
 			s.checkIdle(now.Sub(activeAt))
+			s.checkAddress()
 		}
 	}
 }
@@ -170,6 +191,16 @@ func (s *session) checkIdle(idle time.Duration) {
 	}
 	if idle >= limit && game.Silent(s.node.cfg.Game.Game) {
 		s.end(ending{cause: causeIdle, reason: fmt.Errorf("the game sent nothing either way for %v", limit)})
+	}
+}
+
+// checkAddress notices a new deny list, and a QUIC client that has moved.
+func (s *session) checkAddress() {
+	if s.screen == nil {
+		return
+	}
+	if err := s.screen(s.traffic.remote()); err != nil {
+		s.end(ending{cause: causeDenied, reason: err})
 	}
 }
 

@@ -3,6 +3,7 @@ package bridge
 import (
 	"log/slog"
 	"math"
+	"net"
 	"sync"
 	"sync/atomic"
 
@@ -28,6 +29,12 @@ func (t *traffic) follow(channel transport.Channel) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.earlier, t.channel = t.now(), channel
+}
+
+func (t *traffic) remote() net.Addr {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.channel.RemoteAddr()
 }
 
 func (t *traffic) now() totals {

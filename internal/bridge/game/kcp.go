@@ -14,8 +14,6 @@ import (
 )
 
 const (
-	// kcpRoom holds any message of kcp-go, whose MTU is at most this, so no read cuts one.
-	kcpRoom = 1500
 	// firstMessageWait is how long a new session has to prove that it is one.
 	firstMessageWait = 5 * time.Second
 )
@@ -33,7 +31,8 @@ type kcpConn struct {
 
 func newKCPConn(session *kcpgo.UDPSession, cfg Config) *kcpConn {
 	cfg.KCP.tune(session)
-	return &kcpConn{session: session, born: time.Now(), cutter: cutter{source: session, limit: cfg.MaxMessage, room: kcpRoom}}
+	// Each read has room for any message of kcp-go, so none is cut.
+	return &kcpConn{session: session, born: time.Now(), cutter: cutter{source: session, limit: cfg.MaxMessage, room: largestMTU}}
 }
 
 // connectedPackets lets kcp-go use a connected socket, on which the system reports a game that is not there.
@@ -105,6 +104,8 @@ type kcpListener struct {
 	cfg      Config
 	proven   chan *kcpConn
 	ignored  atomic.Uint64
+	// corruptBefore is kcp-go's count of failed checks when the listener began.
+	corruptBefore uint64
 
 	closed  context.Context
 	close   context.CancelFunc
@@ -116,7 +117,7 @@ func listenKCP(cfg Config) (Listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &kcpListener{cfg: cfg, proven: make(chan *kcpConn)}
+	l := &kcpListener{cfg: cfg, proven: make(chan *kcpConn), corruptBefore: kcpgo.DefaultSnmp.Copy().InCsumErrors}
 	if l.socket, err = bindUDP(cfg.Address); err != nil {
 		return nil, err
 	}
@@ -174,7 +175,7 @@ func (l *kcpListener) Addr() net.Addr { return l.socket.LocalAddr() }
 // Ignored includes what failed the cipher's check. kcp-go counts that for the
 // whole process, in which a client bridge has no other kcp-go session.
 func (l *kcpListener) Ignored() (uint64, error) {
-	return l.ignored.Load() + kcpgo.DefaultSnmp.Copy().InCsumErrors, errNoMessage
+	return l.ignored.Load() + kcpgo.DefaultSnmp.Copy().InCsumErrors - l.corruptBefore, errNoMessage
 }
 
 func (l *kcpListener) Close() {

@@ -29,6 +29,9 @@ var ciphers = map[string]func(key []byte) (kcpgo.BlockCrypt, error){
 	"xor":      kcpgo.NewSimpleXORBlockCrypt,
 }
 
+// largestMTU is what kcp-go makes of any larger one.
+const largestMTU = 1472
+
 // What kcp-go puts in each datagram beside a message.
 const (
 	segmentHeader = 24
@@ -68,7 +71,7 @@ func (k KCPConfig) Check() error {
 
 // Segment returns the largest message that kcp-go keeps whole.
 func (k KCPConfig) Segment() int {
-	size := k.MTU - segmentHeader
+	size := min(k.MTU, largestMTU) - segmentHeader
 	if k.DataShards > 0 {
 		size -= fecHeader
 	}

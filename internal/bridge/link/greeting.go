@@ -45,7 +45,7 @@ type Welcome struct {
 	Game    tunnel.Game    `json:"game,omitempty"`
 	Headers bool           `json:"headers,omitempty"`
 	Framing tunnel.Framing `json:"framing,omitzero"`
-	// Plugins has, for each rule, the file name of its plugin or "".
+	// Plugins has, for each rule, the identity of its plugin or "".
 	Plugins []string `json:"plugins,omitempty"`
 }
 

@@ -67,10 +67,10 @@ func Ignored(listener transport.Listener) uint64 {
 	switch l := listener.(type) {
 	case *kcp.Listener:
 		stats := l.Stats()
-		return stats.Stray + stats.Refused
+		return stats.Malformed + stats.Refused
 	case *quic.Listener:
 		stats := l.Stats()
-		return stats.Stray + stats.Refused
+		return stats.Malformed + stats.Refused
 	}
 	return 0
 }

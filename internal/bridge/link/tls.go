@@ -38,18 +38,18 @@ func (p *Pin) UnmarshalText(text []byte) error {
 }
 
 // TemporaryCertificate makes a self-signed certificate for clients to pin.
-func TemporaryCertificate() (tls.Certificate, error) {
+func TemporaryCertificate() (*tls.Certificate, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
-		return tls.Certificate{}, err
+		return nil, err
 	}
 	template := &x509.Certificate{NotBefore: time.Now(), NotAfter: time.Now().AddDate(10, 0, 0)}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	if err != nil {
-		return tls.Certificate{}, err
+		return nil, err
 	}
 	leaf, err := x509.ParseCertificate(der)
-	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key, Leaf: leaf}, err
+	return &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key, Leaf: leaf}, err
 }
 
 // PinnedTLS trusts a server that holds the key of one of the pins, whatever its name, issuer and dates.

@@ -78,12 +78,22 @@ func (f *File) anchor(value any) {
 		}
 		return filepath.Dir(f.path) + string(filepath.Separator) + path
 	}
+	program := func(path *string) {
+		// A bare name is looked up in PATH.
+		if filepath.Base(*path) != *path {
+			*path = beside(*path)
+		}
+	}
 	switch v := value.(type) {
 	case *Path:
 		*v = Path(beside(string(*v)))
 	case *[]Rule:
 		for i := range *v {
-			(*v)[i].rule.Plugin = beside((*v)[i].rule.Plugin)
+			program(&(*v)[i].rule.Plugin)
+		}
+	case *[]Program:
+		for i := range *v {
+			program(&(*v)[i].program.Path)
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"os/exec"
 	"slices"
 	"strings"
 	"time"
@@ -28,7 +29,7 @@ func (s *Server) Resolve() (bridge.ServerConfig, error) {
 	}
 	var common, certificate, rules error
 	cfg.Config, common = s.resolve(s.Game, s.Listen)
-	cfg.Link.TLS, certificate = s.tls()
+	cfg.Certificate, certificate = s.certificate()
 	cfg.Framing = tunnel.Framing{Width: s.LengthWidth, Offset: s.LengthOffset, LittleEndian: s.LengthOrder == "little", Adjust: s.LengthAdjust}
 	cfg.Rules, rules = s.rules(cfg)
 	return cfg, errors.Join(common, certificate, rules, oneOf("length-order", s.LengthOrder, "big", "little"), cfg.Framing.Check(),
@@ -46,6 +47,9 @@ func (s *Server) rules(cfg bridge.ServerConfig) (rules []tunnel.Rule, err error)
 	for _, each := range s.Snapshots {
 		rule := each.rule
 		err = errors.Join(err, only(rule.HasChannel, fmt.Sprintf("the channel of snapshots rule %q", rule), s.Game, string(tunnel.ENet)))
+		if rule.Plugin != "" {
+			err = errors.Join(err, runnable(rule.Plugin))
+		}
 		if plain && cfg.Game.Game == tunnel.KCP {
 			// A full segment may be the first piece of a longer write, and skipping it would corrupt the rest.
 			whole := cfg.Game.KCP.Segment() - 1
@@ -67,7 +71,18 @@ func (c *Client) Resolve() (bridge.ClientConfig, error) {
 	var common, trust error
 	cfg.Config, common = c.resolve(c.Listen, c.Server)
 	cfg.Link.TLS, trust = c.tls()
-	return cfg, errors.Join(common, trust)
+	err := errors.Join(common, trust)
+	for _, plugin := range c.Plugin {
+		cfg.Plugins, err = append(cfg.Plugins, plugin.program), errors.Join(err, runnable(plugin.program.Path))
+	}
+	return cfg, err
+}
+
+func runnable(plugin string) error {
+	if _, err := exec.LookPath(plugin); err != nil {
+		return fmt.Errorf("plugin: %w", err)
+	}
+	return nil
 }
 
 func (c *Common) resolve(gameSide, linkSide Address) (bridge.Config, error) {

@@ -37,6 +37,8 @@ type Client struct {
 	Listen Address `toml:"listen" placeholder:"URL" help:"Where the game connects: udp://, tcp://, kcp:// or enet://HOST:PORT."`
 	Server Address `toml:"server" placeholder:"URL" help:"The server bridge: kcp2k://HOST:PORT or quic://HOST:PORT."`
 
+	Plugin []Program `toml:"plugin" sep:"none" placeholder:"PROGRAM[,ARG]..." help:"A plugin that a rule of the server has too. May be repeated."`
+
 	Pin        []link.Pin `toml:"pin" group:"QUIC" placeholder:"sha256:HEX" help:"Trust the server with this key, as it logs it. May be repeated."`
 	CAFile     Path       `toml:"ca-file" name:"ca-file" group:"QUIC" placeholder:"FILE" help:"Trust these authorities, in PEM, in place of the system's."`
 	ServerName string     `toml:"server-name" group:"QUIC" placeholder:"NAME" help:"The name in the server's certificate, if not the host of --server."`
@@ -63,7 +65,7 @@ type Common struct {
 	Allow          []Network `toml:"allow" group:"Players" placeholder:"CIDR" help:"Take players only from these addresses or networks."`
 	Deny           []Network `toml:"deny" group:"Players" placeholder:"CIDR" help:"Refuse players from these, even if allowed."`
 	MaxPlayers     int       `toml:"max-players" group:"Players" default:"1024" help:"The most players at once."`
-	MaxPerAddress  int       `toml:"max-per-address" group:"Players" placeholder:"32" help:"The most from one IPv4 address or IPv6 /64. Unless it is set, loopback has no such cap."`
+	MaxPerAddress  int       `toml:"max-per-address" group:"Players" placeholder:"32" help:"The most from one IPv4 address or IPv6 /64. Unless it is set, loopback may have 256."`
 	MaxMessage     int       `toml:"max-message" group:"Players" default:"1048576" help:"The largest message of the game, in bytes."`
 	IdleTimeout    Duration  `toml:"idle-timeout" group:"Players" default:"60s" help:"End a UDP or KCP session after so long without a message."`
 	ReattachWindow Duration  `toml:"reattach-window" group:"Players" default:"15s" help:"The longest break in the link that the game's connection survives."`

@@ -9,37 +9,26 @@ import (
 	"github.com/tickdelta/tickdelta/internal/bridge/link"
 )
 
-func (s *Server) tls() (*tls.Config, error) {
-	if s.Listen.Scheme != link.QUIC {
-		return nil, only(s.CertFile != "" || s.KeyFile != "", "a certificate", s.Listen, link.QUIC)
-	}
-	certificate, err := s.certificate()
-	if err != nil {
-		return nil, err
-	}
-	return &tls.Config{Certificates: []tls.Certificate{certificate}}, nil
-}
-
-func (s *Server) certificate() (tls.Certificate, error) {
-	if s.CertFile == "" && s.KeyFile == "" {
-		return link.TemporaryCertificate()
+func (s *Server) certificate() (*tls.Certificate, error) {
+	if given := s.CertFile != "" || s.KeyFile != ""; !given || s.Listen.Scheme != link.QUIC {
+		return nil, only(given, "a certificate", s.Listen, link.QUIC)
 	}
 	if s.CertFile == "" || s.KeyFile == "" {
-		return tls.Certificate{}, errors.New("cert-file and key-file go together")
+		return nil, errors.New("cert-file and key-file go together")
 	}
 	chain, err := readText(s.CertFile)
 	if err != nil {
-		return tls.Certificate{}, fmt.Errorf("cert-file: %w", err)
+		return nil, fmt.Errorf("cert-file: %w", err)
 	}
 	key, err := readText(s.KeyFile)
 	if err != nil {
-		return tls.Certificate{}, fmt.Errorf("key-file: %w", err)
+		return nil, fmt.Errorf("key-file: %w", err)
 	}
 	certificate, err := tls.X509KeyPair(chain, key)
 	if err != nil {
-		return tls.Certificate{}, fmt.Errorf("cert-file %s with key-file %s: %w", s.CertFile, s.KeyFile, err)
+		return nil, fmt.Errorf("cert-file %s with key-file %s: %w", s.CertFile, s.KeyFile, err)
 	}
-	return certificate, nil
+	return &certificate, nil
 }
 
 func (c *Client) tls() (*tls.Config, error) {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tickdelta/tickdelta/internal/bridge/tunnel"
+	"github.com/tickdelta/tickdelta/plugins"
 )
 
 // Address is SCHEME://HOST:PORT.
@@ -103,6 +104,19 @@ type Rule struct{ rule tunnel.Rule }
 func (r *Rule) UnmarshalText(text []byte) (err error) {
 	r.rule, err = tunnel.ParseRule(string(text))
 	return err
+}
+
+// Program is a plugin and its arguments, with commas between them.
+type Program struct{ program plugins.Program }
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (p *Program) UnmarshalText(text []byte) error {
+	words := strings.Split(string(text), ",")
+	for i, word := range words {
+		words[i] = strings.TrimSpace(word)
+	}
+	p.program = plugins.Program{Path: words[0], Args: words[1:]}
+	return nil
 }
 
 // Path names a file. In a settings file, a relative one counts from that file's folder.

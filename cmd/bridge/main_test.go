@@ -1,0 +1,93 @@
+package main
+
+import (
+	"bytes"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// asBridge, set in the environment, makes the test's program the bridge.
+const asBridge = "TEST_AS_BRIDGE"
+
+func TestMain(m *testing.M) {
+	if os.Getenv(asBridge) != "" {
+		main()
+	}
+	os.Exit(m.Run())
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func writeFile(t *testing.T, content string) string {
+	path := filepath.Join(t.TempDir(), "bridge.toml")
+	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// runBriefly runs a command, which is interrupted as soon as it serves.
+func runBriefly(args ...string) (code int, out, log string) {
+	var stdout, stderr bytes.Buffer
+	signals := make(chan os.Signal, 1)
+	signals <- os.Interrupt
+	code = run(args, process{out: &stdout, log: &stderr, signals: signals})
+	return code, stdout.String(), stderr.String()
+}
+
+func TestExitCodesAndMessages(t *testing.T) {
+	udp, tcp := must(net.ListenPacket("udp", "127.0.0.1:0")), must(net.Listen("tcp", "127.0.0.1:0"))
+	defer udp.Close()
+	defer tcp.Close()
+	busyUDP, busyTCP := udp.LocalAddr().String(), tcp.Addr().String()
+	game, link := "--game=udp://"+busyUDP, "--server=kcp2k://"+busyUDP
+	const listen = "--listen=kcp2k://127.0.0.1:0"
+	server := writeFile(t, "\ufefflisten = 'kcp2k://127.0.0.1:0'\r\ngame = 'enet://"+busyUDP+"'\r\nsnapshots = ['prefix=0401, channel=0']\r\nlog-format = 'json'\r\n")
+	client := writeFile(t, "listen = 'udp://127.0.0.1:0'\nserver = 'kcp2k://"+busyUDP+"'\n")
+	misspelt := writeFile(t, "listen = 'kcp2k://127.0.0.1:0'\ngmae = 'udp://"+busyUDP+"'\n")
+
+	for name, c := range map[string]struct {
+		args     []string
+		code     int
+		out, log string
+	}{
+		"help":                 {[]string{"server", "--help"}, exitOK, "--snapshots=RULE", ""},
+		"version":              {[]string{"--version"}, exitOK, "bridge ", ""},
+		"no command":           {nil, exitUsage, "", `"server", "client", "check"`},
+		"misspelt flag":        {[]string{"server", "--lsten=x"}, exitUsage, "", `did you mean "--listen"`},
+		"missing flag":         {[]string{"server", listen}, exitUsage, "", "game is missing"},
+		"no scheme":            {[]string{"client", "--listen=127.0.0.1:1"}, exitUsage, "", "SCHEME://HOST:PORT"},
+		"ends swapped":         {[]string{"client", listen, link}, exitUsage, "", "must be udp|tcp|kcp|enet"},
+		"bad rule":             {[]string{"server", listen, game, "--snapshots", "prefix=4"}, exitUsage, "", "hexadecimal"},
+		"negative number":      {[]string{"server", listen, "--game=tcp://" + busyTCP, "--length-width", "2", "--length-adjust", "-2"}, exitOK, "", "listening"},
+		"quic without files":   {[]string{"server", "--listen=quic://127.0.0.1:0", game}, exitOK, "", "pin=sha256:"},
+		"kcp2k port in use":    {[]string{"server", "--listen=kcp2k://" + busyUDP, game}, exitFailed, "", "cannot listen on kcp2k://" + busyUDP},
+		"quic port in use":     {[]string{"server", "--listen=quic://" + busyUDP, game}, exitFailed, "", "cannot listen on quic://" + busyUDP},
+		"udp port in use":      {[]string{"client", "--listen=udp://" + busyUDP, link}, exitFailed, "", "cannot listen on udp://" + busyUDP},
+		"kcp port in use":      {[]string{"client", "--listen=kcp://" + busyUDP, link}, exitFailed, "", "cannot listen on kcp://" + busyUDP},
+		"enet port in use":     {[]string{"client", "--listen=enet://" + busyUDP, link}, exitFailed, "", "cannot listen on enet://" + busyUDP},
+		"tcp port in use":      {[]string{"client", "--listen=tcp://" + busyTCP, link}, exitFailed, "", "cannot listen on tcp://" + busyTCP},
+		"admin port in use":    {[]string{"server", listen, game, "--admin=" + busyTCP}, exitFailed, "", "admin listener"},
+		"file":                 {[]string{"server", "--config", server}, exitOK, "", `"game":"enet://`},
+		"flag wins over file":  {[]string{"server", "--log-format=text", "-c", server}, exitOK, "", " game=enet://"},
+		"client file":          {[]string{"client", "-c", client}, exitOK, "", "server=kcp2k://"},
+		"misspelt setting":     {[]string{"server", "-c", misspelt}, exitUsage, "", `:2: no setting "gmae"; did you mean "game"?`},
+		"check server":         {[]string{"check", server}, exitOK, "snapshots: channel=0,prefix=0401\n", ""},
+		"check client":         {[]string{"check", client}, exitOK, "ok: a client", ""},
+		"check misspelt":       {[]string{"check", misspelt}, exitFailed, "", `no setting "gmae"`},
+		"check a missing file": {[]string{"check", server + ".absent"}, exitFailed, "", server + ".absent"},
+	} {
+		code, out, log := runBriefly(c.args...)
+		if code != c.code || !strings.Contains(out, c.out) || !strings.Contains(log, c.log) || (out == "") != (c.out == "") {
+			t.Errorf("%s: exit %d, want %d\nstdout: %s\nstderr: %s", name, code, c.code, out, log)
+		}
+	}
+}

@@ -1,0 +1,170 @@
+//go:build unix
+
+package main
+
+import (
+	"bufio"
+	"encoding/json"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// patience is a deadline that only a failure reaches.
+const patience = time.Minute
+
+// child is a bridge in a process of its own.
+type child struct {
+	*exec.Cmd
+	t     *testing.T
+	lines *bufio.Scanner
+	// url is where it listens.
+	url string
+}
+
+func start(t *testing.T, args ...string) child {
+	c := child{Cmd: exec.Command(must(os.Executable()), append(args, "--log-format=json")...), t: t}
+	c.Env = append(os.Environ(), asBridge+"=1")
+	c.lines = bufio.NewScanner(must(c.StderrPipe()))
+	if err := c.Start(); err != nil {
+		t.Fatal(err)
+	}
+	watchdog := time.AfterFunc(patience, func() { _ = c.Process.Kill() })
+	t.Cleanup(func() {
+		watchdog.Stop()
+		c.kill()
+	})
+	var listening struct{ Addr string }
+	if err := json.Unmarshal([]byte(c.await("listening")), &listening); err != nil {
+		t.Fatal(err)
+	}
+	c.url = listening.Addr
+	return c
+}
+
+func (c child) kill() {
+	_ = c.Process.Kill()
+	_ = c.Wait()
+}
+
+// await reads the log up to a line that holds text.
+func (c child) await(text string) string {
+	c.t.Helper()
+	for c.lines.Scan() {
+		if c.t.Log(c.lines.Text()); strings.Contains(c.lines.Text(), text) {
+			return c.lines.Text()
+		}
+	}
+	c.t.Fatalf("the log ended without %q", text)
+	return ""
+}
+
+func echoGame(t *testing.T) string {
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	t.Cleanup(func() { listener.Close() })
+	go func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			go func() {
+				_, _ = io.Copy(conn, conn)
+				conn.Close()
+			}()
+		}
+	}()
+	return "--game=tcp://" + listener.Addr().String()
+}
+
+func startClient(t *testing.T, server child) child {
+	return start(t, "client", "--listen=tcp://127.0.0.1:0", "--server="+server.url)
+}
+
+func (c child) join() net.Conn {
+	conn := must(net.Dial("tcp", strings.TrimPrefix(c.url, "tcp://")))
+	c.t.Cleanup(func() { conn.Close() })
+	_ = conn.SetDeadline(time.Now().Add(patience))
+	wantEcho(c.t, conn)
+	return conn
+}
+
+func wantEcho(t *testing.T, conn net.Conn) {
+	t.Helper()
+	got := make([]byte, must(conn.Write([]byte("ping"))))
+	if _, err := io.ReadFull(conn, got); err != nil || string(got) != "ping" {
+		t.Fatalf("the echo is %q, %v", got, err)
+	}
+}
+
+func TestAKilledClientIsReportedAndDisturbsNoOther(t *testing.T) {
+	t.Parallel()
+	server := start(t, "server", "--listen=kcp2k://127.0.0.1:0", echoGame(t), "--reattach-window=4s")
+	victim, other := startClient(t, server), startClient(t, server).join()
+	victim.join()
+	victim.kill()
+	server.await("nothing came from the other bridge for 4s")
+	wantEcho(t, other)
+}
+
+func TestAKilledServerIsReportedAndItsSuccessorTakesPlayers(t *testing.T) {
+	t.Parallel()
+	game := echoGame(t)
+	server := start(t, "server", "--listen=kcp2k://127.0.0.1:0", game)
+	client := startClient(t, server)
+	conn := client.join()
+	server.kill()
+	start(t, "server", "--listen="+server.url, game)
+	if rest, err := io.ReadAll(conn); err != nil || len(rest) > 0 {
+		t.Errorf("the game's connection gave %q, %v; want its end", rest, err)
+	}
+	conn.Close()
+	client.await("the server was restarted")
+	client.join()
+}
+
+func TestSIGHUPReloadsTheFileUnlessItHasAMistake(t *testing.T) {
+	t.Parallel()
+	file := writeFile(t, "listen = 'kcp2k://127.0.0.1:0'")
+	server := start(t, "server", "--config="+file, echoGame(t))
+	client := startClient(t, server)
+	conn := client.join()
+	reload := func(line, answer string) {
+		if err := os.WriteFile(file, []byte("listen = 'kcp2k://127.0.0.1:0'\n"+line), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		_ = server.Process.Signal(syscall.SIGHUP)
+		server.await(answer)
+	}
+	reload("denny = ['127.0.0.1']", "the settings stay as they were")
+	wantEcho(t, conn)
+	reload("deny = ['127.0.0.1']", "reloaded")
+	_, _ = io.ReadAll(conn)
+	conn.Close()
+	client.await("127.0.0.1 is not allowed")
+	reload("", "reloaded")
+	client.join()
+}
+
+func TestSIGTERMDrainsAndASecondSignalStops(t *testing.T) {
+	t.Parallel()
+	for _, hurry := range []bool{false, true} {
+		server := start(t, "server", "--listen=kcp2k://127.0.0.1:0", echoGame(t), "--drain-timeout=1h")
+		conn := startClient(t, server).join()
+		_ = server.Process.Signal(syscall.SIGTERM)
+		server.await("draining")
+		if wantEcho(t, conn); hurry {
+			_ = server.Process.Signal(syscall.SIGTERM)
+			_, _ = io.ReadAll(conn)
+		}
+		conn.Close()
+		if left := server.await("player left"); strings.Contains(left, `"cause":"shutdown"`) != hurry {
+			t.Errorf("the player left thus: %s", left)
+		}
+		server.await("stopped")
+		if err := server.Wait(); err != nil {
+			t.Error(err)
+		}
+	}
+}

@@ -1,0 +1,175 @@
+package bridge_test
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/tickdelta/tickdelta/transport/netsim"
+)
+
+var lossy = netsim.Config{Seed: 1, Loss: 0.2, Delay: 2 * time.Millisecond, Reorder: 0.05, ReorderDelay: 10 * time.Millisecond, Duplicate: 0.05}
+
+// worsen makes the link lossy once the players are in, since a handshake under loss only takes time.
+func (p pair) worsen(tb testing.TB) {
+	p.client.log.await(tb, "player joined")
+	if err := p.network.Configure(lossy, lossy); err != nil {
+		tb.Fatal(err)
+	}
+	tb.Cleanup(func() {
+		if stats := p.network.Stats(); stats.Up.Lost == 0 || stats.Down.Lost == 0 {
+			tb.Errorf("the link lost nothing: %+v", stats)
+		}
+		_ = p.network.Configure(netsim.Config{}, netsim.Config{})
+	})
+}
+
+// framed makes a message: a type, a little-endian length of the whole, and the body.
+func framed(kind byte, body []byte) []byte {
+	return append(binary.LittleEndian.AppendUint32([]byte{kind}, uint32(5+len(body))), body...)
+}
+
+func readFramed(r io.Reader) (kind byte, body []byte, err error) {
+	var head [5]byte
+	if _, err := io.ReadFull(r, head[:]); err != nil {
+		return 0, nil, err
+	}
+	body = make([]byte, binary.LittleEndian.Uint32(head[1:])-5)
+	_, err = io.ReadFull(r, body)
+	return head[0], body, err
+}
+
+var framingFlags = []string{"--length-width=4", "--length-offset=1", "--length-order=little", "--length-adjust=-5"}
+
+// mixedMessages are of several kinds, some of them larger than any datagram.
+func mixedMessages(count int) (messages [][]byte) {
+	r := rand.New(rand.NewPCG(1, 2))
+	kinds := [][]byte{noise(r, 8), noise(r, 90), noise(r, 700), noise(r, 5000)}
+	for i := range count {
+		kind := r.IntN(len(kinds))
+		messages = append(messages, framed(byte(kind), binary.BigEndian.AppendUint32(drift(r, kinds[kind]), uint32(i))))
+	}
+	return messages
+}
+
+func TestTCPBytesSurviveTwentyPercentLoss(t *testing.T) {
+	t.Parallel()
+	for name, o := range map[string]pairOptions{
+		"kcp2k/plain": {}, "kcp2k/framed": {server: framingFlags}, "quic/framed": {quic: true, server: framingFlags},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := startPair(t, tcpGame(t, echo), o)
+			conn := dial(t, "tcp", p.client.Addr())
+			p.worsen(t)
+			// The last message is cut short, and comes out as it went in.
+			messages := append(mixedMessages(200), framed(0, []byte("unfinished"))[:9])
+			for _, message := range messages {
+				must(conn.Write(message))
+				time.Sleep(time.Millisecond)
+			}
+			_ = conn.(*net.TCPConn).CloseWrite()
+			if got, err := io.ReadAll(conn); err != nil || !bytes.Equal(got, bytes.Join(messages, nil)) {
+				t.Errorf("%d bytes came back, not those sent: %v", len(got), err)
+			}
+			p.server.log.await(t, "INFO", "player left")
+		})
+	}
+}
+
+func TestAllThatAGameSentBeforeClosingArrives(t *testing.T) {
+	t.Parallel()
+	download := noise(rand.New(rand.NewPCG(3, 4)), 6<<20)
+	p := startPair(t, tcpGame(t, func(conn net.Conn) { _, _ = conn.Write(download) }), pairOptions{})
+	if got, err := io.ReadAll(dial(t, "tcp", p.client.Addr())); err != nil || !bytes.Equal(got, download) {
+		t.Errorf("%d of %d bytes arrived: %v", len(got), len(download), err)
+	}
+}
+
+func TestOnlyDeclaredSnapshotsAreSkipped(t *testing.T) {
+	t.Parallel()
+	const ticks, state, event = 300, 'S', 'E'
+	game := tcpGame(t, func(conn net.Conn) {
+		_, _, _ = readFramed(conn)
+		r := rand.New(rand.NewPCG(5, 6))
+		world := noise(r, 2000)
+		for tick := range ticks {
+			if tick%10 == 0 {
+				_, _ = conn.Write(framed(event, fmt.Append(nil, tick)))
+			}
+			_, _ = conn.Write(framed(state, binary.BigEndian.AppendUint32(drift(r, world), uint32(tick))))
+			time.Sleep(time.Millisecond)
+		}
+	})
+	p := startPair(t, game, pairOptions{server: append([]string{"--snapshots=prefix=53,codec=vcdiff"}, framingFlags...)})
+	conn := dial(t, "tcp", p.client.Addr())
+	p.worsen(t)
+	must(conn.Write(framed('G', nil)))
+	events, states, newest := 0, 0, -1
+	for {
+		kind, body, err := readFramed(conn)
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			t.Fatal(err)
+		}
+		if kind == event {
+			if string(body) != fmt.Sprint(10*events) || newest >= 10*events {
+				t.Fatalf("event %s is number %d, and follows state %d", body, events, newest)
+			}
+			events++
+			continue
+		}
+		tick := int(binary.BigEndian.Uint32(body[2000:]))
+		if tick <= newest || events != tick/10+1 {
+			t.Fatalf("state %d follows state %d and %d events", tick, newest, events)
+		}
+		newest, states = tick, states+1
+	}
+	if events != ticks/10 || newest != ticks-1 || states == ticks {
+		t.Errorf("%d events and %d states arrived, the last of tick %d", events, states, newest)
+	}
+}
+
+func TestAPlayerWhoDoesNotReadHoldsBackOnlyTheirOwnGame(t *testing.T) {
+	t.Parallel()
+	heldBack := make(chan error, 1)
+	game := tcpGame(t, func(conn net.Conn) {
+		var first [1]byte
+		if _, _ = conn.Read(first[:]); first[0] != 'F' {
+			_, _ = conn.Write(first[:])
+			echo(conn)
+			return
+		}
+		var err error
+		for sent, chunk := 0, make([]byte, 64<<10); err == nil && sent < 128<<20; sent += len(chunk) {
+			_ = conn.SetWriteDeadline(time.Now().Add(500 * time.Millisecond))
+			_, err = conn.Write(chunk)
+		}
+		heldBack <- err
+		echo(conn)
+	})
+	p := startPair(t, game, pairOptions{})
+	must(dial(t, "tcp", p.client.Addr()).Write([]byte("F")))
+	if err := <-heldBack; !errors.Is(err, os.ErrDeadlineExceeded) {
+		t.Fatalf("the game's flood ended with %v, want it to be held back", err)
+	}
+	player(t, p.client)
+}
+
+func TestALengthBeyondTheLimitEndsOnlyThatPlayer(t *testing.T) {
+	t.Parallel()
+	p := startPair(t, tcpGame(t, echo), pairOptions{server: framingFlags})
+	good, bad := dial(t, "tcp", p.client.Addr()), dial(t, "tcp", p.client.Addr())
+	must(bad.Write([]byte("GET / HTTP/1.1\r\n")))
+	wantClosed(t, bad)
+	p.server.log.await(t, "player left", "do not fit the length prefix", "max-message")
+	wantEcho(t, good, framed(1, []byte("still here")))
+}

@@ -1,0 +1,175 @@
+package bridge_test
+
+import (
+	"bytes"
+	"math"
+	"math/rand/v2"
+	"net"
+	"net/netip"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+)
+
+// tap is a plain UDP relay that can lose its mappings, as a NAT does, and that measures what goes to the clients.
+type tap struct {
+	socket *net.UDPConn
+	server net.Addr
+
+	bytes, datagrams, largest atomic.Int64
+
+	mu sync.Mutex
+	// upstream is nil for a client whose mapping is lost.
+	upstream map[netip.AddrPort]net.Conn
+	running  sync.WaitGroup
+}
+
+func startTap(tb testing.TB, server net.Addr) *tap {
+	r := &tap{socket: must(net.ListenPacket("udp", anyPort)).(*net.UDPConn), server: server, upstream: map[netip.AddrPort]net.Conn{}}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		r.up()
+	}()
+	tb.Cleanup(func() {
+		r.socket.Close()
+		<-done
+		r.forget()
+		r.running.Wait()
+	})
+	return r
+}
+
+func (r *tap) addr() net.Addr { return r.socket.LocalAddr() }
+
+func (r *tap) up() {
+	buf := make([]byte, 64<<10)
+	for {
+		n, from, err := r.socket.ReadFromUDPAddrPort(buf)
+		if err != nil {
+			return
+		}
+		r.mu.Lock()
+		upstream, known := r.upstream[from]
+		if !known {
+			upstream = must(net.Dial("udp", r.server.String()))
+			r.upstream[from] = upstream
+			r.running.Go(func() { r.down(upstream, from) })
+		}
+		r.mu.Unlock()
+		if upstream != nil {
+			_, _ = upstream.Write(buf[:n])
+		}
+	}
+}
+
+func (r *tap) down(upstream net.Conn, to netip.AddrPort) {
+	buf := make([]byte, 64<<10)
+	for {
+		n, err := upstream.Read(buf)
+		if err != nil {
+			return
+		}
+		r.bytes.Add(int64(n))
+		r.datagrams.Add(1)
+		r.largest.Store(max(r.largest.Load(), int64(n)))
+		_, _ = r.socket.WriteToUDPAddrPort(buf[:n], to)
+	}
+}
+
+// forget cuts off the present clients for good. New ones get through.
+func (r *tap) forget() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for from, upstream := range r.upstream {
+		if r.upstream[from] = nil; upstream != nil {
+			upstream.Close()
+		}
+	}
+}
+
+// downstreamCost echoes datagrams through a pair. It returns the link's bytes towards the client, as
+// counted on the wire, and the line in which the server reports them.
+func downstreamCost(t *testing.T, count int, next func() []byte, clientFlags ...string) (wire *tap, report string) {
+	game, _ := udpEcho(t)
+	s := startServer(t, game)
+	wire = startTap(t, s.Addr())
+	c := startClient(t, "udp", "kcp2k://"+wire.addr().String(), clientFlags...)
+	conn := dial(t, "udp", c.Addr())
+	for range count {
+		wantEcho(t, conn, next())
+	}
+	s.Close()
+	return wire, s.log.await(t, "player left")
+}
+
+func TestS25NoiseHasAFixedOverheadAndSlowChangeATrueSaving(t *testing.T) {
+	t.Parallel()
+	const count, size, linkMTU = 400, 1200, 1200
+	r := rand.New(rand.NewPCG(11, 12))
+	state := noise(r, size)
+	// The overhead of docs/bridge.md, the acks of the echo's other direction, and a share of the handshake and pings.
+	const overhead = 60 + 16 + 10
+	for _, c := range []struct {
+		name        string
+		next        func() []byte
+		least, most int64
+	}{
+		{"noise", func() []byte { return noise(r, size) }, size, size + overhead},
+		{"slow change", func() []byte { return drift(r, state) }, 1, size / 8},
+	} {
+		wire, report := downstreamCost(t, count, c.next)
+		each := wire.bytes.Load() / count
+		if t.Logf("%s: %d bytes on the link for each datagram", c.name, each); each < c.least || each > c.most || wire.largest.Load() > linkMTU {
+			t.Errorf("%s: %d bytes for each, want %d to %d; the largest datagram has %d", c.name, each, c.least, c.most, wire.largest.Load())
+		}
+		reported := must(strconv.ParseFloat(field(report, "sent.ratio"), 64))
+		if measured := float64(wire.bytes.Load()) / (count * size); math.Abs(reported-measured) > 0.005 {
+			t.Errorf("%s: the log says %v, and the wire %v", c.name, reported, measured)
+		}
+	}
+}
+
+func TestEitherEndCanTurnCompressionOff(t *testing.T) {
+	t.Parallel()
+	const count, size = 50, 500
+	wire, _ := downstreamCost(t, count, func() []byte { return make([]byte, size) }, "--no-compression")
+	if wire.bytes.Load() < count*size {
+		t.Errorf("the server sent %d bytes for %d", wire.bytes.Load(), count*size)
+	}
+}
+
+func TestDatagramsOfEverySizePassAndPlayersStayApart(t *testing.T) {
+	t.Parallel()
+	game, _ := udpEcho(t)
+	for _, quic := range []bool{false, true} {
+		p := startPair(t, game, pairOptions{quic: quic})
+		players := []net.Conn{dial(t, "udp", p.client.Addr()), dial(t, "udp", p.client.Addr())}
+		r := rand.New(rand.NewPCG(13, 14))
+		for _, size := range []int{0, 1, 1194, 1472, 9000} {
+			for _, conn := range players {
+				wantEcho(t, conn, noise(r, size))
+			}
+		}
+		if joined := p.server.log.lines("player joined"); len(joined) != 2 || field(joined[0], "upstream") == field(joined[1], "upstream") {
+			t.Errorf("the players do not have an upstream port each: %q", joined)
+		}
+	}
+}
+
+func TestAnIdlePlayerLeavesAndMayComeBack(t *testing.T) {
+	t.Parallel()
+	game, _ := udpEcho(t)
+	p := startPair(t, game, pairOptions{server: []string{"--idle-timeout=1s"}})
+	conn := dial(t, "udp", p.client.Addr())
+	wantEcho(t, conn, []byte("first"))
+	p.client.log.await(t, "player left", "sent nothing either way for 1s")
+	eventually(t, "a second session", func() bool {
+		must(conn.Write([]byte("again")))
+		return len(p.server.log.lines("player joined")) > 1
+	})
+	if buf := make([]byte, 16); !bytes.Equal(buf[:must(conn.Read(buf))], []byte("again")) {
+		t.Errorf("the player got %q", buf)
+	}
+}
