@@ -39,14 +39,14 @@ func (m maskCodec) Encode(dst []byte, base codec.Baseline, target []byte) ([]byt
 			}
 			return out, nil, nil
 		case now.Before(old.Key):
-			out = now.Append(binary.AppendUvarint(out, kept|stepCreate))
+			out = now.Append(binary.AppendUvarint(out, kept+stepCreate))
 			from = m.schema.Types[now.Type].Default
 		case now.Key == old.Key:
-			out = binary.AppendUvarint(out, kept|stepChange)
+			out = binary.AppendUvarint(out, kept+stepChange)
 			from = old.Body()
 			old.Next()
 		default:
-			out = binary.AppendUvarint(out, kept|stepRemove)
+			out = binary.AppendUvarint(out, kept+stepRemove)
 			old.Next()
 			continue
 		}
