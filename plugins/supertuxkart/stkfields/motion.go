@@ -1,9 +1,14 @@
 package stkfields
 
-import "github.com/tickdelta/tickdelta/deltamw/schema"
+import (
+	"math"
+	"math/bits"
+
+	"github.com/tickdelta/tickdelta/deltamw/schema"
+)
 
 // The parts here are stored in another form than they are sent in, one that
-// changes less from tick to tick. All arithmetic is in integers, so that every
+// changes less from tick to tick. No result depends on rounding, so that every
 // platform joins the same bytes.
 
 type controls struct {
@@ -42,23 +47,81 @@ func (l *layout) controls() controls {
 }
 
 // body is a rigid body: position, rotation, velocity and spin.
-func (l *layout) body() step {
-	return inOrder(l.vector("position", l.f32), l.rotation(), l.vector("velocity", l.half), l.vector("angular", l.half))
+type body struct {
+	visit    step
+	rotation rotation
+	// These are the velocity on the ground.
+	x, z lane
 }
 
-// rotation is a quaternion: in the top 2 bits which component is left out, and 10 bits for each other.
-func (l *layout) rotation() step {
-	const size, mask, withoutY = 10, 1<<10 - 1, 1
+func (l *layout) body() (b body) {
+	position := l.vector("position", l.f32)
+	b.rotation = l.rotation()
+	var x, z step
+	x, b.x = l.speed("velocity.x")
+	z, b.z = l.speed("velocity.z")
+	b.visit = inOrder(position, b.rotation.visit, x, l.half("velocity.y"), z, l.vector("angular", l.half))
+	return b
+}
+
+// facingForward is a body that mostly points the way it moves, and stores by how much it does not.
+func (b body) facingForward() step {
+	return relative(b.visit, b.rotation.turn, func(w *walk) uint32 {
+		x, z := wholeNumber(w.lanes[b.x])<<8, wholeNumber(w.lanes[b.z])<<8
+		speed := root(x*x + z*z)
+		if speed < 1<<(speedBits+8) {
+			return 0
+		}
+		if w.lanes[b.rotation.omitted] != withoutY {
+			z = -z
+		}
+		// The sine or cosine of half the heading, in the rotation's unit of 1/(511√2).
+		turn := root(511 * 511 * max(speed+z, 0) / speed)
+		if x < 0 {
+			turn = -turn
+		}
+		return uint32(turn)
+	})
+}
+
+// root is exact on every platform, as IEEE 754 fixes the rounding of a square root.
+func root(n int64) int64 { return int64(math.Sqrt(float64(n))) }
+
+// relative stores a lane that a step visits as its distance from a guess. The
+// guess may use any lane that is known once the step has been read.
+func relative(visit step, at lane, guess func(*walk) uint32) step {
+	return func(w *walk) {
+		if !w.reading {
+			w.lanes[at] += guess(w)
+		}
+		visit(w)
+		if w.reading {
+			w.lanes[at] -= guess(w)
+		}
+	}
+}
+
+// rotation is a quaternion: in the top 2 bits which component is left out, and
+// 10 bits for each other. On level ground y or w is left out, and the other of
+// the two, turn, tells the heading.
+type rotation struct {
+	visit         step
+	omitted, turn lane
+}
+
+const withoutY = 1
+
+func (l *layout) rotation() rotation {
+	const size, mask = 10, 1<<10 - 1
 	omitted := l.lane("rotation.omitted", schema.Uint, 2)
 	x, turn, z := l.lane("rotation.x", schema.Int, size), l.lane("rotation.turn", schema.Int, size), l.lane("rotation.z", schema.Int, size)
-	// On level ground y or w is left out, and the other one tells the heading.
 	order := func(omitted uint32) [3]lane {
 		if omitted == withoutY {
 			return [...]lane{x, z, turn}
 		}
 		return [...]lane{x, turn, z}
 	}
-	return func(w *walk) {
+	return rotation{omitted: omitted, turn: turn, visit: func(w *walk) {
 		packed := w.lanes[omitted] << (3 * size)
 		for i, at := range order(w.lanes[omitted]) {
 			packed |= w.lanes[at] & mask << (i * size)
@@ -68,19 +131,65 @@ func (l *layout) rotation() step {
 		for i, at := range order(w.lanes[omitted]) {
 			w.lanes[at] = packed >> (i * size) & mask
 		}
-	}
+	}}
 }
 
-// half is a 16-bit float, stored as an integer that rises with its value.
+// A half is a 16-bit float: a sign, 5 bits of exponent and 10 of mantissa.
+const (
+	halfSign     = 1 << 15
+	mantissaBits = 10
+	// The least half is 2^-24.
+	halfFraction = 24
+)
+
+// half stores the sign apart, since it flips at random in a small value.
 func (l *layout) half(name string) step {
-	at := l.lane(name, schema.Int, 16)
-	return func(w *walk) { w.lanes[at] = ordered(w.bits(2, ordered(w.lanes[at]))) }
+	sign, size := l.lane(name+".sign", schema.Uint, 1), l.lane(name+".size", schema.Uint, 15)
+	return func(w *walk) {
+		half := w.bits(2, w.lanes[sign]*halfSign|w.lanes[size])
+		w.lanes[sign], w.lanes[size] = half/halfSign, half%halfSign
+	}
 }
 
-// ordered is its own inverse.
-func ordered(half uint32) uint32 {
-	if half&0x8000 != 0 {
-		return half ^ 0x7fff
+// From 16 m/s, which is racing speed, a half has this many bits of fraction.
+const speedBits = 6
+
+// speed stores a half as a whole number of 64ths, and the rest in another lane.
+// Unlike the half's bits, that number is in proportion to the value, so the codec
+// can predict a position from it. For that it must be a float, as the position is.
+func (l *layout) speed(name string) (step, lane) {
+	const shift = halfFraction - speedBits
+	coarse, fine := l.lane(name, schema.Float32, 0), l.lane(name+".fine", schema.Uint, 16)
+	return func(w *walk) {
+		steps, sign := wholeNumber(w.lanes[coarse]), uint32(0)
+		if steps < 0 {
+			steps, sign = ^steps, halfSign
+		}
+		half := w.bits(2, sign|(halfOf(steps<<shift)+w.lanes[fine]))
+		steps = sizeOf(half%halfSign) >> shift
+		w.lanes[fine] = half%halfSign - halfOf(steps<<shift)
+		if half >= halfSign {
+			steps = ^steps
+		}
+		w.lanes[coarse] = math.Float32bits(float32(steps))
+	}, coarse
+}
+
+// wholeNumber reads a lane that speed wrote. A peer may send any other bits, which give zero.
+func wholeNumber(float uint32) int64 {
+	if v := math.Float32frombits(float); v >= -1<<23 && v <= 1<<23 {
+		return int64(v)
 	}
-	return half
+	return 0
+}
+
+// sizeOf returns a positive half in units of the least, and halfOf reverses it.
+func sizeOf(half uint32) int64 {
+	exponent := max(half>>mantissaBits, 1) - 1
+	return int64(half-exponent<<mantissaBits) << exponent
+}
+
+func halfOf(size int64) uint32 {
+	exponent := max(bits.Len64(uint64(size))-mantissaBits-1, 0)
+	return uint32(exponent<<mantissaBits) + uint32(size>>exponent)
 }

@@ -36,7 +36,7 @@ func newKart() *layout {
 		// An animation, such as a rescue, hardly changes while it lasts.
 		ifBit(flags, hasAnimation, restBefore(skidSize)),
 		when(flags, 1<<hasAnimation, 0,
-			l.body(),
+			l.body().facingForward(),
 			ifBit(flags, hasSpin, l.u16("spin.ticks"), l.f32("spin.angle")),
 			ifBit(flags, hasBounce, l.u8("bounce_ticks")),
 			ifBit(flags, hasImpulse, l.u16("impulse.ticks"), l.vector("impulse", l.f32)),
@@ -86,16 +86,23 @@ func newProjectile() *layout {
 		}
 	}
 	visitAge, age := l.number("age", schema.Uint, 2)
-	path := []step{l.u32("path.node")}
+	path := []step{l.u16("path.node")}
 	for i := range pathNumbers {
 		path = append(path, l.f32(fmt.Sprint("path", i)))
 	}
+	path = append(path, l.i16("path.expiry"), l.f32("path.height"), l.u16("path.state"), l.u8("sector.node"), l.f32("sector.distance"))
 	l.visit = inOrder(
 		visitAge,
 		only(idBowling, l.u32("gravity")),
-		when(age, 1<<animated, 0, l.body(), only(idRubberBall, inOrder(path...))),
+		when(age, 1<<animated, 0, l.body().visit, only(idRubberBall, inOrder(path...))),
 		restBefore(0),
 	)
+	return l
+}
+
+func newScenery() *layout {
+	l := newLayout("scenery")
+	l.visit = l.body().visit
 	return l
 }
 

@@ -2,8 +2,8 @@
 //
 // A state is 04 01, a u32 tick, a u8 count, that many ids in ascending order,
 // each with a u8 length, and then each object's data with a u16 length. Numbers
-// are big-endian. Karts and projectiles are split into fields. Any other object,
-// and one that is not as expected, stays bytes.
+// are big-endian. Karts, projectiles and loose scenery are split into fields. Any
+// other object, and one that is not as expected, stays bytes.
 package stkfields
 
 import (
@@ -30,6 +30,7 @@ const (
 	typeState = iota
 	typeKart
 	typeProjectile
+	typeScenery
 	typeOther
 )
 
@@ -39,6 +40,7 @@ const (
 	idCake       = 5
 	idBowling    = 6
 	idRubberBall = 8
+	idScenery = 9
 )
 
 var (
@@ -55,7 +57,7 @@ type Encoder struct {
 
 // New returns the encoder.
 func New() *Encoder {
-	e := &Encoder{layouts: [...]*layout{typeKart: newKart(), typeProjectile: newProjectile(), typeOther: newOther()}}
+	e := &Encoder{layouts: [...]*layout{typeKart: newKart(), typeProjectile: newProjectile(), typeScenery: newScenery(), typeOther: newOther()}}
 	types := []schema.Type{{Name: "state", Fields: []schema.Field{{Name: "tick", Kind: schema.Uint}}}}
 	for _, l := range e.layouts[typeKart:] {
 		types = append(types, l.Type)
@@ -89,6 +91,8 @@ func (e *Encoder) Split(to *schema.Builder, snapshot []byte) error {
 			typ = typeKart
 		case kind >= idCake && kind <= idRubberBall:
 			typ = typeProjectile
+		case kind == idScenery:
+			typ = typeScenery
 		}
 		if !w.read(e.layouts[typ], o) {
 			typ = typeOther
