@@ -5,138 +5,186 @@ import (
 	"math/bits"
 )
 
+// piece is a stretch of the target: literal bytes, then a copy from earlier in
+// the window, in which single bytes may change.
+type piece struct {
+	literals int
+	distance int // from the copy back to its source
+	length   int // of the copy
+}
+
+// Costs are in the units of copyCost, about four to a bit.
+const (
+	searchAbove       = 120
+	searchAboveIfCalm = 300
+	calmReach         = 256
+)
+
+// aligner cuts a target into pieces. It follows the baseline until differences
+// turn up that tracks do not explain, and then looks for a better source.
+// Nothing here is part of the format.
 type aligner struct {
-	*frame
-	end    int
-	pieces []piece
+	window       []byte
+	baseLen, end int
+	tracked      bitmap // covers the whole window
+	pieces       []piece
 
 	start    int // of the open copy
 	literals int // before it
-	current  int // its distance
-	left     int // the source position at which the last long jump left
-	before   int // the previous distance
+	distance int // of the open copy
+	former   int // the distance before
+	home     int // the source at which the last long jump left
 
-	table   []int32
-	shift   uint
-	indexed int
+	retry, failures int // where the last failed search moved on to, and how many failed in a row
+	searches        int
+	index           index
+	candidates      []candidate
 }
 
-func (a *aligner) align(f *frame, end int) []piece {
-	a.frame, a.end, a.pieces = f, end, a.pieces[:0]
-	a.start, a.literals, a.current, a.left, a.before, a.indexed = f.baseLen, 0, f.baseLen, 0, 0, 0
-	if f.baseLen == 0 && end > 0 {
-		a.start, a.literals, a.current = 1, 1, 1
-	}
-	failures := 0
-	for pos := a.start; pos < end; {
-		wrong := a.differ(pos, a.current) & below(end-pos)
-		cold := wrong &^ a.trackedFrom(pos-a.current)
-		if cold == 0 && bits.OnesCount64(wrong) < 32 {
-			pos += block
-			failures = 0
-			continue
-		}
-		if cold != 0 {
-			pos += bits.TrailingZeros64(cold)
-		} else {
-			pos += bits.TrailingZeros64(wrong&(wrong>>1)&(wrong>>2) | 1<<32)
-		}
-		if pos >= end {
-			break
-		}
-		wrong = a.differ(pos, a.current) & below(end-pos)
-		cost := a.cost(wrong, a.trackedFrom(pos-a.current))
-		if cost < 120 {
-			pos += max(bits.TrailingZeros64(^wrong), 1)
-			continue
-		}
-		if distance := a.search(pos, cost); distance != a.current {
-			pos = a.switchTo(pos, distance)
-			failures = 0
-		} else {
-			failures++
-			pos += 4 + failures
-		}
+// align returns the pieces of window[baseLen:end]. The last has no copy.
+func (a *aligner) align(window []byte, baseLen, end int, tracks []track) []piece {
+	a.reset(window, baseLen, end, tracks)
+	for pos, wrong := a.nextTrouble(a.start); pos < end; pos, wrong = a.nextTrouble(pos) {
+		pos = a.mend(pos, wrong)
 	}
 	a.closeCopy(a.trimmed(end))
 	a.pieces = append(a.pieces, piece{literals: a.literals + end - a.start})
 	return a.pieces
 }
 
-func (a *aligner) cost(wrong, tracked uint64) int {
-	cold := wrong &^ tracked
-	return weigh(wrong)*5 + weigh(cold)*3 + weigh(cold&^(wrong<<1))*8
+func (a *aligner) reset(window []byte, baseLen, end int, tracks []track) {
+	a.window, a.baseLen, a.end, a.pieces = window, baseLen, end, a.pieces[:0]
+	a.start, a.literals, a.distance, a.former, a.home = baseLen, 0, baseLen, 0, 0
+	if baseLen == 0 && end > 0 {
+		a.start, a.literals, a.distance = 1, 1, 1
+	}
+	a.retry, a.failures, a.searches = 0, 0, 0
+	a.index.reset()
+	a.tracked = a.tracked[:0]
+	a.tracked.grow(len(window))
+	for _, t := range tracks {
+		a.tracked.set(int(t.pos))
+	}
 }
 
-func weigh(m uint64) int {
-	return bits.OnesCount64(m) + bits.OnesCount32(uint32(m)) + 2*bits.OnesCount32(uint32(m)&0xFFFF)
+// mend deals with the differences at pos, and returns where to look for trouble next.
+func (a *aligner) mend(pos int, wrong uint64) int {
+	tracked := a.tracked.from(pos - a.distance)
+	cost := copyCost(wrong, tracked)
+	if cost < searchAbove || cost < searchAboveIfCalm && a.calmAfter(pos) {
+		return pos + max(bits.TrailingZeros64(^wrong), 1)
+	}
+	if source := a.search(pos, cost); source >= 0 {
+		return a.switchTo(pos, pos-source)
+	}
+	if bits.OnesCount64(wrong&^tracked) >= stretch-4 && !a.drifts(pos) {
+		return a.crossNoise(pos)
+	}
+	if pos > a.retry+stretch/2 {
+		a.failures = 0
+	}
+	a.failures++
+	a.retry = pos + 16 + a.failures
+	return a.retry
 }
 
-func (a *aligner) search(pos, cost int) int {
-	best, inside := a.current, below(a.end-pos)
-	try := func(distance, price int) {
-		if distance < 1 || distance > pos || distance == best || distance == a.current {
-			return
+// calmAfter reports whether the open copy is right again soon after pos.
+func (a *aligner) calmAfter(pos int) bool {
+	from := min(pos+32, a.end)
+	until := min(from+calmReach, a.end)
+	return a.nextSurprise(from, a.distance, until) == until && (until < a.end || a.distance == a.end-a.baseLen)
+}
+
+// near reports whether the byte at pos is within a small step of its source.
+func (a *aligner) near(pos int) bool { return a.window[pos]-a.window[pos-a.distance]+4 <= 8 }
+
+// drifts reports whether the bytes at pos have changed, but only a little.
+// Unlike noise, they are worth tracking.
+func (a *aligner) drifts(pos int) bool {
+	var n uint32
+	for i := range stretch {
+		n += bit(a.near(pos + i))
+	}
+	return n >= stretch/4
+}
+
+// crossNoise sends literals from about pos until some source fits again. It
+// probes at growing steps, so that incompressible input costs little.
+func (a *aligner) crossNoise(pos int) int {
+	a.closeCopy(a.trimmed(pos))
+	for step := 6; pos < a.end-8; step = min(step+step/4, 1024) {
+		pos = min(pos+step, a.end-8)
+		wrong := a.differences(pos, a.distance)
+		source := a.search(pos, copyCost(wrong, a.tracked.from(pos-a.distance)))
+		if source < 0 && 4*bits.OnesCount64(wrong) <= 3*min(a.end-pos, stretch) {
+			source = pos - a.distance
 		}
-		wrong := a.differ(pos, distance) & inside
-		if c := price + a.cost(wrong, a.trackedFrom(pos-distance)); c < cost {
-			best, cost = distance, c
+		if source >= 0 {
+			return a.resume(pos, pos-source)
 		}
 	}
-	for k := 1; k <= 4; k++ {
-		try(a.current+k, 16*4)
-		try(a.current-k, 16*4)
-	}
-	try(a.end-a.baseLen, 18*4)
-	try(a.before, 18*4)
-	try(pos-a.left, 18*4)
-	if cost < 100 {
-		return best
-	}
-	a.index(pos)
-	tried := 0
-	for p := max(pos-4, 0); p < min(pos+20, a.end); p++ {
-		distance := p - int(a.table[a.slot(p)])
-		if distance != tried && distance <= pos && distance > 0 && binary.LittleEndian.Uint32(a.window[p:]) == binary.LittleEndian.Uint32(a.window[p-distance:]) {
-			tried = distance
-			try(distance, 4*(18+bits.Len(uint(min(abs(distance-a.current), abs(pos-distance-a.left), distance)))))
+	a.literals, a.start = a.literals+a.end-a.start, a.end
+	return a.end
+}
+
+// resume ends the literals that began at a.start with a copy that fits near pos.
+func (a *aligner) resume(pos, distance int) int {
+	pos = min(pos+bits.TrailingZeros64(^a.differences(pos, distance)), a.end-1)
+	start, gain := pos, 0
+	for p := pos - 1; p > a.start && p >= distance && gain > -8; p-- {
+		if gain += 3*int(bit(a.window[p] == a.window[p-distance])) - 1; gain > 0 {
+			start, gain = p, 0
 		}
 	}
-	return best
+	a.literals += start - a.start
+	a.start, a.former, a.distance = start, a.distance, distance
+	return pos + 1
 }
 
-func (a *aligner) slot(pos int) uint32 {
-	return uint32(binary.LittleEndian.Uint64(a.window[pos:]) << (uint(24) & 63) * 0x9E3779B185EBCA87 >> (a.shift & 63))
+// differences returns which of a stretch of bytes at pos differ from those distance before.
+func (a *aligner) differences(pos, distance int) uint64 {
+	return differ((*[block]byte)(a.window[pos:]), (*[block]byte)(a.window[pos-distance:])) & below(a.end-pos)
 }
 
-func (a *aligner) index(pos int) {
-	if a.indexed == 0 {
-		size := min(max(bits.Len(uint(max(a.baseLen, a.end-a.baseLen)/3)), 8), 20)
-		a.shift = uint(64 - size)
-		a.table = append(a.table[:0], make([]int32, 1<<size)...)
-		for p := 0; p < a.baseLen; p += 3 {
-			a.table[a.slot(p)] = int32(p)
-		}
-		a.indexed = max(a.baseLen, 1)
-	}
-	if pos-a.current < a.baseLen {
-		a.indexed = max(a.indexed, pos)
-	}
-	for ; a.indexed < pos; a.indexed++ {
-		a.table[a.slot(a.indexed)] = int32(a.indexed)
-	}
+// nextSurprise returns the first position from pos on that differs from its
+// source and has no track there, or end.
+func (a *aligner) nextSurprise(pos, distance, end int) int {
+	source := pos - distance
+	at, wrong := scan(a.window, a.tracked, source&^7, distance, end-distance, block+1, ^uint64(0)<<(source&7))
+	return min(at+distance+bits.TrailingZeros64(wrong&^binary.LittleEndian.Uint64(a.tracked[at/8:])), end)
 }
 
-// switchTo ends the open copy near pos and opens one at distance.
+// nextTrouble returns the first position from pos on at which the open copy
+// may have gone astray, and the differences there. Dense differences count
+// even where there are tracks, or one bad alignment would last for ever.
+func (a *aligner) nextTrouble(pos int) (int, uint64) {
+	if pos >= a.end {
+		return pos, 0
+	}
+	source := pos - a.distance
+	at, wrong := scan(a.window, a.tracked, source&^7, a.distance, a.end-a.distance, 32, ^uint64(0)<<(source&7))
+	first := wrong &^ binary.LittleEndian.Uint64(a.tracked[at/8:])
+	if first == 0 {
+		first = wrong&(wrong>>1)&(wrong>>2) | 1<<32
+	}
+	if pos = at + a.distance + bits.TrailingZeros64(first); pos >= a.end {
+		return pos, 0
+	}
+	return pos, a.differences(pos, a.distance)
+}
+
+// switchTo ends the open copy near pos and opens one at distance. It returns
+// where to look for trouble next.
 func (a *aligner) switchTo(pos, distance int) int {
-	from := max(pos-12, a.start, distance)
-	inserted := distance - a.current
-	if inserted < 0 || inserted > 24 || from+inserted >= a.end {
+	from := max(pos-24, a.start, distance)
+	inserted := distance - a.distance
+	if inserted < 0 || inserted > longJump || from+inserted >= a.end {
 		inserted = 0
 	}
-	old, next := a.differ(from, a.current), a.differ(from+inserted, distance)
-	at, lead, bestLead := 0, 0, -1<<30
-	reach := min(pos-from+32, a.end-from-inserted-1)
+	// Cut where the old copy's lead over the new one is greatest.
+	old, next := a.differences(from, a.distance), a.differences(from+inserted, distance)
+	at, lead, bestLead := 0, 0, -block
+	reach := min(pos-from+31, a.end-from-inserted-1, stretch-1)
 	for m := (old^next)&below(reach) | 1<<reach; m != 0; m &= m - 1 {
 		i := bits.TrailingZeros64(m)
 		if lead > bestLead {
@@ -149,12 +197,12 @@ func (a *aligner) switchTo(pos, distance int) int {
 	if inserted == 0 {
 		cut = a.trimmed(cut)
 	}
-	if abs(distance-a.current) > 24 {
-		a.left = cut - a.current
+	if abs(distance-a.distance) > longJump {
+		a.home = cut - a.distance
 	}
 	a.closeCopy(cut)
 	a.literals += resume - cut
-	a.start, a.before, a.current = resume, a.current, distance
+	a.start, a.former, a.distance = resume, a.distance, distance
 	return max(resume, pos) + 1
 }
 
@@ -162,15 +210,13 @@ func (a *aligner) switchTo(pos, distance int) int {
 func (a *aligner) trimmed(pos int) int {
 	cut, gain := pos, 0
 	for p := pos - 1; p >= a.start && gain > -8; p-- {
-		source := p - a.current
+		source := p - a.distance
 		switch {
 		case source == a.baseLen && gain >= -2:
 			return p
 		case a.window[p] == a.window[source]:
 			gain -= 2
-		case a.trackedFrom(source)&1 != 0:
-
-		default:
+		case a.tracked.from(source)&1 == 0 && !a.near(p):
 			gain++
 		}
 		if gain > 0 {
@@ -182,7 +228,7 @@ func (a *aligner) trimmed(pos int) int {
 
 func (a *aligner) closeCopy(cut int) {
 	if cut > a.start {
-		a.pieces = append(a.pieces, piece{a.literals, a.current, cut - a.start})
+		a.pieces = append(a.pieces, piece{a.literals, a.distance, cut - a.start})
 		a.literals = 0
 	}
 	a.start = cut

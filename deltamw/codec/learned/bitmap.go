@@ -5,40 +5,57 @@ import (
 	"math/bits"
 )
 
-// block is the number of bytes that one 64-bit mask describes.
-const block = 64
+// stretch is the number of bits that one load from any position of a bitmap gives.
+const stretch = 56
 
 // bitmap has a bit for each position, lowest first, and spare zeros after them.
 type bitmap []byte
 
 // grow makes room for n positions. New ones are clear.
 func (b *bitmap) grow(n int) {
-	if missing := n/8 + 24 - len(*b); missing > 0 {
+	if missing := n/8 + 32 - len(*b); missing > 0 {
 		*b = append(*b, make([]byte, missing)...)
 	}
 }
 
-// from returns the 64 bits that start at i.
+func (b bitmap) set(i int) { b[i>>3] |= 1 << (i & 7) }
+
+// from returns the stretch of bits that starts at i.
 func (b bitmap) from(i int) uint64 {
-	w := b[i>>3:][:9]
-	return binary.LittleEndian.Uint64(w)>>(i&7) | uint64(w[8])<<1<<(63-i&7)
+	return binary.LittleEndian.Uint64(b[i>>3:]) >> (i & 7) & (1<<stretch - 1)
 }
 
-// below returns a mask of the lowest n bits, or of all 64.
-func below(n int) uint64 { return 1<<uint(n) - 1 }
+// below returns a mask of the lowest n bits, or of a whole stretch. n is not negative.
+func below(n int) uint64 { return 1<<(min(n, stretch)&63) - 1 }
 
-// ranks counts the set bits before any position of a bitmap in constant time.
-type ranks []int32
-
-func (r *ranks) build(b bitmap) {
-	sums, sum := (*r)[:0], 0
-	for ; len(b) >= 8; b = b[8:] {
-		sums = append(sums, int32(sum))
-		sum += bits.OnesCount64(binary.LittleEndian.Uint64(b))
+// count returns how many of the n bits from i on are set.
+func (b bitmap) count(i, n int) (set int) {
+	for ; n > 0; i, n = i+stretch, n-stretch {
+		set += bits.OnesCount64(b.from(i) & below(n))
 	}
-	*r = sums
+	return set
 }
 
-func (r ranks) before(b bitmap, i int) int {
-	return int(r[i/64]) + bits.OnesCount64(binary.LittleEndian.Uint64(b[i/64*8:])&below(i&63))
+// find returns the position of the set bit that has rank others between i and
+// itself. The result is at least end if there is none before end.
+func (b bitmap) find(i, end, rank int) int {
+	for ; i < end; i += stretch {
+		for w := b.from(i); w != 0; w &= w - 1 {
+			if rank == 0 {
+				return i + bits.TrailingZeros64(w)
+			}
+			rank--
+		}
+	}
+	return end
+}
+
+// merge sets the n bits from i on wherever src has them from j on.
+func (b bitmap) merge(i int, src bitmap, j, n int) {
+	for ; n > 0; i, j, n = i+stretch, j+stretch, n-stretch {
+		if w := src.from(j) & below(n); w != 0 {
+			word := b[i>>3:]
+			binary.LittleEndian.PutUint64(word, binary.LittleEndian.Uint64(word)|w<<(i&7))
+		}
+	}
 }

@@ -1,139 +1,185 @@
 package learned
 
-import (
-	"math/bits"
+import "math/bits"
 
-	rc "github.com/tickdelta/tickdelta/deltamw/internal/rangecoder"
-)
-
+// The symbols of a change. The first four name a guess at the new byte.
 const (
-	symSame = iota
-	symStep
-	symEcho
-	symZero
-	symEscape
-	symFlip
-	symResidual
+	symSame     = iota // the old byte
+	symStep            // the old byte plus its last step
+	symEcho            // what a like byte became earlier in this payload
+	symZero            // zero
+	symEscape          // no byte: an event comes first
+	symResidual        // this one and the rest: a distance from the prediction
 )
 
-const echoSlots = 1024
+const echoBits = 10
 
-type track struct {
-	step    byte
-	history byte
-	symbol  byte
-	linear  byte
-}
+// classes groups the symbols: unchanged, guessed, near, far.
+var classes = [16]byte{0, 1, 1, 2, 0, 3, 2, 2, 2, 2, 2, 2, 3, 3, 3, 3}
 
-type visit struct {
-	end    int
-	symbol byte
-	value  byte
-	old    byte
+// extraBits is the number of raw bits that follow each symbol.
+var extraBits = [16]byte{symResidual: 0, 0, 0, 1, 1, 2, 2, 4, 5, 6, 7}
+
+// residual returns the distance from the prediction that a symbol and its raw bits stand for.
+func residual(symbol, extra int) byte {
+	var size, negative int
+	switch {
+	case symbol == symResidual:
+		return 128
+	case symbol < 12:
+		size, negative = 1<<(symbol/2-3)+extra, symbol&1
+	default:
+		size, negative = 1<<(symbol-9)+extra>>1, extra&1
+	}
+	return byte(size * (1 - 2*negative))
 }
 
 type residualCode struct{ symbol, extra byte }
 
-var extraBits = [16]uint8{symResidual: 0, 0, 1, 1, 2, 2, 4, 5, 6, 7}
-var residualCodes [256]residualCode
-var residuals [16][128]byte
+// The eight contexts of a change are the bytes of one word. A track and the
+// last change hold their parts of it ready, at these bits.
+const (
+	atOwnSymbol   = 0  // of the track: its last symbol,
+	atOwnClass    = 4  // and the class of the one before
+	atHistory     = 8  // of the track: did it change, in each of the last eight payloads? Three count.
+	atStill       = 11 // of the last change: did it stay the same,
+	atWasStill    = 12 // and did it the time before?
+	atAdjacent    = 13 // is it the byte before this one?
+	atSymbol      = 16 // of the last change
+	atAdjacentToo = 20
+	atCarry       = 24 // of the last change, if adjacent: 1, or 2 if it wrapped upwards, or 3 if downwards
+	atLinear      = 26 // of the track: did repeating a step last predict it better than holding still?
+	atMotion      = 27 // of the track: the class of its step
+	atGuesses     = 32
+	atFresh       = 37 // has the byte no track?
+	atOldByte     = 40
+	atGapBefore   = 48
+	atGapAfter    = 51
+	atClasses     = 56 // of the last three symbols, newest lowest
+
+	// atStep is where a track keeps its last step, outside the contexts.
+	atStep = 16
+
+	ofTrack    = 0xFF<<atOwnSymbol | 7<<atHistory | 15<<atLinear
+	ofAdjacent = 1<<atAdjacent | 1<<atAdjacentToo | 3<<atCarry
+
+	// A byte without a track is coded with these in place of a track's state and spacing.
+	freshState   = symEscape << atOwnSymbol
+	freshSpacing = 1<<atFresh | 32<<atOldByte
+)
+
+// The tables of the inner loop.
+var tables struct {
+	residuals  [16][128]byte
+	codes      [256]residualCode
+	motions    [256]uint32 // a step and its class, in place for a track
+	magnitudes [256]byte   // of a signed byte
+	symbols    [16]uint64  // a symbol and its class, in place for the last change
+	guess      [16]byte    // where a symbol's guess is in a word of guesses
+}
 
 func init() {
-	for r := 1; r < 256; r++ {
-		v := int(int8(r))
-		neg := 0
-		if v < 0 {
-			v, neg = -v, 1
+	for symbol := range 16 {
+		tables.symbols[symbol] = uint64(symbol)<<atSymbol | uint64(classes[symbol])<<atClasses | 1<<atAdjacent | 1<<atAdjacentToo | 1<<atCarry
+		tables.guess[symbol] = byte(8 * min(symbol, symEscape))
+		for extra := 0; symbol >= symResidual && extra < 1<<extraBits[symbol]; extra++ {
+			r := residual(symbol, extra)
+			tables.residuals[symbol][extra] = r
+			tables.codes[r] = residualCode{byte(symbol), byte(extra)}
+			tables.motions[r] = uint32(r)<<atStep | motion(int(int8(r)))<<atMotion
+			tables.magnitudes[r] = byte(abs(int(int8(r))))
 		}
-		n := bits.Len(uint(v)) - 1
-		c := residualCode{byte(symResidual + 2*n + neg), byte(v - 1<<n)}
-		if n >= 3 {
-			c = residualCode{byte(symResidual + 3 + n), byte((v-1<<n)<<1 | neg)}
+	}
+}
+
+// motion returns the class of a step that is not zero.
+func motion(step int) uint32 {
+	switch size := abs(step); {
+	case size == 1:
+		return 1 + bit(step < 0)
+	case size < 8:
+		return 3 + bit(step < 0)
+	case size < 32:
+		return 5
+	case size < 128:
+		return 6
+	}
+	return 7
+}
+
+// gapClass returns the bit length of n, up to 7.
+func gapClass(n int) uint64 { return uint64(bits.Len32(min(uint32(n), 64))) }
+
+// spacing returns the context that says how far the second of tracks is from the first.
+func spacing(tracks []track) uint64 {
+	if len(tracks) < 2 {
+		return 7 << atGapAfter
+	}
+	return gapClass(int(tracks[1].pos-tracks[0].pos)) << atGapAfter
+}
+
+// change codes the byte at pos, whose source has a track in state, and returns
+// it. The encoder may escape instead.
+//
+// Most of the codec's time is spent here and the data is noisy, so the function
+// computes where it could branch.
+func (f *frame) change(pos int, state uint32, spacing uint64, escape bool) (v byte, symbol uint32) {
+	old, step := f.window[pos-f.distance], byte(state>>atStep)
+	stepped, predicted := old+step, old+step&-byte(state>>atLinear&1)
+
+	key := uint32(old)<<8 | uint32(step&-byte(state>>atHistory&1))<<16 | 1<<24
+	slot := &f.echoes[key*golden>>(32-echoBits)]
+	heard, echo := bit(*slot&^0xFF == key), uint32(old-step)
+	if e := *slot ^ key; e < 256 {
+		echo = e
+	}
+	guesses := uint32(old) | uint32(stepped)<<8 | echo<<16
+
+	gap := pos - f.lastEnd
+	contexts := f.last&^(ofAdjacent&uint64(int64(-gap)>>63)) | uint64(state&ofTrack) | gapClass(gap)<<atGapBefore |
+		uint64(uint32(old)*golden>>26)<<atOldByte |
+		uint64(heard+2*bit(byte(echo) == old)+4*bit(byte(echo) == stepped)+8*bit(old == 0)+16*bit(stepped == 0))<<atGuesses
+	contexts ^= spacing
+
+	var extra byte
+	switch {
+	case f.decoding:
+		if symbol = f.in.Mixed(&f.model.changes, contexts, f.changeRate) & 15; symbol == symEscape {
+			return 0, symbol
 		}
-		if n == 7 {
-			c = residualCode{symFlip, 0}
-		}
-		residualCodes[r] = c
-		residuals[c.symbol][c.extra] = byte(r)
+		v = byte((uint64(guesses)|uint64(predicted)<<32)>>(tables.guess[symbol]&63)) + tables.residuals[symbol][f.in.Raw(uint(extraBits[symbol]))&127]
+	case escape:
+		f.out.Mixed(&f.model.changes, contexts, f.changeRate, symEscape)
+		return 0, symEscape
+	default:
+		v = f.window[pos]
+		code := tables.codes[v-predicted]
+		// The lowest bit of right is the top one of the first guess that is v.
+		wrong := guesses ^ uint32(v)*0x01010101
+		right := uint64((wrong - 0x01010101) &^ wrong & 0x80808080)
+		first := uint32(bits.TrailingZeros64(right|1<<32)) >> 3
+		symbol, extra = (first+uint32(code.symbol-symEscape)&-(first>>2))&15, code.extra
 	}
+
+	*slot = key | uint32(v)
+	moved := v - old
+	still := (uint32(moved) - 1) >> 31
+	wrapped := uint64(int64(old)+int64(int8(moved))) >> 8
+	f.last = tables.symbols[symbol] + (wrapped&1+wrapped>>1&1)<<atCarry + f.last<<2&(0x3C<<atClasses) +
+		uint64(still<<atStill|^state&(1<<atHistory)<<(atWasStill-atHistory))
+	f.lastEnd, f.pos = pos+1, pos+1
+
+	history := byte(state>>atHistory)<<1 | byte(still^1)
+	state = symbol<<atOwnSymbol | uint32(classes[state&15])<<atOwnClass | uint32(history)<<atHistory |
+		tables.motions[moved|step&-byte(still)] | bit(tables.magnitudes[moved-step] < tables.magnitudes[moved])<<atLinear
+	n := len(f.tracks)
+	f.tracks = append(f.tracks, track{int32(pos - f.baseLen), state})
+	// A track ends after two payloads of rest, or one if it changed only once.
+	f.tracks = f.tracks[:n+int(bit(history&3 != 0)&bit(history != 2))]
+
+	if !f.decoding {
+		f.out.Mixed(&f.model.changes, contexts, f.changeRate, symbol)
+		f.out.Raw(uint32(extra), uint(extraBits[symbol]))
+	}
+	return v, symbol
 }
-
-type forecast struct {
-	odds                       *rc.Symbols
-	old, stepped, echo, centre byte
-	key                        uint32
-}
-
-var coarse = [16]byte{0, 1, 1, 2, 0, 3, 2, 2, 2, 2, 2, 2, 3, 3, 3, 3}
-
-func b2i(b bool) uint32 {
-	if b {
-		return 1
-	}
-	return 0
-}
-
-func (f *frame) forecast(pos int, t track) (c forecast) {
-	old := f.window[pos-f.distance]
-	c.old, c.stepped, c.centre = old, old+t.step, old+t.step&t.linear
-	c.key = uint32(old)<<8 | uint32(t.step) | 1<<16
-	e := f.echoes[c.key*0x9E3779B1>>22]
-	hit := b2i(e>>8 == c.key)
-	c.echo = byte(e)
-	adj := b2i(f.last.end == pos)
-	if t.history == 0 {
-		c.odds = &f.model.fresh[uint32(coarse[f.last.symbol])*adj|b2i(old == 0)<<2|hit<<3]
-		return c
-	}
-	c.odds = &f.model.tracked[uint32(t.symbol)|uint32(coarse[f.last.symbol])<<4|adj<<6|hit<<7]
-	return c
-}
-
-func (c *forecast) symbol(v byte) (symbol, extra byte) {
-	switch v {
-	case c.old:
-		return symSame, 0
-	case c.stepped:
-		return symStep, 0
-	case c.echo:
-		return symEcho, 0
-	case 0:
-		return symZero, 0
-	}
-	r := residualCodes[v-c.centre]
-	return r.symbol, r.extra
-}
-
-func (c *forecast) value(symbol, extra byte) byte {
-	switch symbol {
-	case symSame:
-		return c.old
-	case symStep:
-		return c.stepped
-	case symEcho:
-		return c.echo
-	case symZero:
-		return 0
-	}
-	return c.centre + residuals[symbol][extra]
-}
-
-func abs8(v byte) int { return max(int(int8(v)), -int(int8(v))) }
-
-func (f *frame) observe(pos int, t track, c *forecast, symbol, v byte) {
-	f.last = visit{pos + 1, symbol, v, c.old}
-	step := v - c.old
-	if step != 0 {
-		f.echoes[c.key*0x9E3779B1>>22] = c.key<<8 | uint32(v)
-	}
-	n := track{step: step, history: t.history<<1 | byte(b2i(step != 0)), symbol: symbol}
-	if abs8(step-t.step) < abs8(step) {
-		n.linear = 255
-	}
-	if n.history&byte(7) != 0 {
-		f.keep(pos, n)
-	}
-}
-
-func (f *frame) gapOdds(n int) *rc.Symbols { return &f.model.gap[min(bits.Len(uint(n)), 15)] }
-func (f *frame) moreOdds(n int) *rc.Prob   { return &f.model.more[min(bits.Len(uint(n)), 15)] }

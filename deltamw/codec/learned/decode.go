@@ -6,172 +6,219 @@ import (
 	"slices"
 
 	"github.com/tickdelta/tickdelta/deltamw/codec"
-	rc "github.com/tickdelta/tickdelta/deltamw/internal/rangecoder"
 )
 
 var (
 	errTooLarge = fmt.Errorf("learned: payload rebuilds more bytes than the limit: %w", codec.ErrTooLarge)
 	errSource   = fmt.Errorf("learned: copy from outside the baseline and the bytes rebuilt so far: %w", codec.ErrMalformed)
-	errSurprise = fmt.Errorf("learned: change outside its gap: %w", codec.ErrMalformed)
+	errPlace    = fmt.Errorf("learned: event outside its gap: %w", codec.ErrMalformed)
+	errKind     = fmt.Errorf("learned: event of an unknown kind: %w", codec.ErrMalformed)
+	errStuck    = fmt.Errorf("learned: two events at one position: %w", codec.ErrMalformed)
 )
+
+// copyAhead is how far a copy is made beyond the byte that is needed, to spare
+// a call for each of the tracks that follow.
+const copyAhead = 512
 
 type decoder struct {
 	frame
-	in     rc.Decoder
 	limit  int // the position that the target may not pass
 	copied int // how far the current copy has been made
 }
 
 func (d *decoder) decode(payload []byte, limit int) error {
+	d.decoding = true
 	d.in.Reset(payload)
 	defer d.in.Reset(nil)
-	d.limit = d.baseLen + max(limit, 0)
+	d.limit, d.copied = d.baseLen+max(limit, 0), d.baseLen
+	d.warm.grow(0)
+	// Every jump and every run of surprises must move forward, which bounds
+	// the work by the limit.
+	lastJump, placed := -1, false
 	for {
-		literals := d.in.Number(&d.model.literals)
-		if err := d.reserve(int64(literals)); err != nil {
+		gapEnd, err := d.nextEvent(placed)
+		if err != nil {
 			return err
 		}
-		d.decodeLiterals(int(literals))
-		length, err := d.decodeJump(literals > 0)
-		if err != nil || length == 0 {
-			return err
+		switch kind := d.eventKind(0); {
+		case kind == kindSurprise && !placed:
+			placed, err = d.surprise(gapEnd)
+		case kind == kindSurprise || d.pos == lastJump:
+			err = errStuck
+		case kind == kindEnd:
+			return d.jump(kind)
+		default:
+			lastJump, placed = d.pos, false
+			err = d.jump(kind)
 		}
-		if err := d.decodeCopy(d.pos + length); err != nil {
+		if err != nil {
 			return err
 		}
 	}
 }
 
-// reserve makes room for n more bytes.
-func (d *decoder) reserve(n int64) error {
-	if n > int64(d.limit-d.pos) {
-		return errTooLarge
+// nextEvent decodes up to the next event, and returns the end of its gap.
+func (d *decoder) nextEvent(placed bool) (gapEnd int, err error) {
+	if placed {
+		d.place = placeRun
+		return d.gapEnd(), nil
 	}
-	d.window = slices.Grow(d.window, int(n))[:d.pos+int(n)]
-	d.tracked.grow(len(d.window) - d.baseLen)
-	return nil
-}
-
-func (d *decoder) decodeLiterals(n int) {
-	d.keepLiterals(n)
-	var prev byte
-	for range n {
-		high := d.in.Symbol(&d.model.high[prev>>6])
-		prev = byte(high<<4 | d.in.Symbol(&d.model.low[high]))
-		d.window[d.pos] = prev
-		d.pos++
+	for ; len(d.ahead) > 0; d.ahead = d.ahead[1:] {
+		pos := int(d.ahead[0].pos) + d.distance
+		v, symbol := d.change(pos, d.ahead[0].state, spacing(d.ahead), false)
+		if symbol == symEscape {
+			break
+		}
+		if pos >= d.copied {
+			if err := d.copyUntil(pos + 1); err != nil {
+				return 0, err
+			}
+		}
+		d.window[pos] = v
 	}
-}
-
-func (d *decoder) decodeJump(afterLiterals bool) (int, error) {
-	jump := d.in.Symbol(&d.model.jumps[b2i(afterLiterals)|b2i(d.jump >= jumpRecent)<<1])
-	source := int64(-1)
-	switch jump {
-	case jumpEnd:
-		return 0, nil
-	case jumpResume:
-		source = int64(d.stop)
-	case jumpStay:
-		source = int64(d.pos - d.distance)
-	case jumpHome:
-		source = int64(d.home)
-	case jumpFormer:
-		source = int64(d.pos - d.former)
-	case jumpSkip:
-		source = int64(d.stop) + int64(d.in.Number(&d.model.shift[0]))
-	case jumpRepeat:
-		source = int64(d.stop) - int64(d.in.Number(&d.model.shift[0]))
-	case jumpPastHome:
-		source = int64(d.home) + int64(d.in.Number(&d.model.shift[1]))
-	case jumpBeforeHome:
-		source = int64(d.home) - int64(d.in.Number(&d.model.shift[1]))
-	case jumpRecent:
-		source = int64(d.pos) - int64(d.in.Number(&d.model.shift[2]))
-	case jumpFar:
-		source = int64(d.in.Raw(uint(bits.Len(uint(d.pos)))))
-	}
-	length := int64(d.baseLen) - source
-	if !d.in.Flag(&d.model.toEnd[b2i(d.pos == d.baseLen)]) {
-		length = int64(d.in.Number(&d.model.length)) + 1
-	}
-	if source < 0 || source >= int64(d.pos) || length < 1 {
-		return 0, errSource
-	}
-	if err := d.reserve(length); err != nil {
+	gapEnd = d.gapEnd()
+	offset, err := d.offset(gapEnd)
+	if err != nil {
 		return 0, err
 	}
-	d.advance(jump, d.pos, piece{distance: d.pos - int(source), length: int(length)})
-	return int(length), nil
+	if offset > d.limit-d.pos {
+		return 0, errTooLarge
+	}
+	d.pos += offset
+	return gapEnd, d.copyUntil(d.pos)
 }
 
-// copyTo makes the copy up to end at least.
-func (d *decoder) copyTo(end int) {
+// offset decodes how far from d.pos the next event is.
+func (d *decoder) offset(gapEnd int) (int, error) {
+	gap, source := gapEnd-d.pos, d.pos-d.distance
+	if gapEnd == unbounded {
+		d.place = placeInTarget
+		return int(d.number(topicSkip, 0)), nil
+	}
+	if d.place = placeEnd; gap > 0 {
+		d.place = d.symbol(d.placeContexts(gap), 0)
+	}
+	var offset int
+	switch d.place {
+	case placeEnd:
+		return gap, nil
+	case placeStart:
+	case placeLast:
+		offset = gap - 1
+	case placeAny:
+		offset = int(d.raw(0, bits.Len(uint(gap-1))))
+	default:
+		r := placeRanges[d.place]
+		offset = r.least + int(d.raw(0, r.bits))
+		if d.place < placeCold {
+			offset = d.oldWarm.find(source+1, source+gap, offset) - source
+		}
+	}
+	if offset >= gap {
+		return 0, errPlace
+	}
+	return offset, nil
+}
+
+// reserve makes room for the target up to end, which is within the limit.
+func (d *decoder) reserve(end int) {
+	if end > len(d.window) {
+		d.window = slices.Grow(d.window, end-len(d.window))[:end]
+		d.warm.grow(end - d.baseLen)
+	}
+}
+
+// copyUntil makes the current copy up to end at least.
+func (d *decoder) copyUntil(end int) error {
+	switch {
+	case end <= d.copied:
+		return nil
+	case end > d.limit:
+		return errTooLarge
+	case d.distance == 0:
+		return errSource
+	}
+	// Bytes of the target may yet change, so only the baseline is copied ahead.
+	end = max(end, min(end+copyAhead, d.baseLen+d.distance, d.limit))
+	d.reserve(end)
+	// Each round doubles the stretch that an overlapping copy can take.
 	for source := d.copied - d.distance; d.copied < end; {
 		d.copied += copy(d.window[d.copied:end], d.window[source:d.copied])
 	}
-}
-
-func (d *decoder) decodeCopy(end int) error {
-	d.copied = d.pos
-	d.copyTo(min(end, d.pos+d.distance))
-	tracks := d.tracksFrom(d.pos - d.distance)
-	for at := d.pos; at < end; at += block {
-		for todo := d.trackedFrom(at-d.distance) & below(end-at); todo != 0; todo &= todo - 1 {
-			pos := at + bits.TrailingZeros64(todo)
-			for d.decodeByte(pos, tracks[0]) == symEscape {
-				if err := d.decodeSurprise(pos); err != nil {
-					return err
-				}
-			}
-			tracks = tracks[1:]
-		}
-	}
-	for d.pos < end && d.in.Flag(d.moreOdds(end-d.pos)) {
-		if err := d.decodeSurprise(end); err != nil {
-			return err
-		}
-	}
-	d.copyTo(end)
-	d.pos = end
 	return nil
 }
 
-func (d *decoder) decodeSurprise(limit int) error {
-	gap, skip := limit-d.pos, 0
-	if gap > 1 {
-		switch n := d.in.Symbol(d.gapOdds(gap)); n {
-		case 0:
-		case 14:
-			skip = int(d.in.Raw(uint(bits.Len(uint(gap)))))
-		case 15:
-			skip = gap - 1
-		default:
-			skip = int(1<<(n-1) | d.in.Raw(uint(n-1)))
+// surprise decodes a run of changes to bytes without tracks, and reports whether it escaped.
+func (d *decoder) surprise(gapEnd int) (escaped bool, err error) {
+	if d.pos == gapEnd {
+		return false, errPlace
+	}
+	if d.distance == 0 {
+		return false, errSource
+	}
+	for pos := d.pos; pos < gapEnd; pos++ {
+		v, symbol := d.change(pos, freshState, freshSpacing, false)
+		if symbol == symEscape {
+			return true, nil
 		}
-	}
-	if skip >= gap {
-		return errSurprise
-	}
-	for pos := d.pos + skip; pos < limit; pos++ {
-		d.copyTo(pos + 1)
-		switch d.decodeByte(pos, track{}) {
-		case symEscape:
-			return errSurprise
-		case symSame:
-			return nil
+		if err := d.copyUntil(pos + 1); err != nil {
+			return false, err
 		}
-	}
-	return nil
-}
-
-func (d *decoder) decodeByte(pos int, t track) byte {
-	c := d.forecast(pos, t)
-	symbol := byte(d.in.Symbol(c.odds))
-	if symbol != symEscape {
-		v := c.value(symbol, byte(d.in.Raw(uint(extraBits[symbol]))))
+		if symbol == symSame {
+			break
+		}
 		d.window[pos] = v
-		d.observe(pos, t, &c, symbol, v)
-		d.pos = pos + 1
+		d.warm.set(pos - d.baseLen)
 	}
-	return symbol
+	return false, nil
+}
+
+// jump decodes the rest of a jump or of the end.
+func (d *decoder) jump(kind uint32) error {
+	if kind > kindFar {
+		return errKind
+	}
+	d.endCopy()
+	pos, literals := d.pos, int(d.number(topicLiterals, 0))
+	if literals > d.limit-pos {
+		return errTooLarge
+	}
+	source := d.source(kind, pos+literals)
+	if kind != kindEnd && (source < 0 || source >= int64(pos+literals)) {
+		return errSource
+	}
+	d.reserve(pos + literals)
+	d.literals(literals)
+	if kind != kindEnd {
+		d.warm.set(pos - d.baseLen)
+		d.startCopy(int(source), pos-d.distance)
+		d.copied = d.pos
+	}
+	return nil
+}
+
+// source decodes the source of the copy that starts at start.
+func (d *decoder) source(kind uint32, start int) int64 {
+	if kind == kindFar {
+		return int64(d.raw(0, bits.Len(uint(start))))
+	}
+	var operand int64
+	if kind >= kindSkip {
+		operand = int64(d.number(topicOperand, 0))
+	}
+	switch kind {
+	case kindStay:
+		return int64(start - d.distance)
+	case kindFormer:
+		return int64(start - d.former)
+	case kindHome, kindPastHome:
+		return int64(d.home) + operand
+	case kindBeforeHome:
+		return int64(d.home) - operand
+	case kindRepeat:
+		return int64(d.pos-d.distance) - operand
+	case kindRecent:
+		return int64(start) - operand
+	}
+	return int64(d.pos-d.distance) + operand
 }

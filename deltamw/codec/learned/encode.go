@@ -1,156 +1,151 @@
 package learned
 
-import (
-	"math/bits"
-
-	rc "github.com/tickdelta/tickdelta/deltamw/internal/rangecoder"
-)
+import "math/bits"
 
 type encoder struct {
 	frame
-	out     rc.Encoder
 	aligner aligner
+	placed  bool // a run of surprises has escaped, which places the next event
 }
 
 func (e *encoder) encode(dst, target []byte) []byte {
-	e.window = append(append(e.window, target...), make([]byte, 2*block)...)
-	e.tracked.grow(len(target))
-	e.out.Reset(dst)
 	end := e.baseLen + len(target)
-	for _, p := range e.aligner.align(&e.frame, end) {
-		e.encodeLiterals(p.literals)
-		if !e.encodeJump(p) {
-			break
+	e.window = append(append(e.window, target...), make([]byte, padding)...)
+	e.warm.grow(len(target))
+	e.out.Reset(dst)
+	copyEnd := e.pos
+	for i, p := range e.aligner.align(e.window, e.baseLen, end, e.oldTracks) {
+		// A payload starts with a copy from the start of the baseline.
+		if i > 0 || p.literals > 0 || p.distance != e.distance || p.length == 0 {
+			e.jump(copyEnd, p)
 		}
-		e.encodeCopy(e.pos + p.length)
+		copyEnd = e.pos + p.length
+		if seam := e.baseLen + e.distance; e.pos < seam && seam < copyEnd {
+			e.copyUntil(seam)
+			e.jump(seam, piece{distance: e.distance, length: copyEnd - seam})
+		}
+		e.copyUntil(copyEnd)
 	}
 	return e.out.Finish()
 }
 
-func (e *encoder) encodeLiterals(n int) {
-	e.out.Number(&e.model.literals, uint32(n))
-	e.keepLiterals(n)
-	var prev byte
-	for _, b := range e.window[e.pos:][:n] {
-		e.out.Symbol(&e.model.high[prev>>6], uint32(b>>4))
-		e.out.Symbol(&e.model.low[b>>4], uint32(b&15))
-		prev = b
+// copyUntil codes the changes in the current copy, which ends at end.
+func (e *encoder) copyUntil(end int) {
+	for e.pos < end {
+		pos := e.aligner.nextSurprise(e.pos, e.distance, end)
+		for len(e.ahead) > 0 && int(e.ahead[0].pos)+e.distance < pos {
+			e.change(int(e.ahead[0].pos)+e.distance, e.ahead[0].state, spacing(e.ahead), false)
+			e.ahead = e.ahead[1:]
+		}
+		if pos == end {
+			return
+		}
+		e.surprise(pos, end)
 	}
-	e.pos += n
 }
 
-func (e *encoder) encodeJump(p piece) bool {
-	odds := &e.model.jumps[b2i(p.literals > 0)|b2i(e.jump >= jumpRecent)<<1]
-	if p.length == 0 {
-		e.out.Symbol(odds, jumpEnd)
-		return false
+// surprise codes the run of changed bytes without tracks that starts at pos.
+func (e *encoder) surprise(pos, copyEnd int) {
+	gapEnd := e.gapEnd()
+	e.placeEvent(pos)
+	e.eventKind(kindSurprise)
+	for ; pos < gapEnd; pos++ {
+		e.placed = pos == copyEnd
+		if _, symbol := e.change(pos, freshState, freshSpacing, e.placed); symbol == symSame || e.placed {
+			return
+		}
+		e.warm.set(pos - e.baseLen)
 	}
-	source := e.pos - p.distance
-	jump, n := uint32(jumpFar), 1<<max(bits.Len(uint(e.pos))-4, 0)
-	try := func(j uint32, v int) {
-		if v >= 0 && v < n {
-			jump, n = j, v
+}
+
+// placeEvent says that an event comes at pos, which is in the current gap, and moves there.
+func (e *encoder) placeEvent(pos int) {
+	gapEnd, offset := e.gapEnd(), pos-e.pos
+	switch {
+	case e.placed:
+		e.placed, e.place = false, placeRun
+	case gapEnd == unbounded:
+		e.place = placeInTarget
+		e.number(topicSkip, uint32(offset))
+	default:
+		if len(e.ahead) > 0 {
+			e.change(gapEnd, e.ahead[0].state, spacing(e.ahead), true)
+		}
+		e.place = placeEnd
+		if gap := gapEnd - e.pos; gap > 0 {
+			symbol, extra, n := e.choosePlace(offset, gap)
+			e.place = e.symbol(e.placeContexts(gap), symbol)
+			e.raw(uint32(extra), n)
 		}
 	}
-	try(jumpResume, -abs(source-e.stop))
-	try(jumpStay, -abs(p.distance-e.distance))
-	try(jumpHome, -abs(source-e.home))
-	try(jumpFormer, -abs(p.distance-e.former))
-	try(jumpSkip, source-e.stop)
-	try(jumpRepeat, e.stop-source)
-	try(jumpPastHome, source-e.home)
-	try(jumpBeforeHome, e.home-source)
-	try(jumpRecent, p.distance)
-	e.out.Symbol(odds, jump)
-	switch jump {
-	case jumpSkip, jumpRepeat:
-		e.out.Number(&e.model.shift[0], uint32(n))
-	case jumpPastHome, jumpBeforeHome:
-		e.out.Number(&e.model.shift[1], uint32(n))
-	case jumpRecent:
-		e.out.Number(&e.model.shift[2], uint32(n))
-	case jumpFar:
-		e.out.Raw(uint32(source), uint(bits.Len(uint(e.pos))))
-	}
-	toEnd := source+p.length == e.baseLen
-	e.out.Flag(&e.model.toEnd[b2i(e.pos == e.baseLen)], toEnd)
-	if !toEnd {
-		e.out.Number(&e.model.length, uint32(p.length-1))
-	}
-	e.advance(jump, e.pos, p)
-	return true
+	e.pos = pos
 }
 
-func abs(v int) int { return max(v, -v) }
-
-func (e *encoder) encodeCopy(end int) {
-	tracks := e.tracksFrom(e.pos - e.distance)
-	for at := e.pos; at < end; at += block {
-		tracked := e.trackedFrom(at - e.distance)
-		todo := (tracked | e.differ(at, e.distance)) & below(end-at)
-		for ; todo != 0; todo &= todo - 1 {
-			i := bits.TrailingZeros64(todo)
-			pos := at + i
-			if tracked>>i&1 != 0 {
-				e.encodeByte(pos, tracks[0])
-				tracks = tracks[1:]
-			} else if pos >= e.pos {
-				e.encodeSurprise(pos, end, tracks)
-			}
+// choosePlace returns the symbol and the n raw bits for an offset in a gap.
+func (e *encoder) choosePlace(offset, gap int) (symbol uint32, extra, n int) {
+	switch offset {
+	case gap:
+		return placeEnd, 0, 0
+	case 0:
+		return placeStart, 0, 0
+	case gap - 1:
+		return placeLast, 0, 0
+	}
+	full := bits.Len(uint(gap - 1))
+	v, first, end := offset, uint32(placeCold), uint32(placeAny)
+	if source := e.pos - e.distance; e.oldWarm.from(source+offset)&1 != 0 {
+		v, first, end = e.oldWarm.count(source+1, offset-1), placeWarm, placeCold
+	}
+	for symbol := first; symbol < end; symbol++ {
+		if r := placeRanges[symbol]; v-r.least < 1<<r.bits && r.bits < full {
+			return symbol, v - r.least, r.bits
 		}
 	}
-	if e.pos < end {
-		e.out.Flag(e.moreOdds(end-e.pos), false)
+	return placeAny, offset, full
+}
+
+// jump ends the current copy at pos, codes p's literals and starts p's copy.
+// A piece without a copy ends the target.
+func (e *encoder) jump(pos int, p piece) {
+	e.placeEvent(pos)
+	e.endCopy()
+	stop, source := pos-e.distance, pos+p.literals-p.distance
+	kind, operand := e.chooseJump(p, source, stop)
+	e.eventKind(kind)
+	e.number(topicLiterals, uint32(p.literals))
+	switch {
+	case kind == kindFar:
+		e.raw(uint32(source), bits.Len(uint(pos+p.literals)))
+	case kind >= kindSkip:
+		e.number(topicOperand, uint32(operand))
 	}
-	e.pos = end
+	e.literals(p.literals)
+	if kind != kindEnd {
+		e.warm.set(pos - e.baseLen)
+		e.startCopy(source, stop)
+	}
 }
 
-func (f *frame) differ(pos, distance int) uint64 {
-	return differ((*[block]byte)(f.window[pos:]), (*[block]byte)(f.window[pos-distance:]))
-}
-
-// nextTracked returns the first position from pos on whose source has a track, or end.
-func (f *frame) nextTracked(pos, end int) int {
-	for ; pos < end && pos-f.distance < f.baseLen; pos += block {
-		if m := f.oldTracked.from(pos - f.distance); m != 0 {
-			return min(pos+bits.TrailingZeros64(m), end)
+// chooseJump returns the kind that names source with the smallest operand.
+func (e *encoder) chooseJump(p piece, source, stop int) (kind uint32, operand int) {
+	switch {
+	case p.length == 0:
+		return kindEnd, 0
+	case source == stop:
+		return kindResume, 0
+	case p.distance == e.distance:
+		return kindStay, 0
+	case source == e.home:
+		return kindHome, 0
+	case p.distance == e.former:
+		return kindFormer, 0
+	}
+	// A number costs a few bits more than its length, unless it is a familiar one.
+	kind, operand = kindFar, 1<<max(bits.Len(uint(e.pos))-4, 4)
+	for i, v := range [...]int{source - stop, stop - source, source - e.home, e.home - source, p.distance} {
+		if v >= 0 && v < operand {
+			kind, operand = kindSkip+uint32(i), v
 		}
 	}
-	return end
-}
-
-func (e *encoder) encodeSurprise(pos, end int, tracks []track) {
-	limit := e.nextTracked(pos, end)
-	if limit < end {
-		e.out.Symbol(e.forecast(limit, tracks[0]).odds, symEscape)
-	} else {
-		e.out.Flag(e.moreOdds(end-e.pos), true)
-	}
-	if gap := limit - e.pos; gap > 1 {
-		skip := uint32(pos - e.pos)
-		n := uint32(min(bits.Len32(skip), 14))
-		if pos == limit-1 {
-			n = 15
-		}
-		e.out.Symbol(e.gapOdds(gap), n)
-		if n == 14 {
-			e.out.Raw(skip, uint(bits.Len(uint(gap))))
-		} else if n > 1 && n < 14 {
-			e.out.Raw(skip, uint(n-1))
-		}
-	}
-	for pos < limit && e.encodeByte(pos, track{}) != symSame {
-		pos++
-	}
-}
-
-func (e *encoder) encodeByte(pos int, t track) byte {
-	c := e.forecast(pos, t)
-	v := e.window[pos]
-	symbol, extra := c.symbol(v)
-	e.out.Symbol(c.odds, uint32(symbol))
-	e.out.Raw(uint32(extra), uint(extraBits[symbol]))
-	e.observe(pos, t, &c, symbol, v)
-	e.pos = pos + 1
-	return symbol
+	return kind, operand
 }

@@ -55,7 +55,8 @@ func (learned) Decode(dst []byte, base codec.Baseline, payload []byte, limit int
 	defer decoders.Put(d)
 	d.begin(base.State, known)
 	if err := d.decode(payload, min(limit, maxState)); err != nil {
-		d.end().Release()
+		memos.Put(d.next)
+		d.forget()
 		return dst, nil, err
 	}
 	return append(dst, d.window[d.baseLen:d.pos]...), d.end(), nil
@@ -71,6 +72,9 @@ func memoOf(base codec.Baseline) (*memo, error) {
 	m, ok := base.Memo.(*memo)
 	if !ok {
 		return nil, errForeignMemo
+	}
+	if m.length != len(base.State) {
+		return nil, fmt.Errorf("learned: the baseline has %d bytes, but its memo is of a state of %d", len(base.State), m.length)
 	}
 	return m, nil
 }

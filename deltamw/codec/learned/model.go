@@ -2,31 +2,45 @@ package learned
 
 import rc "github.com/tickdelta/tickdelta/deltamw/internal/rangecoder"
 
+// model holds the odds of all symbols.
 type model struct {
-	tracked  [256]rc.Symbols
-	fresh    [16]rc.Symbols
-	high     [4]rc.Symbols
-	low      [16]rc.Symbols
-	jumps    [4]rc.Symbols
-	literals rc.Number
-	length   rc.Number
-	shift    [3]rc.Number
-	gap      [16]rc.Symbols
-	toEnd    [2]rc.Prob
-	more     [16]rc.Prob
+	changes rc.Mixer
+	topics  rc.SharedMixer
 }
 
-func initialModel() model {
-	var m model
-	even := rc.NewSymbols([16]uint16{1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1}, 8)
-	for _, s := range [][]rc.Symbols{m.tracked[:], m.fresh[:], m.high[:], m.low[:], m.jumps[:], m.gap[:]} {
-		for i := range s {
-			s[i] = even
-		}
-	}
-	m.literals, m.length = rc.NewNumber(), rc.NewNumber()
-	for i := range m.shift {
-		m.shift[i] = rc.NewNumber()
-	}
-	return m
+// A topic is something other than a change that a symbol can say. Topics are
+// rarer and have many contexts, which are hashed into the shared rows.
+const (
+	topicPlace = iota
+	topicKind
+	topicSkip
+	topicLiterals
+	topicOperand
+	topicDigit
+	topicHigh
+	topicLow
+)
+
+const (
+	golden  = 0x9E3779B1
+	maxSeen = 1 << 20
+)
+
+// changeRate and eventRate say how fast to learn: fast at first, then slowly.
+func changeRate(seen int) uint8 { return uint8(20 + 100*4096/(seen+4096)) }
+func eventRate(seen int) uint8  { return uint8(64 + 160*512/(seen+512)) }
+
+// about returns the rows for a topic in four contexts.
+func about(topic, a, b, c, d uint32) uint32 {
+	topic <<= 2
+	return (a<<5+topic)*golden>>24 | (b<<5+topic+1)*golden>>24<<8 | (c<<5+topic+2)*golden>>24<<16 | (d<<5+topic+3)*golden>>24<<24
 }
+
+func bit(b bool) uint32 {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+func abs(v int) int { return max(v, -v) }

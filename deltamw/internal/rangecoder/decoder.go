@@ -11,6 +11,8 @@ type Decoder struct {
 
 	pending     uint64
 	pendingBits uint
+
+	mixing
 }
 
 // Reset starts on payload, which the decoder refers to until the next Reset.
@@ -37,9 +39,6 @@ func (d *Decoder) Bit(p *Prob) uint32 {
 	}
 	return bit
 }
-
-// Flag decodes a bit as a bool.
-func (d *Decoder) Flag(p *Prob) bool { return d.Bit(p) != 0 }
 
 // Symbol decodes a symbol below [SymbolCount] and adapts m.
 func (d *Decoder) Symbol(m *Symbols) uint32 {

@@ -22,15 +22,14 @@ type Encoder struct {
 	pending     uint64 // raw bits not yet in raw
 	pendingBits uint
 	raw         []byte
+
+	mixing
 }
 
 // Reset starts a payload that Finish appends to dst.
 func (e *Encoder) Reset(dst []byte) {
 	*e = Encoder{width: 1<<64 - 1, out: dst, start: len(dst), raw: e.raw[:0]}
 }
-
-// Len returns the size of the payload so far, short by at most 12 bytes.
-func (e *Encoder) Len() int { return len(e.out) - e.start + len(e.raw) }
 
 // Bit codes bit, which is 0 or 1, and adapts p.
 func (e *Encoder) Bit(p *Prob, bit uint32) {
@@ -42,15 +41,6 @@ func (e *Encoder) Bit(p *Prob, bit uint32) {
 	if e.width < minWidth {
 		e.shift()
 	}
-}
-
-// Flag codes a bool as a bit.
-func (e *Encoder) Flag(p *Prob, set bool) {
-	var bit uint32
-	if set {
-		bit = 1
-	}
-	e.Bit(p, bit)
 }
 
 // Symbol codes symbol, which is below [SymbolCount], and adapts m.

@@ -1,6 +1,6 @@
 // Package rangecoder is the adaptive range coder of the learned codecs. It
-// codes single bits ([Prob]), one of sixteen symbols in a single step
-// ([Symbols]), numbers ([Number]) and raw bits, in integer arithmetic only.
+// codes single bits ([Prob]), one of sixteen symbols given one context
+// ([Symbols]) or several ([Mixer]), and raw bits, in integer arithmetic only.
 // docs/codecs/range-coder.md specifies the bytes.
 //
 // Models are plain values without pointers, so a memo copies them by

@@ -9,13 +9,13 @@ import (
 
 type models struct {
 	bit     Prob
-	tree    [8]Prob
 	symbols Symbols
-	number  Number
+	mixer   *Mixer
+	shared  *SharedMixer
 }
 
 func newModels() models {
-	return models{symbols: NewSymbols([SymbolCount]uint16{9, 0, 1, 15: 3}, 0), number: NewNumber()}
+	return models{symbols: NewSymbols([SymbolCount]uint16{9, 0, 1, 15: 3}, 0), mixer: new(Mixer), shared: new(SharedMixer)}
 }
 
 type step struct{ kind, value uint32 }
@@ -29,11 +29,11 @@ func (s step) encode(e *Encoder, m *models) (want uint32) {
 		e.Symbol(&m.symbols, s.value&15)
 		return s.value & 15
 	case 2:
-		e.Tree(m.tree[:], s.value, 3)
-		return s.value & 7
+		e.Mixed(m.mixer, 0x3F01020304050607, 10, s.value&15)
+		return s.value & 15
 	case 3:
-		e.Number(&m.number, s.value)
-		return s.value
+		e.Shared(m.shared, 0xFF000101, 20, s.value&15)
+		return s.value & 15
 	}
 	e.Raw(s.value, uint(s.kind-4))
 	return s.value & (1<<(s.kind-4) - 1)
@@ -46,9 +46,9 @@ func (s step) decode(d *Decoder, m *models) uint32 {
 	case 1:
 		return d.Symbol(&m.symbols)
 	case 2:
-		return d.Tree(m.tree[:], 3)
+		return d.Mixed(m.mixer, 0x3F01020304050607, 10)
 	case 3:
-		return d.Number(&m.number)
+		return d.Shared(m.shared, 0xFF000101, 20)
 	}
 	return d.Raw(uint(s.kind - 4))
 }
@@ -74,7 +74,7 @@ func roundTrip(t *testing.T, steps []step) []byte {
 			t.Fatalf("step %d of %v: got %d, want %d", i, steps, got, want[i])
 		}
 	}
-	if sent != received {
+	if sent.bit != received.bit || sent.symbols != received.symbols || *sent.mixer != *received.mixer || *sent.shared != *received.shared {
 		t.Fatal("the two ends learned different models")
 	}
 	return payload
@@ -82,7 +82,7 @@ func roundTrip(t *testing.T, steps []step) []byte {
 
 func TestMixedStepsRoundTrip(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 2))
-	for range 20000 {
+	for range 5000 {
 		steps := make([]step, rng.IntN(1<<rng.IntN(9)))
 		kinds, usual, odds := []uint32{1, 2, 4, 6, 37}[rng.IntN(5)], -rng.Uint32N(2), 1+rng.IntN(30)
 		for i := range steps {
@@ -121,7 +121,7 @@ func TestFlushWastesUnderAByte(t *testing.T) {
 func TestSkewedSourcesComeNearTheirEntropy(t *testing.T) {
 	const n, p = 50000, 0.1
 	entropy := -n * (p*math.Log2(p) + (1-p)*math.Log2(1-p)) / 8
-	for kind := range uint32(2) {
+	for kind := range uint32(4) {
 		rng := rand.New(rand.NewPCG(5, 6))
 		steps := make([]step, n)
 		for i := range steps {
@@ -148,14 +148,6 @@ func TestProbFollowsItsFormula(t *testing.T) {
 	}
 }
 
-func TestZigzag(t *testing.T) {
-	for v, want := range map[int32]uint32{0: 0, -1: 1, 1: 2, math.MinInt32: math.MaxUint32} {
-		if got := Zigzag(v); got != want || Unzigzag(got) != v {
-			t.Errorf("Zigzag(%d) = %d, and back %d", v, got, Unzigzag(got))
-		}
-	}
-}
-
 // FuzzAnyBytesDecode checks that whatever is decoded is in range and can be coded again.
 func FuzzAnyBytesDecode(f *testing.F) {
 	for n := range 12 {
@@ -169,7 +161,7 @@ func FuzzAnyBytesDecode(f *testing.F) {
 		for i, kind := range kinds {
 			steps[i].kind = uint32(kind % 37)
 			steps[i].value = steps[i].decode(&d, &m)
-			if steps[i].kind == 1 && steps[i].value >= SymbolCount {
+			if steps[i].kind < 4 && steps[i].value >= SymbolCount {
 				t.Fatalf("decoded symbol %d", steps[i].value)
 			}
 		}

@@ -1,0 +1,105 @@
+package learned
+
+import (
+	"encoding/binary"
+	"math/bits"
+)
+
+// nearby lists the small shifts, as when a number or a string changes length.
+var nearby = func() (shifts []candidate) {
+	for n := int32(1); n <= 16; n++ {
+		price := 60 + 8*int32(bits.Len32(uint32(n)))
+		shifts = append(shifts, candidate{-n, price}, candidate{n, price})
+	}
+	return shifts
+}()
+
+// search returns a source from which the bytes at pos cost less than cost, or -1.
+func (a *aligner) search(pos, cost int) int {
+	// The budget keeps input that is made to be slow from searching at every byte.
+	if a.searches > 32+(pos-a.baseLen)/8 {
+		return -1
+	}
+	a.searches++
+	inside, best := below(a.end-pos), -1
+	try := func(candidates []candidate, origin int) {
+		if source, c := cheapest(a.window, a.tracked, candidates, origin, pos, cost, inside); source >= 0 {
+			best, cost = source, c
+		}
+	}
+	try(nearby, pos-a.distance)
+	familiar := int32(72)
+	a.candidates = append(a.candidates[:0],
+		candidate{int32(pos - (a.end - a.baseLen)), familiar}, // the two states end alike
+		candidate{int32(pos - a.former), familiar},
+		candidate{int32(a.home), familiar})
+	try(a.candidates, 0)
+	if cost >= 100 {
+		try(a.lookUp(pos), 0)
+	}
+	return best
+}
+
+// lookUp returns the sources that the index has for the bytes around pos.
+func (a *aligner) lookUp(pos int) []candidate {
+	x := &a.index
+	if x.upTo == 0 {
+		x.build(a.window, a.baseLen, a.end)
+	}
+	// The target is worth indexing once the baseline has run out.
+	if pos-a.distance < a.baseLen {
+		x.upTo = max(x.upTo, pos)
+	}
+	x.extend(a.window, pos)
+
+	var sources [64]int32
+	n, previous := 0, -1
+	window, table, shift := a.window, x.table, x.shift
+	for p, end := max(pos-4, 0), min(pos+20, a.end); p < end; p++ {
+		word := binary.LittleEndian.Uint64(window[p:])
+		hit := int(table[slot(word, shift)])
+		source := hit + pos - p
+		sources[n&63] = int32(source)
+		good := int(bit(binary.LittleEndian.Uint32(window[hit:]) == uint32(word)) & bit(source != previous) & bit(uint32(word) != 0))
+		n += good
+		previous += (source - previous) & -good
+	}
+	found := a.candidates[:0]
+	for _, source := range sources[:n] {
+		s := int(source)
+		way := min(abs(pos-s-a.distance), abs(s-a.home), abs(pos-s))
+		found = append(found, candidate{source, int32(84 + 4*bits.Len(uint(way)))})
+	}
+	a.candidates = found
+	return found
+}
+
+// index finds earlier positions by their first five bytes. It is built only
+// when a search needs it.
+type index struct {
+	table []int32
+	shift uint
+	upTo  int // 0 until it is built
+}
+
+func (x *index) reset() { x.upTo = 0 }
+
+func slot(word uint64, shift uint) uint64 { return word << 24 * 0x9E3779B185EBCA87 >> (shift & 63) }
+
+func (x *index) build(window []byte, baseLen, end int) {
+	stride := 4
+	size := min(max(bits.Len(uint(max(baseLen, end-baseLen)/stride)), 8), 20)
+	shift := uint(64 - size)
+	table := append(x.table[:0], make([]int32, 1<<size)...)
+	for p := 0; p < baseLen; p += stride {
+		table[slot(binary.LittleEndian.Uint64(window[p:p+8]), shift)] = int32(p)
+	}
+	x.table, x.shift, x.upTo = table, shift, max(baseLen, 1)
+}
+
+func (x *index) extend(window []byte, pos int) {
+	// A long way was crossed without a search, so it is either dull or noise.
+	for stride := min(1+(pos-x.upTo)/32, 15); x.upTo < pos; x.upTo += stride {
+		x.table[slot(binary.LittleEndian.Uint64(window[x.upTo:]), x.shift)] = int32(x.upTo)
+	}
+}
