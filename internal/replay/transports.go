@@ -6,8 +6,10 @@ import (
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"net"
 	"slices"
+	"strconv"
 	"time"
 
 	kcpgo "github.com/xtaci/kcp-go/v5"
@@ -124,6 +126,9 @@ func listenTCP() (transport.Listener, dialer, error) {
 }
 
 func listenKCP(dataShards, parityShards int) (transport.Listener, dialer, error) {
+	if parityShards > 0 && strconv.IntSize == 32 {
+		return nil, nil, errors.New("kcp-go's FEC, which its unreliable lane needs, panics on 32-bit systems: use kcp2k or kcp-reliable")
+	}
 	wrap := func(conn net.Conn) transport.Channel {
 		session := conn.(*kcpgo.UDPSession)
 		session.SetNoDelay(1, 10, 2, 1)

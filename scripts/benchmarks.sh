@@ -1,7 +1,7 @@
 #!/bin/sh
-# Measures the tables of benchmarks.md and rewrites them in place.
+# Measures the tables of docs/benchmarks.md, and rewrites them and the chart in place.
 #
-#   TICKDELTA_DATA=/path/to/data docs/benchmarks.sh [codecs] [replay]
+#   TICKDELTA_DATA=/path/to/data scripts/benchmarks.sh [codecs] [replay]
 set -eu
 
 traces=$(cd "${TICKDELTA_DATA:?must name the folder of recordings}/traces" && pwd)
@@ -59,3 +59,4 @@ for section; do
 	' docs/benchmarks.md >"$work/page"
 	cat "$work/page" >docs/benchmarks.md
 done
+awk -f scripts/chart.awk docs/benchmarks.md >docs/chart.svg

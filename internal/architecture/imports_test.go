@@ -1,0 +1,109 @@
+package architecture
+
+import (
+	"bytes"
+	"encoding/json"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+)
+
+const (
+	module = "github.com/tickdelta/tickdelta/"
+	root   = "../.."
+)
+
+type goPackage struct {
+	ImportPath, Name, Dir, Doc string
+	Imports, Deps, CgoFiles    []string
+	TestGoFiles, XTestGoFiles  []string
+}
+
+func (p goPackage) path() string { return strings.TrimPrefix(p.ImportPath, module) }
+
+var listPackages = sync.OnceValues(func() (all []goPackage, err error) {
+	list := exec.Command("go", "list", "-json", "./...")
+	list.Dir = root
+	out, err := list.Output()
+	for decoder := json.NewDecoder(bytes.NewReader(out)); err == nil && decoder.More(); {
+		all = append(all, goPackage{})
+		err = decoder.Decode(&all[len(all)-1])
+	}
+	return all, err
+})
+
+func packages(t *testing.T) []goPackage {
+	t.Helper()
+	all, err := listPackages()
+	if err != nil || len(all) == 0 {
+		t.Fatalf("go list found %d packages: %v", len(all), err)
+	}
+	return all
+}
+
+// matches takes a package's path, or one that ends in /... for all below it too.
+func matches(pattern, path string) bool {
+	base, below := strings.CutSuffix(pattern, "/...")
+	return path == base || below && strings.HasPrefix(path, base+"/")
+}
+
+// directions says what of ours each package may import. The first rule that matches counts.
+var directions = []struct {
+	from string
+	to   []string
+}{
+	{"transport/...", []string{"transport"}},
+	{"adapters/...", []string{"adapters/...", "transport/..."}},
+	{"deltamw/internal/rangecoder", nil},
+	{"deltamw/internal/layout", nil},
+	{"deltamw/internal/schematest", []string{"deltamw/schema"}},
+	{"deltamw/internal/...", []string{"deltamw/internal/...", "deltamw/codec"}},
+	{"deltamw/schema/...", []string{"deltamw/schema", "deltamw/internal/layout"}},
+	{"deltamw/codec", nil},
+	{"deltamw/codec/codectest", []string{"deltamw/codec", "internal/testenv"}},
+	{"deltamw/codec/...", []string{"deltamw/codec", "deltamw/schema", "deltamw/internal/layout", "deltamw/internal/rangecoder"}},
+	{"deltamw", []string{"transport", "deltamw/codec", "deltamw/codec/learned", "deltamw/internal/..."}},
+	{"deltamw/metrics", []string{"deltamw"}},
+	{"plugins/plugintest", []string{"plugins", "deltamw/...", "internal/trace"}},
+	{"plugins/...", []string{"plugins/...", "deltamw/...", "transport"}},
+	{"examples/...", []string{"transport/...", "adapters/...", "deltamw/...", "plugins/...", "internal/demoworld"}},
+	{"internal/trace", nil},
+	{"internal/testenv", nil},
+	{"internal/...", []string{"transport/...", "adapters/...", "deltamw/...", "plugins/...", "internal/..."}},
+	{"cmd/...", []string{"transport/...", "adapters/...", "deltamw/...", "plugins/...", "internal/..."}},
+}
+
+func mayImport(from, to string) bool {
+	for _, rule := range directions {
+		if matches(rule.from, from) {
+			return slices.ContainsFunc(rule.to, func(pattern string) bool { return matches(pattern, to) })
+		}
+	}
+	return false
+}
+
+func TestImportsPointOneWay(t *testing.T) {
+	for _, p := range packages(t) {
+		for _, imported := range p.Imports {
+			if path, ours := strings.CutPrefix(imported, module); ours && !mayImport(p.path(), path) {
+				t.Errorf("%s imports %s", p.path(), path)
+			}
+		}
+		if len(p.CgoFiles) > 0 {
+			t.Errorf("%s uses cgo", p.path())
+		}
+	}
+}
+
+// So it pulls in no KCP, QUIC, gRPC or Prometheus.
+func TestTheCoreNeedsOnlyTheStandardLibrary(t *testing.T) {
+	all := packages(t)
+	core := all[slices.IndexFunc(all, func(p goPackage) bool { return p.path() == "deltamw" })]
+	for _, dep := range core.Deps {
+		if host, _, _ := strings.Cut(dep, "/"); strings.Contains(host, ".") && !strings.HasPrefix(dep, module) {
+			t.Errorf("deltamw pulls in %s", dep)
+		}
+	}
+}

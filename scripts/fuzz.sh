@@ -1,0 +1,16 @@
+#!/bin/sh
+# Runs every fuzz target in turn, and stops at the first finding.
+#
+#   scripts/fuzz.sh [TIME] [PACKAGE]...
+set -eu
+cd "$(dirname "$0")/.."
+
+time=${1:-5m}
+shift $(($# > 0))
+for package in $(go list "${@:-./...}"); do
+	targets=$(go test -list '^Fuzz' "$package")
+	for target in $(echo "$targets" | grep '^Fuzz'); do
+		echo "== $package $target" >&2
+		go test "$package" -run '^$' -fuzz "^$target\$" -fuzztime "$time"
+	done
+done
