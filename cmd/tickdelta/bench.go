@@ -156,5 +156,5 @@ func (b *benchCommand) addRoom(ctx context.Context, recording *trace.Trace, subj
 	if err != nil {
 		return err
 	}
-	return result.AddRoom(ctx, subject, *b.Clients, separate.EncodeNS)
+	return result.AddRoom(ctx, subject, *b.Clients, b.Passes, separate.EncodeNS)
 }

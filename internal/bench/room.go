@@ -7,6 +7,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"runtime"
+	"slices"
 	"time"
 
 	"github.com/tickdelta/tickdelta/deltamw"
@@ -22,8 +23,11 @@ const (
 	// The handshakes are done within leadIn ticks, in which nothing is published.
 	leadIn = 4 * maxAckLag
 	// Every client has a baseline after warmUp ticks, which the means leave out.
-	warmUp      = 3 * maxAckLag
-	heapSamples = 16
+	warmUp = 3 * maxAckLag
+	// A pass is timed in spans, after each of which the heap is measured.
+	maxSpans = 16
+	// No further pass begins once the earlier ones have taken this much CPU time.
+	passLimit = 10 * time.Second
 )
 
 // RoomResult is what one Room spends on its clients. Figures are means over the ticks.
@@ -44,7 +48,7 @@ type RoomResult struct {
 
 // AddRoom has a Room serve the subject's states to that many clients, and adds
 // what it costs. zstdNS is the yardstick's EncodeNS for the same trace.
-func (r *Result) AddRoom(ctx context.Context, subject Subject, clients int, zstdNS float64) error {
+func (r *Result) AddRoom(ctx context.Context, subject Subject, clients, passes int, zstdNS float64) error {
 	script, err := rehearse(ctx, subject, clients)
 	if err != nil {
 		return err
@@ -53,16 +57,41 @@ func (r *Result) AddRoom(ctx context.Context, subject Subject, clients int, zstd
 		r.FirstMismatch = script.firstMismatch
 		return nil
 	}
-	room, err := script.perform(ctx)
+	room, err := script.measure(ctx, passes)
 	if err == nil {
 		room.ZstdNS, r.RoomResult = zstdNS, &room
 	}
 	return err
 }
 
+// span is the time that a run of ticks took.
+type span struct{ cpu, wall time.Duration }
+
+// measure takes each span from the pass that ran it fastest. Every pass does the same work.
+func (s *script) measure(ctx context.Context, passes int) (result RoomResult, err error) {
+	ticks := len(s.arrivals) - s.firstTimed()
+	best := slices.Repeat([]span{{math.MaxInt64, math.MaxInt64}}, min(maxSpans, ticks))
+	for start := processClock(); passes > 0 && processClock()-start < passLimit; passes-- {
+		if result, err = s.perform(ctx, best); err != nil {
+			return RoomResult{}, err
+		}
+	}
+	var total span
+	for _, each := range best {
+		total.cpu, total.wall = total.cpu+each.cpu, total.wall+each.wall
+	}
+	result.TickNS, result.TickWallNS = per(float64(total.cpu), ticks), per(float64(total.wall), ticks)
+	return result, nil
+}
+
+func (s *script) firstTimed() int { return leadIn + min(warmUp, len(s.subject.States)/2) }
+
+func per(total float64, count int) float64 { return math.Round(100*total/float64(count)) / 100 }
+
 // perform runs the server again with the recorded packets in place of the
-// clients, so that all the time and heap of the process are the sender's.
-func (s *script) perform(ctx context.Context) (RoomResult, error) {
+// clients, so that all the time and heap of the process are the sender's. It
+// lowers the times in best where it beats them, and returns the other figures.
+func (s *script) perform(ctx context.Context, best []span) (RoomResult, error) {
 	runtime.GC() // The pools outlast one collection.
 	idleHeap := liveHeap()
 	server, err := newServer(s.subject, s.clients)
@@ -77,36 +106,31 @@ func (s *script) perform(ctx context.Context) (RoomResult, error) {
 		}
 		return ctx.Err()
 	}
-	first := leadIn + min(warmUp, len(s.subject.States)/2)
+	first := s.firstTimed()
 	if err := play(0, first); err != nil {
 		return RoomResult{}, err
 	}
 
 	before, ticks := server.stats(), len(s.arrivals)-first
-	samples := min(heapSamples, ticks)
-	var cpu, wall time.Duration
 	var heap float64
-	for i := range samples {
+	for i := range best {
 		startCPU, start := processClock(), time.Now()
-		if err := play(first+i*ticks/samples, first+(i+1)*ticks/samples); err != nil {
+		if err := play(first+i*ticks/len(best), first+(i+1)*ticks/len(best)); err != nil {
 			return RoomResult{}, err
 		}
-		cpu, wall = cpu+processClock()-startCPU, wall+time.Since(start)
+		best[i] = span{min(best[i].cpu, processClock()-startCPU), min(best[i].wall, time.Since(start))}
 		heap += liveHeap() - idleHeap
 	}
 	after := server.stats()
 	if after.SentBytes != s.sentBytes {
 		return RoomResult{}, fmt.Errorf("the timed pass sent %d bytes, and the verified one %d", after.SentBytes, s.sentBytes)
 	}
-	mean := func(total float64, count int) float64 { return math.Round(100*total/float64(count)) / 100 }
 	return RoomResult{
 		Clients:            s.clients,
-		TickNS:             mean(float64(cpu), ticks),
-		TickWallNS:         mean(float64(wall), ticks),
-		EncodesPerTick:     mean(float64(after.Encodes-before.Encodes), ticks),
-		SnapshotsPerTick:   mean(float64(after.Deltas+after.Fulls.Total()-before.Deltas-before.Fulls.Total()), ticks),
-		SentBytesPerClient: mean(float64(after.SentBytes-before.SentBytes)/float64(s.clients), ticks),
-		HeapBytesPerClient: mean(heap/float64(s.clients), samples),
+		EncodesPerTick:     per(float64(after.Encodes-before.Encodes), ticks),
+		SnapshotsPerTick:   per(float64(after.Deltas+after.Fulls.Total()-before.Deltas-before.Fulls.Total()), ticks),
+		SentBytesPerClient: per(float64(after.SentBytes-before.SentBytes)/float64(s.clients), ticks),
+		HeapBytesPerClient: per(heap/float64(s.clients), len(best)),
 	}, nil
 }
 

@@ -19,7 +19,7 @@ func serveDemoWorld(t *testing.T, c codec.Codec, clients int) *RoomResult {
 		subject.States = append(subject.States, world.AppendSnapshot(nil))
 	}
 	var result Result
-	if err := result.AddRoom(t.Context(), subject, clients, 1); err != nil || result.Mismatches > 0 {
+	if err := result.AddRoom(t.Context(), subject, clients, 2, 1); err != nil || result.Mismatches > 0 {
 		t.Fatalf("%+v, %v", result, err)
 	}
 	if result.SnapshotsPerTick != float64(clients) || result.HeapBytesPerClient <= 0 {
@@ -63,7 +63,7 @@ func BenchmarkRoom(b *testing.B) {
 				}
 				var cpu, wall, heap float64
 				for b.Loop() {
-					result, err := rehearsed.perform(b.Context())
+					result, err := rehearsed.measure(b.Context(), 3)
 					if err != nil {
 						b.Fatal(err)
 					}
