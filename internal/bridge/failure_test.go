@@ -130,8 +130,9 @@ func TestTheGameSurvivesABreakInTheLink(t *testing.T) {
 	for _, scheme := range []string{"kcp2k", "quic"} {
 		t.Run(scheme, func(t *testing.T) {
 			t.Parallel()
-			s := startServer(t, tcpGame(t, echo), "--listen="+scheme+"://"+anyPort, "--max-players=1", "--reattach-window=1m")
-			nat, flags := startTap(t, s.Addr()), []string{"--reattach-window=1m"}
+			s := startServer(t, tcpGame(t, echo), "--listen="+scheme+"://"+anyPort, "--max-players=1")
+			nat := startTap(t, s.Addr())
+			var flags []string
 			if scheme == "quic" {
 				flags = append(flags, s.pin(t))
 			}

@@ -83,7 +83,8 @@ func wantEcho(tb testing.TB, conn net.Conn, message []byte) {
 	tb.Helper()
 	must(conn.Write(message))
 	got := make([]byte, len(message)+1)
-	n, err := 0, error(nil)
+	var n int
+	var err error
 	if _, datagrams := conn.(*net.UDPConn); datagrams {
 		n, err = conn.Read(got)
 	} else {

@@ -2,6 +2,7 @@ package bridge_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"os/exec"
 	"strings"
@@ -13,6 +14,17 @@ import (
 
 func port(addr net.Addr) string { return fmt.Sprint(addr.(*net.UDPAddr).Port) }
 
+// reservePort binds a port below those that the system hands out, so that no other test is given it once it is closed.
+func reservePort(t *testing.T) net.PacketConn {
+	for range 100 {
+		if socket, err := net.ListenPacket("udp", fmt.Sprint("127.0.0.1:", 10000+rand.IntN(10000))); err == nil {
+			return socket
+		}
+	}
+	t.Fatal("found no free port")
+	return nil
+}
+
 // The game checks a digest of every state, and that at least half of them arrive.
 func TestGodotPassesThroughAPair(t *testing.T) {
 	t.Parallel()
@@ -22,7 +34,7 @@ func TestGodotPassesThroughAPair(t *testing.T) {
 		for _, loss := range []float64{0, 0.05} {
 			t.Run(fmt.Sprintf("%s/loss=%v", mode, loss), func(t *testing.T) {
 				t.Parallel()
-				reserved := must(net.ListenPacket("udp", anyPort))
+				reserved := reservePort(t)
 				own := must(netsim.NewUDPRelay(reserved.LocalAddr().String(), netsim.Config{}))
 				defer own.Close()
 				p := startPair(t, mode+"://"+own.Addr().String(), pairOptions{network: netsim.Config{Seed: 1, Loss: loss}})

@@ -32,7 +32,11 @@ import (
 // patience is a deadline that only a failure reaches, however busy the machine.
 const patience = time.Minute
 
-const anyPort = "127.0.0.1:0"
+const (
+	anyPort = "127.0.0.1:0"
+	// longWindow keeps a starved process from passing for a broken link.
+	longWindow = "--reattach-window=2m"
+)
 
 func TestMain(m *testing.M) {
 	if len(os.Args) == 3 && os.Args[1] == servePlugin {
@@ -155,7 +159,7 @@ type client struct {
 // serverConfig takes the flags of the command. The link is kcp2k unless they say otherwise.
 func serverConfig(game string, flags ...string) bridge.ServerConfig {
 	var s settings.Server
-	must(kong.Must(&s).Parse(append([]string{"--listen=kcp2k://" + anyPort, "--game=" + game}, flags...)))
+	must(kong.Must(&s).Parse(append([]string{"--listen=kcp2k://" + anyPort, "--game=" + game, longWindow}, flags...)))
 	return must(s.Resolve())
 }
 
@@ -171,7 +175,7 @@ func startServer(tb testing.TB, game string, flags ...string) server {
 func startClient(tb testing.TB, scheme, url string, flags ...string) client {
 	tb.Helper()
 	var c settings.Client
-	must(kong.Must(&c).Parse(append([]string{"--listen=" + scheme + "://" + anyPort, "--server=" + url}, flags...)))
+	must(kong.Must(&c).Parse(append([]string{"--listen=" + scheme + "://" + anyPort, "--server=" + url, longWindow}, flags...)))
 	j, log := newJournal(tb, "client")
 	started := must(bridge.NewClient(must(c.Resolve()), log))
 	tb.Cleanup(started.Close)

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 
@@ -75,6 +76,9 @@ func TestKCPMessagesKeepTheirBoundariesAtTwentyPercentLoss(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
+			if c.game.parity > 0 && strconv.IntSize == 32 {
+				t.Skip("kcp-go's FEC crashes on 32-bit systems")
+			}
 			url, conversations := c.game.serve(t)
 			p := startPair(t, url, pairOptions{both: c.flags})
 			conn := c.game.dial(t, p.client.Addr(), 4711)

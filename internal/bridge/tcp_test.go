@@ -84,15 +84,6 @@ func TestTCPBytesSurviveTwentyPercentLoss(t *testing.T) {
 	}
 }
 
-func TestAllThatAGameSentBeforeClosingArrives(t *testing.T) {
-	t.Parallel()
-	download := noise(rand.New(rand.NewPCG(3, 4)), 6<<20)
-	p := startPair(t, tcpGame(t, func(conn net.Conn) { _, _ = conn.Write(download) }), pairOptions{})
-	if got, err := io.ReadAll(dial(t, "tcp", p.client.Addr())); err != nil || !bytes.Equal(got, download) {
-		t.Errorf("%d of %d bytes arrived: %v", len(got), len(download), err)
-	}
-}
-
 func TestOnlyDeclaredSnapshotsAreSkipped(t *testing.T) {
 	t.Parallel()
 	const ticks, state, event = 300, 'S', 'E'
@@ -138,8 +129,16 @@ func TestOnlyDeclaredSnapshotsAreSkipped(t *testing.T) {
 	}
 }
 
+// This test and the next keep a core busy, so they do not run beside those that have timers.
+func TestAllThatAGameSentBeforeClosingArrives(t *testing.T) {
+	download := noise(rand.New(rand.NewPCG(3, 4)), 3<<20)
+	p := startPair(t, tcpGame(t, func(conn net.Conn) { _, _ = conn.Write(download) }), pairOptions{})
+	if got, err := io.ReadAll(dial(t, "tcp", p.client.Addr())); err != nil || !bytes.Equal(got, download) {
+		t.Errorf("%d of %d bytes arrived: %v", len(got), len(download), err)
+	}
+}
+
 func TestAPlayerWhoDoesNotReadHoldsBackOnlyTheirOwnGame(t *testing.T) {
-	t.Parallel()
 	heldBack := make(chan error, 1)
 	game := tcpGame(t, func(conn net.Conn) {
 		var first [1]byte

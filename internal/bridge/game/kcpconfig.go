@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	kcpgo "github.com/xtaci/kcp-go/v5"
@@ -64,6 +65,8 @@ func (k KCPConfig) Check() error {
 		return fmt.Errorf("kcp-cipher %s needs a key, from kcp-key-file or BRIDGE_KCP_KEY", k.Cipher)
 	case (k.DataShards == 0) != (k.ParityShards == 0) || k.DataShards+k.ParityShards > 256:
 		return errors.New("kcp-data-shards and kcp-parity-shards go together, and add up to at most 256")
+	case k.ParityShards > 0 && strconv.IntSize == 32:
+		return errors.New("kcp-parity-shards needs a 64-bit build: kcp-go's FEC crashes on 32-bit systems")
 	}
 	_, err := k.crypt()
 	return err

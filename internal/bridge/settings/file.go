@@ -12,6 +12,9 @@ import (
 	"github.com/pelletier/go-toml/v2"
 )
 
+// pasted is what copying from a web page or a word processor brings along.
+const pasted = "\u00a0\u2018\u2019\u201c\u201d"
+
 // fields returns the settings of a *Server or a *Client by their names.
 func fields(settings any) map[string]reflect.Value {
 	value, named := reflect.ValueOf(settings).Elem(), map[string]reflect.Value{}
@@ -117,6 +120,9 @@ func (f *File) locate(err error, known map[string]reflect.Value) error {
 	line, _ := decode.Position()
 	if name := strings.Join(decode.Key(), "."); known[name].IsValid() && strings.Contains(message, "cannot ") {
 		message = fmt.Sprintf("%s must be %s", name, describe(known[name].Type()))
+	}
+	if lines := bytes.Split(f.text, []byte("\n")); known == nil && line >= 1 && line <= len(lines) && bytes.ContainsAny(lines[line-1], pasted) {
+		message = "the line has a no-break space or a curly quote; type it again with plain ones"
 	}
 	return fmt.Errorf("%s:%d: %s", f.path, line, message)
 }

@@ -61,7 +61,7 @@ func savedForms(text string) map[string]string {
 	crlf := strings.ReplaceAll(text, "\n", "\r\n")
 	return map[string]string{
 		"clean": text, "bom": "\ufeff" + text, "crlf": crlf, "bom and crlf": "\ufeff" + crlf,
-		"utf-16": inUTF16(crlf), "no last newline": strings.TrimSpace(text), "blank lines": "\n" + text + "\n\n",
+		"cr": strings.ReplaceAll(text, "\n", "\r"), "utf-16": inUTF16(crlf), "no last newline": strings.TrimSpace(text), "blank lines": "\n" + text + "\n\n",
 	}
 }
 
@@ -109,6 +109,8 @@ func TestAMistakeInAFileIsNamedWithItsLine(t *testing.T) {
 		`snapshots = ["chanel=0"]`:                    `:3: snapshots rule "chanel=0": no key "chanel"`,
 		`admin = localhost:9000`:                      `:3: `,
 		`game = "udp://127.0.0.1:1"`:                  `already defined`,
+		"max-players\u00a0= 4":                        `:3: the line has a no-break space`,
+		`admin = “:1”`:                                `:3: the line has a no-break space or a curly quote`,
 		`max-players = 0`:                             `max-players is 0, outside 1 to`,
 		`log-level = "loud"`:                          `log-level is "loud", not one of`,
 		`admin = "9000"`:                              `admin: "9000" is not HOST:PORT`,

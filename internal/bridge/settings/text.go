@@ -17,7 +17,10 @@ const (
 	maxSecret = 512
 )
 
-// readText reads a file as any editor may have saved it: in UTF-8, or with a byte-order mark in UTF-8 or UTF-16.
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+// readText reads a file as any editor may have saved it: with any line ends, and in
+// UTF-8 unless a byte-order mark says UTF-16.
 func readText(path Path) ([]byte, error) {
 	file, err := os.Open(string(path))
 	if err != nil {
@@ -28,7 +31,7 @@ func readText(path Path) ([]byte, error) {
 	if err == nil && len(text) > maxFile {
 		return nil, fmt.Errorf("%s is larger than %d bytes", path, maxFile)
 	}
-	return text, err
+	return []byte(lineEnds.Replace(string(text))), err
 }
 
 // readSecret returns the secret of a file or else a variable, or "" if neither
@@ -47,7 +50,7 @@ func readSecret(setting string, path Path, variable string) (string, error) {
 	switch {
 	case given && secret == "":
 		return "", fmt.Errorf("%s is empty", source)
-	case strings.ContainsAny(secret, "\r\n"):
+	case strings.Contains(secret, "\n"):
 		return "", fmt.Errorf("%s has more than one line", source)
 	case strings.ContainsFunc(secret, func(r rune) bool { return r > unicode.MaxASCII || !unicode.IsPrint(r) }):
 		return "", fmt.Errorf("%s has a character that is not printable ASCII", source)

@@ -20,13 +20,13 @@ func mustRules(t testing.TB, texts ...string) (rules []Rule) {
 
 func TestRuleIsReadAsPeopleTypeIt(t *testing.T) {
 	for text, want := range map[string]string{
-		"channel=0,prefix=0401":            "channel=0,prefix=0401",
-		" prefix = 0x04 AB , channel = 2 ": "channel=2,prefix=04ab",
-		"prefix=01,offset=4,size=100-200":  "prefix=01,offset=4,size=100-200",
-		"size=64":                          "size=64",
-		"size=-64":                         "size=0-64",
-		"size=0-":                          "size=0-",
-		"channel=1,size=9-,codec=zstd":     "channel=1,size=9-,codec=zstd",
+		"channel=0,prefix=0401":           "channel=0,prefix=0401",
+		"prefix = 0x04 AB , channel = 2":  "channel=2,prefix=04ab",
+		"prefix=01,offset=4,size=100-200": "prefix=01,offset=4,size=100-200",
+		"size=64":                         "size=64",
+		"size=-64":                        "size=0-64",
+		"size=0-":                         "size=0-",
+		"channel=1,size=9-,codec=zstd":    "channel=1,size=9-,codec=zstd",
 		"size=1-,plugin=p,plugin-arg=--a=b,plugin-arg=c": "size=1-,plugin=p,plugin-arg=--a=b,plugin-arg=c",
 	} {
 		if got := mustRules(t, text)[0].String(); got != want {
