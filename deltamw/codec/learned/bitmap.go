@@ -22,7 +22,7 @@ func (b bitmap) set(i int) { b[i>>3] |= 1 << (i & 7) }
 
 // from returns the stretch of bits that starts at i.
 func (b bitmap) from(i int) uint64 {
-	return binary.LittleEndian.Uint64(b[i>>3:]) >> (i & 7) & (1<<stretch - 1)
+	return binary.LittleEndian.Uint64(b[i>>3:i>>3+8]) >> (i & 7) & (1<<stretch - 1)
 }
 
 // below returns a mask of the lowest n bits, or of a whole stretch. n is not negative.
@@ -52,10 +52,20 @@ func (b bitmap) find(i, end, rank int) int {
 
 // merge sets the n bits from i on wherever src has them from j on.
 func (b bitmap) merge(i int, src bitmap, j, n int) {
-	for ; n > 0; i, j, n = i+stretch, j+stretch, n-stretch {
-		if w := src.from(j) & below(n); w != 0 {
-			word := b[i>>3:]
-			binary.LittleEndian.PutUint64(word, binary.LittleEndian.Uint64(word)|w<<(i&7))
+	if n <= 0 {
+		return
+	}
+	// After the bits up to a byte of b, whole words can go without overlapping.
+	head := min(-i&7, n)
+	b[i>>3] |= byte(src.from(j) & below(head) << (i & 7))
+	i, j, n = i+head, j+head, n-head
+	to, from, shift := b[i>>3:], src[j>>3:], j&7
+	for at := 0; n > 0; at, n = at+8, n-64 {
+		in, out := from[at:at+9], to[at:at+8]
+		w := binary.LittleEndian.Uint64(in)>>shift | uint64(in[8])<<56<<(8-shift)
+		if n < 64 {
+			w &= 1<<n - 1
 		}
+		binary.LittleEndian.PutUint64(out, binary.LittleEndian.Uint64(out)|w)
 	}
 }

@@ -95,6 +95,15 @@ next:
 	DIFFER((SI)(BX*1), 32(SI)(BX*1))
 	ANDQ    inside+64(FP), AX
 
+	// Most candidates lose on their differences alone.
+	MOVQ    AX, R14
+	WEIGH(R14)
+	MOVLQSX -4(DI), CX
+	LEAQ    (R14)(R14*4), R14
+	ADDQ    CX, R14
+	CMPQ    R14, R11
+	JGE     next
+
 	// DX gets the differences without a track, and R13 those that start a run.
 	MOVQ BX, DX
 	SHRQ $3, DX
@@ -108,15 +117,11 @@ next:
 	NOTQ R13
 	ANDQ DX, R13
 
-	WEIGH(AX)
 	WEIGH(DX)
 	WEIGH(R13)
-	LEAQ    (AX)(AX*4), AX
 	LEAQ    (DX)(DX*2), DX
-	MOVLQSX -4(DI), CX
+	LEAQ    (R14)(R13*8), AX
 	ADDQ    DX, AX
-	LEAQ    (CX)(R13*8), CX
-	ADDQ    CX, AX
 	CMPQ    AX, R11
 	CMOVQLT AX, R11
 	CMOVQLT BX, R12

@@ -56,11 +56,11 @@ func (a *aligner) lookUp(pos int) []candidate {
 	n, previous := 0, -1
 	window, table, shift := a.window, x.table, x.shift
 	for p, end := max(pos-4, 0), min(pos+20, a.end); p < end; p++ {
-		word := binary.LittleEndian.Uint64(window[p:])
+		word := binary.LittleEndian.Uint64(window[p:p+8])
 		hit := int(table[slot(word, shift)])
 		source := hit + pos - p
 		sources[n&63] = int32(source)
-		good := int(bit(binary.LittleEndian.Uint32(window[hit:]) == uint32(word)) & bit(source != previous) & bit(uint32(word) != 0))
+		good := int(bit(binary.LittleEndian.Uint32(window[hit:hit+4]) == uint32(word)) & bit(source != previous) & bit(uint32(word) != 0))
 		n += good
 		previous += (source - previous) & -good
 	}
@@ -84,22 +84,30 @@ type index struct {
 
 func (x *index) reset() { x.upTo = 0 }
 
-func slot(word uint64, shift uint) uint64 { return word << 24 * 0x9E3779B185EBCA87 >> (shift & 63) }
+func slot(word uint64, shift uint) uint64 {
+	const fiveBytes = 0x9E3779B185 << 24
+	return word * fiveBytes >> (shift & 63)
+}
 
+// build indexes every fourth position of the baseline.
 func (x *index) build(window []byte, baseLen, end int) {
-	stride := 4
-	size := min(max(bits.Len(uint(max(baseLen, end-baseLen)/stride)), 8), 20)
+	size := min(max(bits.Len(uint(max(baseLen, end-baseLen)/4)), 8), 20)
 	shift := uint(64 - size)
 	table := append(x.table[:0], make([]int32, 1<<size)...)
-	for p := 0; p < baseLen; p += stride {
-		table[slot(binary.LittleEndian.Uint64(window[p:p+8]), shift)] = int32(p)
+	for p := 0; p < baseLen-16; p += 16 {
+		w := window[p : p+20]
+		table[slot(binary.LittleEndian.Uint64(w), shift)] = int32(p)
+		table[slot(binary.LittleEndian.Uint64(w[4:]), shift)] = int32(p + 4)
+		table[slot(binary.LittleEndian.Uint64(w[8:]), shift)] = int32(p + 8)
+		table[slot(binary.LittleEndian.Uint64(w[12:]), shift)] = int32(p + 12)
 	}
-	x.table, x.shift, x.upTo = table, shift, max(baseLen, 1)
+	x.table, x.shift, x.upTo = table, shift, max(baseLen-16, 0)
+	x.extend(window, max(baseLen, 1))
 }
 
 func (x *index) extend(window []byte, pos int) {
 	// A long way was crossed without a search, so it is either dull or noise.
 	for stride := min(1+(pos-x.upTo)/32, 15); x.upTo < pos; x.upTo += stride {
-		x.table[slot(binary.LittleEndian.Uint64(window[x.upTo:]), x.shift)] = int32(x.upTo)
+		x.table[slot(binary.LittleEndian.Uint64(window[x.upTo:x.upTo+8]), x.shift)] = int32(x.upTo)
 	}
 }
