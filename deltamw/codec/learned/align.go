@@ -112,7 +112,7 @@ func (a *aligner) drifts(pos int) bool {
 // probes at growing steps, so that incompressible input costs little.
 func (a *aligner) crossNoise(pos int) int {
 	a.closeCopy(a.trimmed(pos))
-	for step := 6; pos < a.end-8; step = min(step+step/4, 1024) {
+	for step := 6; pos < a.end-8; step = min(step+step/2, 1024) {
 		pos = min(pos+step, a.end-8)
 		wrong := a.differences(pos, a.distance)
 		source := a.search(pos, copyCost(wrong, a.tracked.from(pos-a.distance)))

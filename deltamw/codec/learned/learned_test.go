@@ -5,7 +5,10 @@ import (
 
 	"github.com/tickdelta/tickdelta/deltamw/codec/codectest"
 	"github.com/tickdelta/tickdelta/deltamw/codec/learned"
+	"github.com/tickdelta/tickdelta/internal/bench"
 )
+
+func init() { learned.CPUTime = bench.Time }
 
 func TestContract(t *testing.T) { codectest.Run(t, learned.New(), codectest.Options{ZeroAllocs: true}) }
 

@@ -1,7 +1,5 @@
 package learned
 
-import "encoding/binary"
-
 const (
 	// maxTrackedLiterals is the longest run of literals that gets tracks. Such
 	// a run is likely to be part of a number that grew.
@@ -36,11 +34,10 @@ func (f *frame) literals(n int) {
 
 func (f *frame) rawLiterals(run []byte) {
 	f.pos += len(run)
-	for ; len(run) >= 4; run = run[4:] {
-		binary.LittleEndian.PutUint32(run, f.raw(binary.LittleEndian.Uint32(run), 32))
-	}
-	for i, v := range run {
-		run[i] = byte(f.raw(uint32(v), 8))
+	if f.decoding {
+		f.in.RawBytes(run)
+	} else {
+		f.out.RawBytes(run)
 	}
 }
 

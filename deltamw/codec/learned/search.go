@@ -56,7 +56,7 @@ func (a *aligner) lookUp(pos int) []candidate {
 	n, previous := 0, -1
 	window, table, shift := a.window, x.table, x.shift
 	for p, end := max(pos-4, 0), min(pos+20, a.end); p < end; p++ {
-		word := binary.LittleEndian.Uint64(window[p:p+8])
+		word := binary.LittleEndian.Uint64(window[p : p+8])
 		hit := int(table[slot(word, shift)])
 		source := hit + pos - p
 		sources[n&63] = int32(source)

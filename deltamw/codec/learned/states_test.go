@@ -128,3 +128,5 @@ func flipped(rng *rand.Rand, state []byte, n int) []byte {
 	}
 	return state
 }
+
+func textStates(rng *rand.Rand, n int) [][]byte { return match(rng, textLayout, 12, n, false) }

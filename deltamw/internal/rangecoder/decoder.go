@@ -65,6 +65,19 @@ func (d *Decoder) Raw(n uint) uint32 {
 	return uint32(v)
 }
 
+// RawBytes fills b with raw bits.
+func (d *Decoder) RawBytes(b []byte) {
+	for n := d.pendingBits; len(b) >= 8 && d.back >= 8; b = b[8:] {
+		d.back -= 8
+		word := binary.BigEndian.Uint64(d.in[d.back:])
+		binary.LittleEndian.PutUint64(b, d.pending|word<<n)
+		d.pending = word >> (64 - n)
+	}
+	for i := range b {
+		b[i] = byte(d.Raw(8))
+	}
+}
+
 func (d *Decoder) shift() {
 	var next uint32
 	if rest := d.in[d.front:]; len(rest) >= 4 {

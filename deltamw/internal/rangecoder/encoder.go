@@ -66,6 +66,20 @@ func (e *Encoder) Raw(v uint32, n uint) {
 	}
 }
 
+// RawBytes is Raw of 8 bits for each byte of b.
+func (e *Encoder) RawBytes(b []byte) {
+	raw, pending, n := e.raw, e.pending, e.pendingBits
+	for ; len(b) >= 8; b = b[8:] {
+		word := binary.LittleEndian.Uint64(b)
+		raw = binary.LittleEndian.AppendUint64(raw, pending|word<<n)
+		pending = word >> (64 - n)
+	}
+	e.raw, e.pending = raw, pending
+	for _, v := range b {
+		e.Raw(uint32(v), 8)
+	}
+}
+
 func (e *Encoder) shift() {
 	if e.low < e.floor {
 		e.carry()
@@ -117,8 +131,12 @@ func (e *Encoder) Finish() []byte {
 	if len(e.raw) > 0 {
 		e.raw[len(e.raw)-1] = byte(e.low >> 56)
 	}
-	for i := len(e.raw) - 1; i >= 0; i-- {
-		out = append(out, e.raw[i])
+	raw := e.raw
+	for ; len(raw) >= 8; raw = raw[:len(raw)-8] {
+		out = binary.BigEndian.AppendUint64(out, binary.LittleEndian.Uint64(raw[len(raw)-8:]))
+	}
+	for i := len(raw) - 1; i >= 0; i-- {
+		out = append(out, raw[i])
 	}
 	for len(e.raw) == 0 && len(out) > e.start && out[len(out)-1] == 0 {
 		out = out[:len(out)-1]

@@ -95,6 +95,32 @@ func TestMixedStepsRoundTrip(t *testing.T) {
 	}
 }
 
+func TestRawBytesEqualRawOfEachByte(t *testing.T) {
+	const text = "thirty bytes, at any bit phase"
+	for phase := range uint32(33) {
+		for n := range len(text) {
+			steps := []step{{4 + phase, 0x5A5A5A5A}}
+			for _, v := range []byte(text[:n]) {
+				steps = append(steps, step{4 + 8, uint32(v)})
+			}
+			want := roundTrip(t, append(steps, step{4 + 3, 5}))
+			var e Encoder
+			e.Reset(nil)
+			e.Raw(0x5A5A5A5A, uint(phase))
+			e.RawBytes([]byte(text[:n]))
+			e.Raw(5, 3)
+			var d Decoder
+			d.Reset(want)
+			d.Raw(uint(phase))
+			got := make([]byte, n)
+			d.RawBytes(got)
+			if payload := e.Finish(); !bytes.Equal(payload, want) || string(got) != text[:n] || d.Raw(3) != 5 {
+				t.Fatalf("%d bytes after %d bits: wrote %x, want %x; read %q", n, phase, payload, want, got)
+			}
+		}
+	}
+}
+
 func TestZerosCostNothing(t *testing.T) {
 	if payload := roundTrip(t, []step{{0, 0}, {1, 0}, {2, 0}, {3, 0}}); len(payload) != 0 {
 		t.Errorf("payload is %x, want none", payload)
