@@ -29,9 +29,11 @@ const (
 // kind describes messages that the bridge sorts together. The bridge sorts each
 // player's by likeness alone, and a description is what carries over between players.
 type kind struct {
-	direction   model.Direction
-	channel     uint8
+	direction model.Direction
+	channel   uint8
+	// prefix is how the messages' openings begin.
 	prefix      []byte
+	framing     tunnel.Framing
 	least, most int
 
 	messages, bytes int64
@@ -43,8 +45,20 @@ type kind struct {
 
 func (k *kind) mean() int { return int(k.bytes / k.messages) }
 
-// admits leaves room for the first few of a kind, which the bridge has not sorted yet.
-func (k *kind) admits(size int) bool { return 2*size >= k.least && size <= 2*k.most }
+// opening returns the part of a message that may hold its type, and where that
+// starts. It leaves out a length field, which tells nothing and may change.
+func (k *kind) opening(data []byte) (part []byte, offset int) {
+	if k.framing.Offset > 0 {
+		return data[:min(k.framing.Offset, len(data))], 0
+	}
+	return data[min(k.framing.Width, len(data)):], k.framing.Width
+}
+
+func (k *kind) describes(m tunnel.Message) bool {
+	opening, _ := k.opening(m.Data)
+	// The sizes leave room for the first few of a kind, which the bridge has not sorted yet.
+	return k.channel == m.Channel && 2*len(m.Data) >= k.least && len(m.Data) <= 2*k.most && bytes.HasPrefix(opening, k.prefix)
+}
 
 func (k *kind) absorb(other *kind) {
 	k.prefix = k.prefix[:commonLength(k.prefix, other.prefix)]
@@ -124,8 +138,7 @@ func (c *catalog) classify(direction model.Direction, m tunnel.Message) (best *k
 	size := len(m.Data)
 	distance := func(k *kind) int { return max(k.mean()-size, size-k.mean()) }
 	for _, k := range c[direction] {
-		if k.channel == m.Channel && k.admits(size) && bytes.HasPrefix(m.Data, k.prefix) &&
-			(best == nil || cmp.Or(len(k.prefix)-len(best.prefix), distance(best)-distance(k)) > 0) {
+		if k.describes(m) && (best == nil || cmp.Or(len(k.prefix)-len(best.prefix), distance(best)-distance(k)) > 0) {
 			best = k
 		}
 	}
@@ -170,7 +183,8 @@ func (p *pile) add(data []byte) {
 	p.messages++
 	p.bytes += int64(len(data))
 	p.least, p.most = min(p.least, len(data)), max(p.most, len(data))
-	begins := headOf(data)
+	opening, _ := p.opening(data)
+	begins := headOf(opening)
 	if at := slices.IndexFunc(p.heads, func(h head) bool { return bytes.Equal(h.bytes, begins) }); at >= 0 {
 		p.heads[at].count++
 	} else if len(p.heads) < maxHeads {
@@ -200,16 +214,17 @@ type sorting struct {
 	catalog *catalog
 	total   *[2]int64
 	player  int
+	framing tunnel.Framing
 	packers [2]*tunnel.Packer
 	piles   [2][]*pile
 }
 
 func (a *Analysis) findKinds(ctx context.Context) error {
-	terms := tunnel.TermsFor(a.game.protocol.Game, nil)
+	terms, framing := tunnel.TermsFor(a.game.protocol.Game, nil), a.game.protocol.Framing
 	var total [2]int64
 	err := a.follow(ctx, pass{step: "sorting messages", join: func(p *player) follower {
 		return &sorting{
-			catalog: &a.catalog, total: &total, player: p.number,
+			catalog: &a.catalog, total: &total, player: p.number, framing: framing,
 			packers: [2]*tunnel.Packer{tunnel.NewPacker(terms, nil), tunnel.NewPacker(terms, nil)},
 		}
 	}})
@@ -232,7 +247,9 @@ func (s *sorting) message(_ time.Duration, direction model.Direction, m tunnel.M
 	}
 	if at < 0 {
 		at = len(piles)
-		piles = append(piles, &pile{stream: stream, kind: kind{direction: direction, channel: m.Channel, least: len(m.Data), owner: s.player}})
+		piles = append(piles, &pile{stream: stream, kind: kind{
+			direction: direction, channel: m.Channel, framing: s.framing, least: len(m.Data), owner: s.player,
+		}})
 	}
 	piles[at].add(m.Data)
 	s.piles[direction] = piles

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/tickdelta/tickdelta/internal/analyze/model"
@@ -86,6 +87,10 @@ func (p *prediction) noteTraffic() {
 		p.note(CauseUnreadable, "Of the bytes on this port, %s are not %s messages that the bridge could carry. They count as saving nothing.", percent(unread, now), p.Game.Protocol)
 	}
 	encrypted := p.noteEncryption()
+	if encrypted {
+		// Messages of one size at one rate are no sign of state if they cannot be read.
+		p.Offers = slices.DeleteFunc(p.Offers, func(o Offer) bool { return !o.Given })
+	}
 	p.noteProtocol(encrypted)
 	if down.followed != down.all || up.followed != up.all {
 		p.note(CauseSampled, "The prediction follows %d players at a time, who account for %s of the bytes, and is scaled up to all.",

@@ -17,8 +17,10 @@ const (
 	fewestStates  = 20
 	// leastShare is its part of the bytes that the server sends.
 	leastShare = 0.15
-	// steadyShare of its messages come one to a tick, and are about as long as the one before.
-	steadyShare = 0.85
+	// evenSizes of its messages are about as long as the one before.
+	evenSizes = 0.85
+	// evenTimes of them come one to a tick. A busy server sends a quarter in bursts, and a state in parts has half or more.
+	evenTimes   = 0.65
 	fastestTick = 2 * time.Millisecond
 	slowestTick = time.Second
 	// smallestFragmented is less than what ENet sends as reliable fragments of its own accord.
@@ -35,7 +37,8 @@ type audition struct {
 	messages, bytes int64
 	// Of the steps from a player's message to the next, so many were even in time, and so many in size.
 	steps, evenTime, evenSize int64
-	evenSpan                  time.Duration
+	// span is the time that they took, without pauses.
+	span time.Duration
 	// strays counts what seems to be an event among the states.
 	strays                    int64
 	unreliable, smallReliable int64
@@ -51,6 +54,9 @@ type lastState struct {
 // rulesFor returns rules that would catch a kind, the widest first.
 func rulesFor(k *kind, game tunnel.Game) []tunnel.Rule {
 	wide := tunnel.Rule{Channel: k.channel, HasChannel: game == tunnel.ENet, Prefix: k.prefix}
+	if len(k.prefix) > 0 {
+		_, wide.Offset = k.opening(nil)
+	}
 	large := wide
 	large.MinSize = k.mean() / 2
 	narrow := large
@@ -86,8 +92,8 @@ func (a *audition) step(last *lastState, gap time.Duration, size int) {
 	a.steps++
 	if gap >= fastestTick && gap <= slowestTick && 3*gap >= last.tick && (last.tick == 0 || gap <= 3*last.tick) {
 		a.evenTime++
-		a.evenSpan += gap
 	}
+	a.span += min(gap, slowestTick)
 	if last.tick == 0 {
 		last.tick = min(gap, slowestTick)
 	}
@@ -98,16 +104,15 @@ func (a *audition) step(last *lastState, gap time.Duration, size int) {
 }
 
 func (a *audition) passed(serverBytes int64) bool {
-	steady := steadyShare * float64(a.steps)
 	return a.steps >= fewestStates && float64(a.bytes) >= leastShare*float64(serverBytes) &&
-		float64(a.evenTime) >= steady && float64(a.evenSize) >= steady &&
+		float64(a.evenTime) >= evenTimes*float64(a.steps) && float64(a.evenSize) >= evenSizes*float64(a.steps) &&
 		a.strays == 0 && (a.unreliable == 0 || a.smallReliable == 0)
 }
 
 func (a *audition) offer() Offer {
 	return Offer{
 		Rule: a.rule.String(), Kind: a.kind.number, MeanBytes: int(a.bytes / a.messages),
-		PerSecond: float64(a.evenTime) / a.evenSpan.Seconds(), rule: a.rule,
+		PerSecond: float64(a.steps) / a.span.Seconds(), rule: a.rule,
 	}
 }
 
@@ -147,7 +152,8 @@ func (a *Analysis) findRules(ctx context.Context) error {
 // sample returns a message that the kind describes.
 func (k *kind) sample() tunnel.Message {
 	data := make([]byte, k.mean())
-	copy(data, k.prefix)
+	opening, _ := k.opening(data)
+	copy(opening, k.prefix)
 	return tunnel.Message{Channel: k.channel, Data: data}
 }
 

@@ -39,6 +39,8 @@ type service struct {
 	// address is the server's in the flow with the most bytes, which are heaviest.
 	address  netip.AddrPort
 	heaviest int64
+	// peerPort is the other end of that flow.
+	peerPort uint16
 }
 
 // game is the service that the analysis is about.
@@ -83,6 +85,9 @@ func (a *Analysis) findGame(ctx context.Context) (found bool, err error) {
 		return false, nil
 	}
 	best := ranked[chosen]
+	if peer := s.services[serviceKey{best.transport, best.peerPort}]; !best.likely && peer != nil && peer.score > best.score {
+		a.note(CauseDoubtful, "Port %d seems to be a player's, and the server's to be %d. If so, the directions here are the wrong way round.", best.port, peer.port)
+	}
 	a.game = game{service: best, protocol: best.evidence.Protocol(best.transport), snap: summary.Snap}
 	return true, nil
 }
@@ -142,7 +147,7 @@ func (s *survey) credit(f *flow, end int, score int64) *service {
 	v.score, v.beats, v.wire = v.score+score, v.beats+f.beats, v.wire+f.wire
 	v.first, v.last = min(v.first, f.first), max(v.last, f.last)
 	if cmp.Or(cmp.Compare(f.wire, v.heaviest), f.ends[end].Compare(v.address)) > 0 {
-		v.address, v.heaviest = f.ends[end], f.wire
+		v.address, v.peerPort, v.heaviest = f.ends[end], f.ends[1-end].Port(), f.wire
 	}
 	return v
 }

@@ -3,6 +3,7 @@ package capture
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -119,14 +120,15 @@ func (r *Reader) startPcap(content io.Reader) error {
 }
 
 func (r *Reader) startPcapng(content *bufio.Reader) error {
-	file, err := pcapgo.NewNgReader(&blockFilter{source: content}, pcapgo.NgReaderOptions{WantMixedLinkType: true})
+	blocks := &blockFilter{source: content}
+	file, err := pcapgo.NewNgReader(blocks, pcapgo.NgReaderOptions{WantMixedLinkType: true})
 	if err != nil {
 		return err
 	}
 	r.read = func() (frame, error) {
 		data, info, err := file.ZeroCopyReadPacketData()
 		if err != nil {
-			return frame{}, err
+			return frame{}, cmp.Or(blocks.err, err)
 		}
 		from, err := file.Interface(info.InterfaceIndex)
 		return frame{

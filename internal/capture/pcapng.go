@@ -50,13 +50,16 @@ type blockFilter struct {
 	// firstSnap is the snap length of the interface that simple blocks belong to.
 	firstSnap     uint32
 	block, unread []byte
+	// err is why the filter stopped. The reader takes a cut between blocks for a clean end.
+	err error
 }
 
 func (f *blockFilter) Read(p []byte) (int, error) {
 	for len(f.unread) == 0 {
-		if err := f.next(); err != nil {
-			return 0, err
+		if f.err != nil {
+			return 0, f.err
 		}
+		f.err = f.next()
 	}
 	n := copy(p, f.unread)
 	f.unread = f.unread[n:]
@@ -144,6 +147,11 @@ func (f *blockFilter) trim(kind uint32, b []byte) ([]byte, error) {
 			size = min(size, f.firstSnap)
 		}
 		return trimPacket(b, simpleFields, size)
+	case blockPacket:
+		// The reader's own check lets a huge number through on a 32-bit system.
+		if id := f.order.Uint32(b[8:]); id >= uint32(f.interfaces) {
+			return nil, fmt.Errorf("a packet names interface %d of %d", id, f.interfaces)
+		}
 	}
 	return trimPacket(b, packetFields, f.order.Uint32(b[20:]))
 }

@@ -24,9 +24,10 @@ const (
 
 // The usual sizes of what the bridges say to each other.
 const (
-	helloSize   = 55
-	welcomeSize = 115
-	goodbyeSize = 100
+	helloSize    = 55
+	welcomeSize  = 105
+	noticeSize   = 80
+	farewellSize = 25
 )
 
 var lanes = transport.Limits{Reliable: segmentRoom*127 - kindSize, Unreliable: mtu - prefixSize - kindSize}
@@ -60,6 +61,8 @@ func (b *batch) join(now time.Duration, size, limit int) (before int) {
 	before, b.size = b.size, b.size+size
 	return before
 }
+
+func (l *link) endBatch(direction Direction) { l.senders[direction].unreliable = batch{} }
 
 func (l *link) charge(now time.Duration, direction Direction, kind, datagrams, payload int) {
 	l.meter(now, direction, kind, datagrams, payload+datagrams*capture.UDPOverhead)
@@ -114,6 +117,9 @@ func (l *link) keepAlive(now time.Duration) {
 }
 
 func (l *link) close(now time.Duration) {
-	l.sendSegments(now, Up, Upkeep, 1, kindSize+goodbyeSize)
-	l.charge(now, Up, Upkeep, disconnectCopies, disconnectCopies*(prefixSize+kindSize))
+	l.sendSegments(now, Up, Upkeep, 1, kindSize+noticeSize)
+	for _, direction := range [...]Direction{Down, Up} {
+		l.sendSegments(now, direction, Upkeep, 1, kindSize+farewellSize)
+		l.charge(now, direction, Upkeep, disconnectCopies, disconnectCopies*(prefixSize+kindSize))
+	}
 }

@@ -73,10 +73,10 @@ type flight struct {
 // origin is any time, since an Endpoint only subtracts them.
 var origin = time.Unix(1<<30, 0)
 
-// Open returns a pair whose link is up at the given time.
+// Open returns a pair that begins its handshake at the given time. As with a
+// live bridge, the game does not wait for that.
 func Open(plan Plan, at time.Duration, meter Meter) (*Pair, error) {
-	const handshakeTrips = 3
-	p := &Pair{delay: plan.RTT / 2, now: at - handshakeTrips*plan.RTT}
+	p := &Pair{delay: plan.RTT / 2, now: at}
 	terms := tunnel.TermsFor(plan.Game, plan.Rules)
 	p.ends[Down].packer, p.ends[Up].packer = tunnel.NewPacker(terms, plan.Rules), tunnel.NewPacker(terms, nil)
 	for direction, config := range [2]deltamw.Config{Down: tunnel.ServerConfig(plan.Rules), Up: tunnel.ClientConfig()} {
@@ -95,7 +95,7 @@ func Open(plan Plan, at time.Duration, meter Meter) (*Pair, error) {
 	p.link.open(meter, at, plan.RTT)
 	p.flush(Up)
 	p.flush(Down)
-	return p, p.runUntil(at)
+	return p, nil
 }
 
 // Send carries a message of the game, and charges the bytes that it causes to a kind.
@@ -122,7 +122,8 @@ func (p *Pair) Send(at time.Duration, direction Direction, kind int, m tunnel.Me
 
 // Close lets the last messages arrive, and ends the link.
 func (p *Pair) Close(at time.Duration) error {
-	err := p.runUntil(max(at, p.now) + 2*p.delay)
+	const settlingTrips = 3
+	err := p.runUntil(max(at, p.now) + settlingTrips*2*p.delay)
 	for err == nil && p.ends[Down].Stats().QueuedBytes+p.ends[Up].Stats().QueuedBytes > 0 {
 		err = p.runUntil(p.now + max(2*p.delay, time.Millisecond))
 	}
@@ -152,8 +153,8 @@ func (p *Pair) runUntil(limit time.Duration) error {
 		if err := p.land(); err != nil {
 			return err
 		}
-		p.flush(Down)
-		p.flush(Up)
+		p.answer(Down)
+		p.answer(Up)
 	}
 }
 
@@ -166,10 +167,18 @@ func (p *Pair) land() error {
 		if err := receiver.Handle(f.bytes, origin.Add(p.now)); err != nil {
 			return err
 		}
-		for range receiver.Incoming() { //nolint:revive // taking a message is what confirms it
-		}
 	}
 	return nil
+}
+
+// answer does as a Conn does, which sends its acks before the game has taken
+// what arrived, and then reports that in a packet of its own.
+func (p *Pair) answer(direction Direction) {
+	p.flush(direction)
+	for range p.ends[direction].Incoming() {
+		p.link.endBatch(direction)
+	}
+	p.flush(direction)
 }
 
 // flush sends what an end has. Messages that had to wait are charged to the kind of the last.

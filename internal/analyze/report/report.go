@@ -103,12 +103,10 @@ func (out *report) describeGame(r *analyze.Result) {
 		fmt.Sprintf("Rates include IP headers and acks, on a kcp2k link with a %g ms round trip (--rtt) and no loss.", r.RTTMS),
 		fmt.Sprintf("The change is for %s, the bridge's codec. zstd and raw, which is no compression, are there to compare.", r.Plans[0]),
 	}
-	if !r.Has(analyze.CauseEncrypted) {
-		out.describeOffers(r)
-	}
+	out.describeOffers(r)
 	out.Commands = []command{
 		{"Beside the game's server", r.ServerCommand},
-		{fmt.Sprintf("Beside each player, with the server's address for SERVER; the game then connects to %s", g.Local), r.ClientCommand},
+		{fmt.Sprintf("Beside each player, whose game then connects to %s (SERVER is the server's host)", g.Local), r.ClientCommand},
 	}
 }
 
@@ -129,7 +127,7 @@ func verdict(r *analyze.Result) string {
 	case saved >= worthwhile && bothSaved > 0:
 		return fmt.Sprintf("tickdelta would save %s of what the server sends, and %s of both directions together.", percent(saved), percent(bothSaved))
 	case saved >= worthwhile:
-		return fmt.Sprintf("tickdelta would save %s of what the server sends, but both directions together would grow by %s.", percent(saved), percent(-bothSaved))
+		return fmt.Sprintf("tickdelta would save %s of what the server sends, but add %s to both directions together.", percent(saved), percent(-bothSaved))
 	case bothSaved >= worthwhile:
 		return fmt.Sprintf("tickdelta would save %s of both directions together, mostly in what the players send.", percent(bothSaved))
 	case bothSaved > 0:
@@ -184,7 +182,7 @@ func (out *report) describeOffers(r *analyze.Result) {
 	}
 	out.Legend = append(out.Legend, fmt.Sprintf(`"+ rule" is %s with --snapshots as below.`, r.Plans[0]))
 	out.Checklist = []string{
-		"Each matching message holds the whole state: not a list of what changed, and not one part of several.",
+		"Each matching message holds the whole state. A list of what changed, or one part of several, can look just the same.",
 		"Nothing rides in them that must arrive, such as a hit, a spawn or a line of chat.",
 		"No other message of the game matches, not even a rare one that this capture lacks.",
 	}

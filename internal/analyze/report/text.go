@@ -9,7 +9,7 @@ import (
 	"github.com/tickdelta/tickdelta/internal/analyze"
 )
 
-const textWidth = 96
+const textWidth = 100
 
 // WriteText writes the report on the capture of the given name for a terminal.
 func WriteText(w io.Writer, name string, result *analyze.Result) error {
