@@ -87,6 +87,8 @@ func (l *learned) finish(c *coder) (codec.Memo, error) {
 }
 
 func (l *learned) Encode(dst []byte, base codec.Baseline, target []byte) ([]byte, codec.Memo, error) {
+	layout.Prefetch(target)
+	layout.Prefetch(base.State)
 	c, err := l.begin(base, false)
 	if err != nil {
 		return dst, nil, err

@@ -25,6 +25,8 @@ func newMask(s *layout.Schema) codec.Codec { return maskCodec{s} }
 func (maskCodec) Name() string { return "mask" }
 
 func (m maskCodec) Encode(dst []byte, base codec.Baseline, target []byte) ([]byte, codec.Memo, error) {
+	layout.Prefetch(target)
+	layout.Prefetch(base.State)
 	var old, now layout.Cursor
 	var changed partMask
 	old.Open(m.schema, base.State)
