@@ -136,7 +136,7 @@ func BenchmarkForgedPayload(b *testing.B) {
 					e.surprise(pos, pos)
 					source := (pos - e.distance + 300 + rng.IntN(200)) % (n - 1)
 					e.jump(pos, piece{distance: pos - source, length: 1})
-e.window[pos] = base[source]
+					e.window[pos] = base[source]
 				}
 				e.jump(2*n, piece{})
 			})

@@ -5,10 +5,20 @@ import (
 	"math/bits"
 )
 
-// nearby lists the small shifts, as when a number or a string changes length.
+// Costs and prices are in the units of copyCost, about four to a bit.
+const (
+	searchAbove       = 120 // a cheaper copy is not worth a search
+	searchAboveIfCalm = 300 // nor this one, if it is right again for calmReach bytes
+	calmReach         = 256
+	familiarPrice     = 72  // of a jump that needs no number
+	lookUpAbove       = 100 // a cheaper copy is not worth a look in the index
+	widelyAbove       = 600 // a dearer one is worth a wider search
+)
+
+// nearby lists the small shifts, smallest first, as when a number or a string changes length.
 var nearby = func() (shifts []candidate) {
 	for n := int32(1); n <= 16; n++ {
-		price := 60 + 8*int32(bits.Len32(uint32(n)))
+		price := int32(60 + 8*bits.Len32(uint32(n)))
 		shifts = append(shifts, candidate{-n, price}, candidate{n, price})
 	}
 	return shifts
@@ -27,21 +37,25 @@ func (a *aligner) search(pos, cost int) int {
 			best, cost = source, c
 		}
 	}
-	try(nearby, pos-a.distance)
-	familiar := int32(72)
-	a.candidates = append(a.candidates[:0],
-		candidate{int32(pos - (a.end - a.baseLen)), familiar}, // the two states end alike
-		candidate{int32(pos - a.former), familiar},
-		candidate{int32(a.home), familiar})
-	try(a.candidates, 0)
-	if cost >= 100 {
-		try(a.lookUp(pos), 0)
+	source := pos - a.distance
+	a.candidates = append(append(a.candidates[:0], nearby[:8]...),
+		candidate{int32(a.distance - (a.end - a.baseLen)), familiarPrice}, // the two states end alike
+		candidate{int32(a.distance - a.former), familiarPrice},
+		candidate{int32(a.home - source), familiarPrice})
+	try(a.candidates, source)
+	reach := 20
+	if cost > widelyAbove {
+		try(nearby[8:], source)
+		reach = 36
+	}
+	if cost > lookUpAbove {
+		try(a.lookUp(pos, reach), 0)
 	}
 	return best
 }
 
-// lookUp returns the sources that the index has for the bytes around pos.
-func (a *aligner) lookUp(pos int) []candidate {
+// lookUp returns the sources that the index has for the bytes from just before pos up to pos+reach.
+func (a *aligner) lookUp(pos, reach int) []candidate {
 	x := &a.index
 	if x.upTo == 0 {
 		x.build(a.window, a.baseLen, a.end)
@@ -52,10 +66,11 @@ func (a *aligner) lookUp(pos int) []candidate {
 	}
 	x.extend(a.window, pos)
 
+	// Hits and misses alternate at random, so they are sorted out without a branch.
 	var sources [64]int32
 	n, previous := 0, -1
 	window, table, shift := a.window, x.table, x.shift
-	for p, end := max(pos-4, 0), min(pos+20, a.end); p < end; p++ {
+	for p, end := max(pos-4, 0), min(pos+reach, a.end); p < end; p++ {
 		word := binary.LittleEndian.Uint64(window[p : p+8])
 		hit := int(table[slot(word, shift)])
 		source := hit + pos - p
@@ -91,7 +106,7 @@ func slot(word uint64, shift uint) uint64 {
 
 // build indexes every fourth position of the baseline.
 func (x *index) build(window []byte, baseLen, end int) {
-	size := min(max(bits.Len(uint(max(baseLen, end-baseLen)/4)), 8), 20)
+	size := min(max(bits.Len(uint(max(baseLen, end-baseLen)/4)), 10), 20)
 	shift := uint(64 - size)
 	table := append(x.table[:0], make([]int32, 1<<size)...)
 	for p := 0; p < baseLen-16; p += 16 {
