@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/tickdelta/tickdelta/transport"
 )
@@ -16,6 +18,9 @@ type Conn struct {
 	end *Endpoint
 	// wake asks the pump for a pass.
 	wake chan struct{}
+	// grace pokes a moment later, and graceRuns says that it is about to.
+	grace     *time.Timer
+	graceRuns atomic.Bool
 	// changed wakes the callers that wait for something.
 	changed signal
 	// attachments hands a new channel to the pump.
@@ -55,6 +60,11 @@ func Wrap(channel transport.Channel, config Config) (*Conn, error) {
 		closing:     make(chan struct{}),
 		done:        make(chan struct{}),
 	}
+	c.grace = time.AfterFunc(time.Hour, func() {
+		c.graceRuns.Store(false)
+		c.poke()
+	})
+	c.grace.Stop()
 	go c.pump(channel)
 	return c, nil
 }
@@ -127,12 +137,14 @@ func (c *Conn) Reset(stream StreamID) {
 // final. Messages that arrived before any of them come first.
 func (c *Conn) Receive(ctx context.Context) (Message, error) {
 	var next delivered
+	var untaken bool
 	err := c.await(ctx, func(e *Endpoint) (ok bool, err error) {
 		if b := &e.inbox; b.broken && b.popped >= b.sessionStart {
 			b.broken = false
 			return false, fmt.Errorf("%w: messages of Every streams may be missing", ErrPeerRestarted)
 		}
 		if next, ok = e.inbox.take(e); ok {
+			untaken = e.inbox.arrived > e.inbox.taken
 			return true, nil
 		}
 		if e.err != nil {
@@ -145,7 +157,7 @@ func (c *Conn) Receive(ctx context.Context) (Message, error) {
 		return Message{}, err
 	}
 	if next.Delivery == Every {
-		c.poke()
+		c.answer(untaken)
 	}
 	defer next.state.Release()
 	next.Bytes = slices.Clone(next.Bytes)
@@ -190,6 +202,19 @@ func (c *Conn) poke() {
 	select {
 	case c.wake <- struct{}{}:
 	default:
+	}
+}
+
+// receiptGrace is how long an answer waits for the game to take an Every message.
+const receiptGrace = time.Millisecond
+
+// answer has the pump send acks and receipts. While Every messages are untaken
+// it waits a moment, so that one packet says both that they came and that they were taken.
+func (c *Conn) answer(untaken bool) {
+	if !untaken {
+		c.poke()
+	} else if !c.graceRuns.Swap(true) {
+		c.grace.Reset(receiptGrace)
 	}
 }
 

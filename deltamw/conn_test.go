@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"runtime"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -248,5 +250,89 @@ func TestABusyChannelGetsFreshStateAndNoBacklog(t *testing.T) {
 		time.Sleep(600 * time.Millisecond)
 		c.wantNext(noise(599, 3000))
 		wantBetween(t, "states in 10 s", c.client.Stats().Installed, 40, 70)
+	})
+}
+
+func TestDatagramsOnASlowLinkNeitherGrowOldNorHoldUpSend(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newConnPair(t, streamLane, netsim.Config{Delay: oneWay, Rate: 40_000}, uncompressed(streamLane))
+		const ticks = 20 * 60
+		for n := range uint32(ticks) {
+			mustSucceed(t, c.server.Post(sounds, n, noise(1, 1100)), c.server.Post(sounds, n, noise(2, 1100)))
+			if n == ticks/2 {
+				mustSucceed(t, c.server.Send(events, scene(1)))
+			}
+			time.Sleep(frameTime)
+		}
+		var newest uint32
+		sent := 0
+		for m := range c.client.end.Incoming() {
+			if newest = max(newest, m.Tick); m.Delivery == Every {
+				sent++
+			}
+		}
+		wantEqual(t, "messages of Send", sent, 1)
+		wantBetween(t, "age of the newest datagram", time.Duration(ticks-newest)*frameTime, 0, 5*time.Second)
+	})
+}
+
+// eager is a channel that is never busy, of a game that posts whenever a packet leaves.
+type eager struct {
+	transport.Channel
+	onSend func()
+}
+
+func (e eager) Send(lane transport.Lane, packet []byte) error {
+	e.onSend()
+	_ = e.Channel.Send(lane, packet)
+	return nil
+}
+
+func TestAttachAndCloseReturnWhileTheGameKeepsPosting(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const endless = 50_000
+		var server atomic.Pointer[Conn]
+		var posted atomic.Int64
+		flowing := make(chan struct{}, 1)
+		post := func() {
+			if conn := server.Load(); conn != nil && posted.Add(1) < endless {
+				_ = conn.Post(sounds, 0, make([]byte, 1000))
+				select {
+				case flowing <- struct{}{}:
+				default:
+				}
+				runtime.Gosched()
+			}
+		}
+		c := &connPair{T: t}
+		c.newPipes(datagramLane, lateAcks)
+		c.server, c.client = wrapPipe(t, eager{c.serverPipe, post}, uncompressed(datagramLane)), wrapPipe(t, c.clientPipe, Config{})
+		mustSucceed(t, c.server.Handshake(t.Context()))
+		server.Store(c.server)
+		<-flowing
+
+		c.newPipes(datagramLane, lateAcks)
+		mustSucceed(t, c.server.Attach(eager{c.serverPipe, post}), c.client.Attach(c.clientPipe))
+		wantBetween(t, "datagrams until Attach returned", posted.Swap(0), 0, endless-1)
+		for posted.Load() < 100 {
+			<-flowing
+		}
+		mustSucceed(t, c.server.Close())
+		wantBetween(t, "datagrams until Close returned", posted.Load(), 0, endless-1)
+	})
+}
+
+func TestOnePacketAnswersTheMessagesThatAWaitingGameTakes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newConnPair(t, streamLane, lateAcks, Config{})
+		time.Sleep(300 * time.Millisecond)
+		before := c.client.Stats().SentPackets
+		for n := range 20 {
+			mustSucceed(t, c.server.Send(events, scene(n)))
+			time.Sleep(oneWay + receiptGrace/2)
+			c.wantNext(scene(n))
+			time.Sleep(frameTime)
+		}
+		wantEqual(t, "packets for 20 messages", c.client.Stats().SentPackets-before, 20)
 	})
 }

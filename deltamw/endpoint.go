@@ -36,10 +36,11 @@ type Endpoint struct {
 	unflushed bool
 
 	senders   streams[*sender]
-	turn      int
 	datagrams datagramQueue
 	outbox    outbox
 	control   controlQueue
+	// Where each lane's next packet begins.
+	firstSection, firstStream [2]int
 
 	receivers  streams[*receiver]
 	waiting    waitingDeltas
@@ -136,12 +137,7 @@ func (e *Endpoint) Reset(stream StreamID) {
 func (e *Endpoint) Handle(packet []byte, now time.Time) error {
 	e.mu.Lock()
 	defer e.unlock()
-	if e.err != nil {
-		return e.err
-	}
-	e.path.Set(now)
-	e.path.Poke()
-	return e.handlePacket(packet)
+	return e.handlePacket(packet, now)
 }
 
 // Incoming yields the messages that have arrived. Their bytes must not be
@@ -212,7 +208,8 @@ func (e *Endpoint) Reattach(lanes transport.Limits, now time.Time) error {
 	if s == nil {
 		return nil
 	}
-	s.live, s.pingDue, s.heardAt, s.reattachedAt = false, true, e.path.Now, e.path.Now
+	e.endSilence()
+	s.live, s.pingDue, s.reattachedAt = false, true, e.path.Now
 	e.control.clear()
 	e.datagrams.clear(e, ReasonStale)
 	e.outbox.reattach(e)

@@ -3,12 +3,18 @@ package deltamw
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/tickdelta/tickdelta/deltamw/internal/wire"
 )
 
 // handlePacket handles each message of a packet by itself, and returns the first error.
-func (e *Endpoint) handlePacket(packet []byte) (first error) {
+func (e *Endpoint) handlePacket(packet []byte, now time.Time) (first error) {
+	if e.err != nil {
+		return e.err
+	}
+	e.path.Set(now)
+	e.path.Poke()
 	e.stats.ReceivedPackets++
 	e.stats.ReceivedBytes += uint64(len(packet))
 	for more := true; more && e.err == nil; {
@@ -42,6 +48,7 @@ func (e *Endpoint) refuse(stream StreamID, err error) error {
 		err = fmt.Errorf("%w, or its hello was damaged: %w", ErrNotTickdelta, err)
 	case s != nil && s.confirmedAt == 0 && errors.Is(err, ErrChecksum):
 		// The peer is still in the session before.
+		s.successor = true
 		e.drop(stream, ReasonNoSession)
 		return nil
 	}
@@ -51,7 +58,7 @@ func (e *Endpoint) refuse(stream StreamID, err error) error {
 		return err
 	}
 	e.stats.Errors++
-	straggler := s != nil && e.path.Now < s.confirmedAt+stragglerTime && errors.Is(err, ErrChecksum)
+	straggler := s != nil && s.expectsStragglers(e.path.Now) && errors.Is(err, ErrChecksum)
 	if !straggler && e.refusals.exceeds(e.path.Now, e.limits.Errors, e.limits.ErrorWindow) {
 		e.fail(fmt.Errorf("%w: more than Limits.Errors (%d) bad messages in %v, the last: %w",
 			ErrMisbehaving, e.limits.Errors, e.limits.ErrorWindow, err))

@@ -165,3 +165,27 @@ func sealAll(packet, ids []byte) {
 		binary.LittleEndian.PutUint32(frame.Bytes[end:], crc32.Update(seed, crc32.MakeTable(crc32.Castagnoli), frame.Bytes[:end]))
 	}
 }
+
+func TestReceiptsThatAnswerNoProbeCauseNoRepeats(t *testing.T) {
+	p := newPair(t)
+	p.check(p.server.Send(events, scene(1)))
+	p.emitAll(p.server)
+	for range 1000 {
+		p.now = p.now.Add(time.Millisecond)
+		p.deliver(p.server, wire.Receipt{Stamp: p.server.path.Stamp()}.Append(nil, &p.client.session.out))
+		p.emitAll(p.server)
+	}
+	wantBetween(t, "repeats in a second", p.server.Stats().Retries, 1, 30)
+}
+
+func TestAPeerThatKeepsRestartingIsClosed(t *testing.T) {
+	p := newPair(t)
+	p.confirm(scene(1))
+	for range 100 {
+		p.restart(p.client)
+		p.client.Connect()
+		p.run(6 * oneWay)
+	}
+	wantError(t, p.server.Err(), ErrMisbehaving, "restart", "Limits.Errors")
+	wantBetween(t, "fulls", p.server.Stats().Fulls.Total(), 2, 20)
+}

@@ -16,6 +16,10 @@ import (
 // repair would.
 const maxUnrepaired = 4
 
+// maxUnwatched is the most bytes that go in parts without part acks, which are
+// all that shows progress on a slow link.
+const maxUnwatched = 8 << 10
+
 // outbound is a snapshot message on its way out. Its bytes, its lane and its
 // cuts never change, so every repeat is the same.
 type outbound struct {
@@ -31,6 +35,7 @@ type outbound struct {
 	lane transport.Lane
 	// partSize is zero if the message fits a packet.
 	partSize, count int
+	wantAck         bool
 	// nextPart serves a message that has no transfer to choose its parts.
 	nextPart int
 	transfer *parts.Transfer
@@ -55,7 +60,9 @@ func (s *sender) newOutbound(id *wire.Identity, c coded) *outbound {
 	if packet := e.packetSize(m.lane); m.size() > packet {
 		m.partSize = packet - wire.MaxPartOverhead
 		m.count = (m.size() + m.partSize - 1) / m.partSize
-		if m.count > maxUnrepaired && s.delivery != Every {
+		// Retries that keep failing may meet a queue that always drops the last parts.
+		m.wantAck = m.count > maxUnrepaired || m.size() > maxUnwatched || s.retries > 1
+		if m.wantAck && s.delivery != Every {
 			m.transfer = parts.NewTransfer(&e.path, m.count, m.lane == transport.Reliable)
 			m.heardAt = e.path.Now
 		}
@@ -82,10 +89,8 @@ func (m *outbound) release() {
 	outboundPool.Put(m)
 }
 
-// packLeaving adds what it can of the stream's messages to a packet. It
-// reports false if one of them is left waiting only for room in a packet.
-func (s *sender) packLeaving(lane transport.Lane, p *wire.Packer) (drained bool) {
-	drained = true
+// packLeaving adds what it can of the stream's messages to a packet.
+func (s *sender) packLeaving(lane transport.Lane, p *wire.Packer) {
 	for i := 0; i < len(s.leaving) && !s.waiting; {
 		m := s.leaving[i]
 		switch {
@@ -93,10 +98,7 @@ func (s *sender) packLeaving(lane transport.Lane, p *wire.Packer) (drained bool)
 			s.leaving = slices.Delete(s.leaving, i, i+1)
 			s.withdraw(m)
 			s.e.drop(s.id, ReasonPendingAge)
-		case m.lane != lane:
-			i++
-		case !s.pack(m, p):
-			drained = drained && m.transfer != nil
+		case m.lane != lane || !s.pack(m, p):
 			i++
 		default:
 			if s.leaving = slices.Delete(s.leaving, i, i+1); s.delivery == Latest {
@@ -106,7 +108,6 @@ func (s *sender) packLeaving(lane transport.Lane, p *wire.Packer) (drained bool)
 			}
 		}
 	}
-	return drained
 }
 
 // pack adds what it can of a message to a packet, and reports whether that is
@@ -119,7 +120,7 @@ func (s *sender) pack(m *outbound, p *wire.Packer) bool {
 		s.noteSent(m, true)
 		return true
 	}
-	if p.Room() < m.partSize+wire.MaxPartOverhead {
+	if !p.Fits(m.partSize + wire.MaxPartOverhead) {
 		return false
 	}
 	if m.transfer == nil {
@@ -142,7 +143,7 @@ func (s *sender) packPart(m *outbound, index int, p *wire.Packer) {
 	from, to, split := index*m.partSize, min((index+1)*m.partSize, m.size()), len(m.head)
 	p.AddPart(wire.Part{
 		Stream: uint16(s.id), Target: m.target, Index: index, Count: m.count,
-		WantAck: m.count > maxUnrepaired,
+		WantAck: m.wantAck,
 		Data:    m.head[min(from, split):min(to, split)],
 	}, &s.e.session.out, m.payload.B[max(from-split, 0):max(to-split, 0)])
 }
@@ -189,20 +190,23 @@ func (s *sender) count(m *outbound) {
 
 func (s *sender) handlePartAck(ack wire.PartAck) {
 	i := slices.IndexFunc(s.leaving, func(m *outbound) bool { return m.target == ack.Target })
-	if i < 0 || s.leaving[i].transfer == nil || !s.leaving[i].transfer.Ack(ack) {
+	if i < 0 || s.leaving[i].transfer == nil {
 		return
 	}
 	m := s.leaving[i]
+	if m.transfer.Forgotten(ack) {
+		s.leaving, s.unanswered = slices.Delete(s.leaving, i, i+1), true
+		s.withdraw(m)
+		return
+	}
+	if !m.transfer.Ack(ack) {
+		return
+	}
 	// Those that wait their turn behind it are not stuck either.
 	for _, waiting := range s.leaving[i:] {
 		waiting.heardAt = s.e.path.Now
 	}
-	// The parts of snapshots that are refused one after another must not hide the stall.
-	owedSince := s.owedSince
-	if s.progress(); s.unanswered {
-		s.owedSince = owedSince
-	}
-	if m.transfer.Done() {
+	if s.progress(); m.transfer.Done() {
 		// Only an ack says that it was installed. If none comes, a probe finds it lost.
 		if index, ok := s.record(m.target); ok {
 			s.pending[index].leftAt, s.unanswered = s.e.path.Now, true

@@ -7,10 +7,14 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/internal/ring"
 	"github.com/tickdelta/tickdelta/deltamw/internal/store"
 	"github.com/tickdelta/tickdelta/deltamw/internal/wire"
+	"github.com/tickdelta/tickdelta/transport"
 )
 
 // maxInFlight keeps the 16-bit form of a delivery number unambiguous.
 const maxInFlight = 1 << 14
+
+// firstCredit is how much is sent again at once after a loss or a refusal.
+const firstCredit = 8 << 10
 
 type letter struct {
 	sender *sender
@@ -31,15 +35,21 @@ type outbox struct {
 	taken, arrived, sent, everSent uint64
 	// repeating says that the first message that has not arrived is being sent again.
 	repeating bool
+	// credit is the cost of the messages that may be sent again. Each that arrives earns twice
+	// its own, so a peer that keeps refusing one is not sent the whole queue each time.
+	credit int
 	// flying is the cost of the messages from taken to sent.
 	flying int
 	// current is the message numbered sent, if it has been coded.
 	current *outbound
 
 	// progressAt is when the peer last reported progress, or began to owe some.
-	progressAt link.Time
-	prober     prober
-	probeDue   bool
+	// owedSince is the same, but for the time that it was silent or the lane was busy with others.
+	progressAt, owedSince link.Time
+	prober                prober
+	probeDue              bool
+	// probedAt is when the last probe left.
+	probedAt link.Time
 	// waiting holds messages back until a receipt says where to go on.
 	waiting bool
 }
@@ -59,7 +69,9 @@ func (o *outbox) push(s *sender, state *store.Bytes) {
 func (o *outbox) pack(e *Endpoint, p *wire.Packer) {
 	if o.probeDue {
 		e.scratch = wire.AppendStamp(e.scratch[:0], &e.session.out, wire.KindReceiptProbe, e.path.Stamp())
-		o.probeDue = !p.Add(e.scratch)
+		if p.Add(e.scratch) {
+			o.probeDue, o.probedAt = false, e.path.Now
+		}
 	}
 	for e.session.live && !o.waiting && o.startNext(e) {
 		l := o.at(o.sent)
@@ -82,7 +94,8 @@ func (o *outbox) startNext(e *Endpoint) bool {
 		return false
 	}
 	l := o.at(o.sent)
-	if !fitsQueue(o.flying, len(l.state.B), e.session.queue) {
+	repeat := o.sent < o.everSent
+	if !fitsQueue(o.flying, len(l.state.B), e.session.queue) || repeat && o.credit <= 0 && o.sent > o.arrived {
 		return false
 	}
 	var err error
@@ -93,7 +106,8 @@ func (o *outbox) startNext(e *Endpoint) bool {
 		}
 		return false
 	}
-	if o.sent < o.everSent {
+	if repeat {
+		o.credit = max(o.credit-l.cost(), -l.cost())
 		e.stats.Retries++
 	} else if o.arrived == o.everSent {
 		o.progressAt = e.path.Now
@@ -117,8 +131,9 @@ func (o *outbox) moveTo(order uint64) {
 }
 
 // rewind goes back to the first message that has not arrived.
-func (o *outbox) rewind(e *Endpoint) {
+func (o *outbox) rewind(e *Endpoint, credit int) {
 	o.moveTo(o.arrived)
+	o.credit = credit
 	for _, s := range e.senders.all {
 		if s.delivery == Every {
 			s.retire(len(s.pending))
@@ -131,7 +146,11 @@ func (o *outbox) handleReceipt(e *Endpoint, receipt wire.Receipt) error {
 		return fmt.Errorf("%w: a receipt for %d messages, of %d sent", ErrMalformed, receipt.Arrived, o.everSent)
 	}
 	if receipt.Arrived > o.arrived {
-		o.arrived, o.progressAt, o.repeating = receipt.Arrived, e.path.Now, false
+		for ; o.arrived < receipt.Arrived; o.arrived++ {
+			o.credit = min(o.credit+2*o.at(o.arrived).cost(), e.limits.QueueBytes)
+		}
+		o.repeating = false
+		o.progress(e)
 		o.waiting = o.waiting && o.arrived < o.everSent
 		e.converged()
 		if o.sent < o.arrived {
@@ -143,12 +162,12 @@ func (o *outbox) handleReceipt(e *Endpoint, receipt wire.Receipt) error {
 		o.cost, o.flying, o.memory = o.cost-l.cost(), o.flying-l.cost(), o.memory-l.state.Size()
 		l.state.Release()
 	}
-	if askedAt, ok := e.path.Stamped(receipt.Stamp); ok {
+	if askedAt, ok := e.path.Stamped(receipt.Stamp); ok && askedAt <= o.probedAt {
 		o.waiting = false
 		// The probe followed the messages on their own lane, so one that it overtook is lost or refused.
 		if o.arrived < o.sent && o.at(o.arrived).leftAt < askedAt {
 			o.repeating = true
-			o.rewind(e)
+			o.rewind(e, firstCredit)
 		}
 	}
 	return nil
@@ -160,13 +179,16 @@ func (o *outbox) runTimers(e *Endpoint) {
 	}
 	// While the peer's game is slow to take what has arrived, this only guards against a lost receipt.
 	o.probeDue = o.prober.due(e, o.progressAt) || o.probeDue
-	if o.arrived < o.everSent && !e.silent() && e.path.Expired(o.progressAt+e.limits.Stall) {
+	if !o.repeating {
+		o.owedSince = max(o.owedSince, o.progressAt, e.session.progressAt[transport.Reliable])
+	}
+	if o.arrived < o.everSent && !e.silent() && e.path.Expired(o.owedSince+e.limits.Stall) {
 		e.fail(fmt.Errorf("%w: message %d was not installed for Limits.Stall (%v)", ErrStalled, o.arrived, e.limits.Stall))
 	}
 }
 
 func (o *outbox) reattach(e *Endpoint) {
-	o.rewind(e)
+	o.rewind(e, e.limits.QueueBytes)
 	o.waiting = o.arrived < o.everSent
 	o.probeDue, o.progressAt = o.taken < o.everSent, e.path.Now
 }
@@ -190,6 +212,11 @@ func (o *outbox) abandon(e *Endpoint) (broken bool) {
 // of a slow link. Those of a repeat do not count, as it may be refused again.
 func (o *outbox) handlePartAck(e *Endpoint) {
 	if !o.repeating {
-		o.progressAt = e.path.Now
+		o.progress(e)
 	}
+}
+
+func (o *outbox) progress(e *Endpoint) {
+	now := e.path.Now
+	o.progressAt, o.owedSince, e.session.progressAt[transport.Reliable] = now, now, now
 }

@@ -70,6 +70,7 @@ func (e *Endpoint) runTimers() {
 	for _, r := range e.receivers.all {
 		r.expireBaselines(e)
 	}
+	e.datagrams.expire(e)
 	e.waiting.expire(e)
 	e.reassembly.expire(e)
 }
@@ -79,22 +80,66 @@ func (e *Endpoint) pack(lane transport.Lane, p *wire.Packer) {
 		e.packFarewell(lane, p)
 		return
 	}
-	if lane == e.fastLane() {
-		if !e.packHello(p) || e.session == nil {
-			return
-		}
-		e.packAcks(p)
-		e.control.pack(p)
-	}
-	if e.session == nil {
+	if lane == e.fastLane() && !e.packHello(p) || e.session == nil {
 		return
 	}
-	if e.session.live {
-		e.packStreams(lane, p)
+	// A part needs a packet to itself. So once something does not fit, the
+	// sections take turns at being first, and none can crowd out another for good.
+	next := inTurn(p, e.firstSection[lane], sections, func(section int) {
+		switch {
+		case e.err != nil:
+		case section == controlSection && lane == e.fastLane():
+			e.packAcks(p)
+			e.control.pack(p)
+		case section == streamSection && e.session.live:
+			e.packStreams(lane, p)
+		case section == outboxSection && lane == transport.Reliable:
+			e.outbox.pack(e, p)
+		}
+	})
+	if p.Crowded() {
+		e.firstSection[lane] = next
+	} else if len(p.Packet()) > 0 {
+		e.firstSection[lane] = controlSection
 	}
-	if lane == transport.Reliable {
-		e.outbox.pack(e, p)
+}
+
+// The sections of a packet, in their usual order.
+const (
+	controlSection = iota
+	streamSection
+	outboxSection
+	sections
+)
+
+// inTurn calls add for each of count sources, beginning with first. It returns
+// the one to begin with next time: that after the source which opened the packet.
+func inTurn(p *wire.Packer, first, count int, add func(source int)) (next int) {
+	next = first
+	for i := range count {
+		source, empty := (first+i)%count, len(p.Packet()) == 0
+		if add(source); empty && len(p.Packet()) > 0 {
+			next = source + 1
+		}
 	}
+	return next
+}
+
+// packStreams serves the Latest and Arrival streams, and the datagrams that are not coded yet.
+func (e *Endpoint) packStreams(lane transport.Lane, p *wire.Packer) {
+	all, fast := e.senders.all, lane == e.fastLane()
+	e.firstStream[lane] = inTurn(p, e.firstStream[lane], len(all)+1, func(i int) {
+		if i == len(all) {
+			if fast {
+				e.datagrams.pack(e, p)
+			}
+			return
+		}
+		if all[i].delivery == Latest && fast {
+			all[i].advance()
+		}
+		all[i].packLeaving(lane, p)
+	})
 }
 
 func (e *Endpoint) packAcks(p *wire.Packer) {
@@ -108,24 +153,6 @@ func (e *Endpoint) packAcks(p *wire.Packer) {
 		e.inbox.receiptDue = !p.Add(e.inbox.receipt(0).Append(e.scratch[:0], key))
 	}
 	e.reassembly.packAcks(e, p)
-}
-
-// packStreams lets the Latest and Arrival streams take turns at being first.
-func (e *Endpoint) packStreams(lane transport.Lane, p *wire.Packer) {
-	all, drained := e.senders.all, true
-	for i := range all {
-		s := all[(e.turn+i)%len(all)]
-		if s.delivery == Latest && lane == e.fastLane() {
-			s.advance()
-		}
-		drained = (s.packLeaving(lane, p) || s.delivery != Arrival) && drained
-	}
-	for drained && lane == e.fastLane() && e.datagrams.queue.Len() > 0 {
-		drained = e.datagrams.startNext().packLeaving(lane, p)
-	}
-	if len(p.Packet()) > 0 && len(all) > 0 {
-		e.turn = (e.turn + 1) % len(all)
-	}
 }
 
 // prepareFarewell keeps a last word for the peer.

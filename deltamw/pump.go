@@ -14,6 +14,13 @@ import (
 // farewellWait is how long a closing Conn waits for a busy channel to take its last packets.
 const farewellWait = 100 * time.Millisecond
 
+// A game that keeps posting on a lane that is never busy must not keep the pump
+// from its other work, nor from closing. So it sends this many packets at a time.
+const (
+	maxBurst  = 64
+	lastBurst = 1 << 14
+)
+
 // attached is a channel with the goroutine that reads it.
 type attached struct {
 	channel transport.Channel
@@ -32,7 +39,7 @@ func (c *Conn) pump(channel transport.Channel) {
 	defer timer.Stop()
 	a := c.attach(channel)
 	for {
-		if err := c.flush(a); err != nil {
+		if err := c.flush(a, maxBurst); err != nil {
 			a = c.detach(a, a.readRest(err))
 			continue
 		}
@@ -54,7 +61,7 @@ func (c *Conn) pump(channel transport.Channel) {
 			a = c.replace(a, next)
 		case <-c.closing:
 			// An error here would only be followed by closing the channel.
-			_ = c.flush(a)
+			_ = c.flush(a, lastBurst)
 			c.end.Close()
 		}
 	}
@@ -73,19 +80,28 @@ func (c *Conn) read(channel transport.Channel) error {
 		if packet, _, err = channel.Receive(context.Background(), packet[:0]); err != nil {
 			return err
 		}
-		// Refused messages reach the game through OnEvent and Stats, and the end through Err.
-		_ = c.end.Handle(packet, time.Now())
+		untaken := c.handle(packet)
 		if cap(packet) > 2*maxPacket {
 			packet = nil
 		}
 		c.changed.raise()
-		c.poke()
+		c.answer(untaken)
 	}
 }
 
-// flush sends what the Endpoint has, until it has no more or its lanes are
-// busy. Without a channel it only runs the timers.
-func (c *Conn) flush(a *attached) error {
+// handle takes in a packet, and reports whether Every messages wait for the game.
+func (c *Conn) handle(packet []byte) (untaken bool) {
+	e := c.end
+	e.mu.Lock()
+	defer e.unlock()
+	// Refused messages reach the game through OnEvent and Stats, and the end through Err.
+	_ = e.handlePacket(packet, time.Now())
+	return e.inbox.arrived > e.inbox.taken
+}
+
+// flush sends up to most packets, until the Endpoint has no more or its lanes
+// are busy. Without a channel it only runs the timers.
+func (c *Conn) flush(a *attached, most int) error {
 	busy := [2]bool{true, true}
 	if a != nil {
 		freed := false
@@ -100,7 +116,7 @@ func (c *Conn) flush(a *attached) error {
 		}
 		c.end.noteChannel(a.channel.Limits(), freed)
 	}
-	for {
+	for range most {
 		buf := store.Borrow()
 		packet, ok := c.end.next(time.Now(), buf, busy)
 		if !ok {
@@ -112,6 +128,7 @@ func (c *Conn) flush(a *attached) error {
 		}
 		busy[packet.Lane] = a.held[packet.Lane] != nil
 	}
+	return nil
 }
 
 // noteChannel takes in a lane that has appeared, or that is busy no longer.
@@ -213,7 +230,7 @@ func (c *Conn) finish(a *attached) {
 	defer a.close()
 	patience := time.NewTimer(farewellWait)
 	defer patience.Stop()
-	for c.flush(a) == nil && a.writable() != nil {
+	for c.flush(a, lastBurst) == nil && a.writable() != nil {
 		select {
 		case <-a.writable():
 		case <-patience.C:

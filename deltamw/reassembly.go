@@ -123,8 +123,9 @@ func (a *reassembly) dropUnwanted(e *Endpoint, r *receiver) {
 	})
 }
 
+// expire is patient, because a stream that shares a slow link with many gets a part only now and then.
 func (a *reassembly) expire(e *Endpoint) {
-	if len(a.partials) > 0 && e.path.Expired(a.partials[0].heardAt+e.limits.Silence) {
+	if len(a.partials) > 0 && e.path.Expired(a.partials[0].heardAt+max(e.limits.Silence, e.limits.Stall)) {
 		a.abandonOldest(e, ReasonIncomplete)
 	}
 }

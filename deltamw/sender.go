@@ -8,6 +8,7 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/internal/link"
 	"github.com/tickdelta/tickdelta/deltamw/internal/store"
 	"github.com/tickdelta/tickdelta/deltamw/internal/wire"
+	"github.com/tickdelta/tickdelta/transport"
 )
 
 // Resyncs of a stream are at least minResyncGap apart. The gap doubles with
@@ -63,8 +64,9 @@ type sender struct {
 	// waiting marks a stream that sends only probes, until one is answered.
 	waiting   bool
 	throttled bool
-	// unanswered says that a transfer has arrived whole since the last ack.
-	unanswered bool
+	// Since the last ack, missed says that a probe found a snapshot lost or
+	// refused, and unanswered that a transfer has ended.
+	missed, unanswered bool
 
 	resyncDue  Reason
 	resyncedAt link.Time
@@ -81,7 +83,7 @@ func (s *sender) open(cause Reason) {
 	s.cancelLeaving()
 	s.forgetBaselines()
 	s.format, s.next, s.cause = s.e.session.formats(s.id).out, s.e.session.firstNumber(), cause
-	s.owedSince, s.waiting = 0, false
+	s.owedSince, s.waiting, s.missed, s.unanswered = 0, false, false, false
 	s.latest.unsent = s.latest.state != nil
 }
 
@@ -180,7 +182,7 @@ func (s *sender) confirm(index int) {
 		s.cancelLeaving()
 	}
 	s.retire(index + 1)
-	s.resyncDue, s.unanswered = 0, false
+	s.resyncDue, s.missed, s.unanswered = 0, false, false
 	s.progress()
 	s.e.converged()
 	if len(s.pending) == 0 || s.pending[0].sentAt == 0 {
@@ -189,10 +191,28 @@ func (s *sender) confirm(index int) {
 }
 
 func (s *sender) progress() {
-	s.progressAt, s.retries, s.waiting = s.e.path.Now, 0, false
-	if s.owedSince != 0 {
-		s.owedSince = s.e.path.Now
+	now := s.e.path.Now
+	s.progressAt, s.e.session.progressAt[s.lane()], s.retries, s.waiting = now, now, 0, false
+	// The parts of snapshots that are refused one after another must not hide the stall.
+	if s.owedSince != 0 && !s.unanswered {
+		s.owedSince = now
 	}
+}
+
+// transferring reports whether the parts of a Latest stream are under way, and not stuck.
+func (s *sender) transferring() bool {
+	return s.delivery == Latest && !s.waiting && len(s.leaving) > 0 &&
+		s.leaving[0].transfer != nil && !s.leaving[0].transfer.Stuck()
+}
+
+// sharedProgress returns when the stream's lane last made progress, if the
+// stream is only waiting its turn there: behind others in a reliable lane's
+// queue, or for room in the window. Otherwise it returns zero.
+func (s *sender) sharedProgress() link.Time {
+	if !s.unanswered && (s.transferring() || s.lane() == transport.Reliable && !s.missed) {
+		return s.e.session.progressAt[s.lane()]
+	}
+	return 0
 }
 
 func (s *sender) handleResync(base uint16) {
@@ -227,6 +247,7 @@ func (s *sender) handleHoldings(answer wire.Holdings, askedAt link.Time) {
 	if lost == 0 {
 		return
 	}
+	s.missed = true
 	if s.retire(lost); len(s.pending) > 0 || s.delivery != Latest {
 		return
 	}
@@ -275,8 +296,12 @@ func (s *sender) runTimers() {
 	if s.owedSince == 0 && !s.waiting || s.delivery == Every && e.outbox.queue.Len() > 0 {
 		return
 	}
-	if s.prober.due(e, s.progressAt) {
+	if !s.transferring() && s.prober.due(e, s.progressAt) {
 		s.probe()
+	}
+	shared := s.sharedProgress()
+	if s.owedSince != 0 {
+		s.owedSince = max(s.owedSince, shared)
 	}
 	switch {
 	case s.delivery == Every:
@@ -285,7 +310,7 @@ func (s *sender) runTimers() {
 	case s.waiting:
 	case s.retries > e.limits.PendingRetries:
 		s.overdue(ReasonPendingRetries)
-	case path.Expired(s.progressAt + e.pendingAge()):
+	case path.Expired(max(s.progressAt, shared) + e.pendingAge()):
 		s.overdue(ReasonPendingAge)
 	}
 }

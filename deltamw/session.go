@@ -14,8 +14,10 @@ const (
 	doubtAfter = keepAlive * 3 / 2
 	// An end that only receives gets no acks to time, and pings this often instead.
 	remeasureAfter = 5 * time.Second
-	// Messages of the session before may still be on their way for this long.
+	// Messages of a session before may still be on their way for this long, and
+	// where there is known to have been one, for as long as a slow lane's backlog.
 	stragglerTime = time.Second
+	backlogTime   = 10 * time.Second
 )
 
 // session is the state that two instances share. It lasts until either loses it.
@@ -33,6 +35,15 @@ type session struct {
 	pingedAt     link.Time
 	pingDue      bool
 	reattachedAt link.Time
+	// progressAt is when the peer last acked something new that went on each lane.
+	progressAt [2]link.Time
+	// successor says that either end has had a session before.
+	successor bool
+}
+
+// expectsStragglers reports whether a bad checksum may be that of an earlier session.
+func (s *session) expectsStragglers(now link.Time) bool {
+	return now < s.confirmedAt+stragglerTime || s.successor && now < s.confirmedAt+backlogTime
 }
 
 // firstNumber is where a session's streams start. It is random, so that the
@@ -42,10 +53,17 @@ func (s *session) firstNumber() uint64 { return 1 + s.self&0xFFFF }
 func (e *Endpoint) openSession(peer uint64, offer *wire.Offer) error {
 	h := &e.handshake
 	self, restart := h.unused, e.session != nil
+	// A restart costs a full snapshot of every stream, and nothing else paces it.
+	if restart && e.refusals.exceeds(e.path.Now, e.limits.Errors, e.limits.ErrorWindow) {
+		e.fail(fmt.Errorf("%w: more than Limits.Errors (%d) restarts and bad messages in %v",
+			ErrMisbehaving, e.limits.Errors, e.limits.ErrorWindow))
+		return e.err
+	}
 	e.session = &session{
 		self: self, peer: peer,
 		out: wire.NewKey(self, peer), in: wire.NewKey(peer, self),
 		heardAt: e.path.Now, pingDue: true,
+		successor: restart || e.stats.Drops.Of(ReasonNoSession) > 0,
 	}
 	e.control.clear()
 	h.sentAt, h.repeats = e.path.Now, 1
@@ -79,10 +97,25 @@ func (e *Endpoint) openSession(peer uint64, offer *wire.Offer) error {
 // heard notes a verified message.
 func (e *Endpoint) heard() {
 	s := e.session
-	s.heardAt, s.live = e.path.Now, true
-	if s.confirmedAt == 0 {
+	e.endSilence()
+	if s.live = true; s.confirmedAt == 0 {
 		s.confirmedAt = e.path.Now
 	}
+}
+
+// endSilence starts Limits.Silence over, and keeps the time that the peer was
+// silent from counting against Limits.Stall.
+func (e *Endpoint) endSilence() {
+	now := e.path.Now
+	if silence := now - e.session.heardAt - doubtAfter; silence > 0 {
+		for _, s := range e.senders.all {
+			if s.owedSince != 0 {
+				s.owedSince = min(s.owedSince+silence, now)
+			}
+		}
+		e.outbox.owedSince = min(e.outbox.owedSince+silence, now)
+	}
+	e.session.heardAt = now
 }
 
 func (e *Endpoint) silent() bool { return e.path.Now-e.session.heardAt > doubtAfter }

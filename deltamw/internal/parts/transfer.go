@@ -41,6 +41,13 @@ func (t *Transfer) Done() bool { return t.leading == len(t.parts) }
 // Started reports whether any part was acked.
 func (t *Transfer) Started() bool { return t.newestAcked > 0 }
 
+// Stuck reports whether several timeouts in a row have brought no progress.
+func (t *Transfer) Stuck() bool { return t.timeouts > 4 }
+
+// Forgotten reports whether an ack shows that the receiver has dropped the parts
+// that it acked before. While there is progress, such an ack is only a late one.
+func (t *Transfer) Forgotten(ack wire.PartAck) bool { return t.Stuck() && ack.Leading < t.leading }
+
 // Spent reports whether the transfer will send nothing more of its own accord.
 func (t *Transfer) Spent() bool { return t.reliable && t.unsent == len(t.parts) }
 

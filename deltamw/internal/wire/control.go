@@ -1,6 +1,9 @@
 package wire
 
-import "math"
+import (
+	"math"
+	"strings"
+)
 
 // Parsers ignore bytes after the fields that they know, which lets a later
 // version append some.
@@ -126,7 +129,7 @@ const MaxReason = 118
 
 // AppendClose appends the message that ends a session, with as much of reason as fits.
 func AppendClose(dst []byte, key *Key, reason string) []byte {
-	reason = reason[:min(len(reason), MaxReason)]
+	reason = strings.ToValidUTF8(reason[:min(len(reason), MaxReason)], "")
 	start := len(dst)
 	dst = appendNumbers(append(dst, byte(KindClose)), uint64(len(reason)))
 	return seal(append(dst, reason...), start, key)

@@ -6,7 +6,8 @@ type Packer struct {
 	packet []byte
 	limit  int
 	// open is where a snapshot without a length starts, or -1.
-	open int
+	open    int
+	crowded bool
 }
 
 // Reset starts a packet of at most limit bytes in buf.
@@ -15,18 +16,22 @@ func (p *Packer) Reset(buf []byte, limit int) { *p = Packer{packet: buf[:0], lim
 // Packet returns what has been added.
 func (p *Packer) Packet() []byte { return p.packet }
 
-// Room returns the size of the largest message that still fits.
-func (p *Packer) Room() int {
+// Crowded reports whether a message has been turned away for lack of room.
+func (p *Packer) Crowded() bool { return p.crowded }
+
+// Fits reports whether there is room for a message of size bytes.
+func (p *Packer) Fits(size int) bool {
 	room := p.limit - len(p.packet)
 	if p.open >= 0 {
 		room -= uvarintSize(len(p.packet) - p.open - 1)
 	}
-	return room
+	p.crowded = p.crowded || size > room
+	return size <= room
 }
 
 // Add adds a message if it fits, and reports whether it did.
 func (p *Packer) Add(message []byte) bool {
-	if len(message) > p.Room() {
+	if !p.Fits(len(message)) {
 		return false
 	}
 	p.closeSnapshot()
@@ -36,7 +41,7 @@ func (p *Packer) Add(message []byte) bool {
 
 // AddSnapshot adds a snapshot if it fits, and reports whether it did.
 func (p *Packer) AddSnapshot(head, payload []byte) bool {
-	if len(head)+len(payload) > p.Room() {
+	if !p.Fits(len(head) + len(payload)) {
 		return false
 	}
 	p.closeSnapshot()
