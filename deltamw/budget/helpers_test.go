@@ -5,8 +5,8 @@ import (
 
 	"github.com/tickdelta/tickdelta/deltamw"
 	"github.com/tickdelta/tickdelta/deltamw/budget"
-	"github.com/tickdelta/tickdelta/deltamw/internal/crowdtest"
 	"github.com/tickdelta/tickdelta/deltamw/schema"
+	"github.com/tickdelta/tickdelta/internal/crowdtest"
 )
 
 const stream = crowdtest.Stream

@@ -10,8 +10,8 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/budget"
 	"github.com/tickdelta/tickdelta/deltamw/codec"
 	"github.com/tickdelta/tickdelta/deltamw/codec/fields"
-	"github.com/tickdelta/tickdelta/deltamw/internal/crowdtest"
 	"github.com/tickdelta/tickdelta/deltamw/schema"
+	"github.com/tickdelta/tickdelta/internal/crowdtest"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
 
