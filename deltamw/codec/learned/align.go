@@ -29,14 +29,17 @@ type aligner struct {
 	home     int // the source at which the last long jump left
 
 	retry, failures int // where the last failed search moved on to, and how many failed in a row
+	settled         bool
 	searches        int
 	index           index
 	candidates      []candidate
 }
 
 // align returns the pieces of window[baseLen:end]. The last has no copy.
-func (a *aligner) align(window []byte, baseLen, end int, tracks []track) []piece {
+// If the layout is settled, only strong evidence starts a search.
+func (a *aligner) align(window []byte, baseLen, end int, tracks []track, settled bool) []piece {
 	a.reset(window, baseLen, end, tracks)
+	a.settled = settled
 	for pos, wrong := a.nextTrouble(a.start); pos < end; pos, wrong = a.nextTrouble(pos) {
 		pos = a.mend(pos, wrong)
 	}
@@ -64,10 +67,11 @@ func (a *aligner) reset(window []byte, baseLen, end int, tracks []track) {
 func (a *aligner) mend(pos int, wrong uint64) int {
 	tracked := a.tracked.from(pos - a.distance)
 	cost := copyCost(wrong, tracked)
-	if cost < searchAbove || cost < searchAboveIfCalm && a.calmAfter(pos) {
+	if cost < searchAbove || a.settled && cost < widelyAbove || cost < searchAboveIfCalm && a.calmAfter(pos) {
 		return pos + max(bits.TrailingZeros64(^wrong), 1)
 	}
 	if source := a.search(pos, cost); source >= 0 {
+		a.settled = false
 		return a.switchTo(pos, pos-source)
 	}
 	if bits.OnesCount64(wrong&^tracked) >= stretch-4 && !a.drifts(pos) {

@@ -63,33 +63,55 @@ const (
 	ofTrack    = 0xFF<<atOwnSymbol | 7<<atHistory | 15<<atLinear
 	ofAdjacent = 1<<atAdjacent | 1<<atAdjacentToo | 3<<atCarry
 
+	// noChange is the last change before the first. All have these bits, for the gap to mask.
+	noChange = 7 << atGapBefore
+
 	// A byte without a track is coded with these in place of a track's state and spacing.
 	freshState   = symEscape << atOwnSymbol
 	freshSpacing = 1<<atFresh | 32<<atOldByte
 )
 
-// The tables of the inner loop.
+// tables spare the inner loop its arithmetic. Each entry has its bits in place.
 var tables struct {
-	residuals  [16][128]byte
+	residuals  [16][128]byte // by symbol and the next seven raw bits
 	codes      [256]residualCode
-	motions    [256]uint32 // a step and its class, in place for a track
 	magnitudes [256]byte   // of a signed byte
-	symbols    [16]uint64  // a symbol and its class, in place for the last change
 	guess      [16]byte    // where a symbol's guess is in a word of guesses
+	oldBytes   [256]uint64 // the contexts that follow from the old byte
+	zeroes     [256]uint64 // the context of a stepped byte that is zero
+	gaps       [128]uint64 // by the gap after the last change: the bits of it that count
+	symbols    [16]uint64  // what a symbol gives the last change,
+	carries    [4]uint64   // and its carry, in two's complement
+	steps      [256]uint32 // what a step gives a track,
+	ownClasses [16]uint32  // and its symbol before
 }
 
 func init() {
+	t := &tables
 	for symbol := range 16 {
-		tables.symbols[symbol] = uint64(symbol)<<atSymbol | uint64(classes[symbol])<<atClasses | 1<<atAdjacent | 1<<atAdjacentToo | 1<<atCarry
-		tables.guess[symbol] = byte(8 * min(symbol, symEscape))
+		t.symbols[symbol] = uint64(symbol)<<atSymbol | uint64(classes[symbol])<<atClasses | 1<<atAdjacent | 1<<atAdjacentToo | noChange
+		t.ownClasses[symbol] = uint32(classes[symbol]) << atOwnClass
+		t.guess[symbol] = byte(8 * min(symbol, symEscape))
 		for extra := 0; symbol >= symResidual && extra < 1<<extraBits[symbol]; extra++ {
 			r := residual(symbol, extra)
-			tables.residuals[symbol][extra] = r
-			tables.codes[r] = residualCode{byte(symbol), byte(extra)}
-			tables.motions[r] = uint32(r)<<atStep | motion(int(int8(r)))<<atMotion
-			tables.magnitudes[r] = byte(abs(int(int8(r))))
+			for peeked := extra; peeked < 128; peeked += 1 << extraBits[symbol] {
+				t.residuals[symbol][peeked] = r
+			}
+			t.codes[r] = residualCode{byte(symbol), byte(extra)}
+			t.steps[r] = uint32(r)<<atStep | motion(int(int8(r)))<<atMotion
+			t.magnitudes[r] = byte(abs(int(int8(r))))
 		}
 	}
+	for old := range t.oldBytes {
+		t.oldBytes[old] = uint64(uint32(old)*golden>>26) << atOldByte
+	}
+	t.oldBytes[0] |= 8 << atGuesses
+	t.zeroes[0] = 16 << atGuesses
+	for gap := range t.gaps {
+		t.gaps[gap] = ^uint64(noChange|ofAdjacent) | gapClass(gap)<<atGapBefore
+	}
+	t.gaps[0] |= ofAdjacent
+	t.carries = [4]uint64{1 << atCarry, 2 << atCarry, 0, 3 << atCarry}
 }
 
 // motion returns the class of a step that is not zero.
@@ -110,13 +132,16 @@ func motion(step int) uint32 {
 // gapClass returns the bit length of n, up to 7.
 func gapClass(n int) uint64 { return uint64(bits.Len32(min(uint32(n), 64))) }
 
-// spacing returns the context that says how far the second of tracks is from the first.
-func spacing(tracks []track) uint64 {
-	if len(tracks) < 2 {
+// spacing returns the context that says how far it is from track i to the next.
+func spacing(tracks []track, i int) uint64 {
+	if i+1 >= len(tracks) {
 		return 7 << atGapAfter
 	}
-	return gapClass(int(tracks[1].pos-tracks[0].pos)) << atGapAfter
+	return tables.gaps[upTo127(int(tracks[i+1].pos-tracks[i].pos))] & noChange << (atGapAfter - atGapBefore)
 }
+
+// upTo127 is min(n, 127) without the branch that the compiler would make of it before a load.
+func upTo127(n int) int { return (n | (127-n)>>31) & 127 }
 
 // change codes the byte at pos, whose source has a track in state, and returns
 // it. The encoder may escape instead.
@@ -124,62 +149,56 @@ func spacing(tracks []track) uint64 {
 // Most of the codec's time is spent here and the data is noisy, so the function
 // computes where it could branch.
 func (f *frame) change(pos int, state uint32, spacing uint64, escape bool) (v byte, symbol uint32) {
+	t := &tables
 	old, step := f.window[pos-f.distance], byte(state>>atStep)
-	stepped, predicted := old+step, old+step&-byte(state>>atLinear&1)
+	stepped, predicted := old+step, old+step&byte(int32(state<<(31-atLinear))>>31)
 
-	key := uint32(old)<<8 | uint32(step&-byte(state>>atHistory&1))<<16 | 1<<24
+	key := uint32(old)<<8 | state&(state&(1<<atHistory)*(0xFF<<(atStep-atHistory))) | 1<<24
 	slot := &f.echoes[key*golden>>(32-echoBits)]
-	heard, echo := bit(*slot&^0xFF == key), uint32(old-step)
-	if e := *slot ^ key; e < 256 {
-		echo = e
-	}
-	guesses := uint32(old) | uint32(stepped)<<8 | echo<<16
+	heard := byte((int64(*slot^key) - 256) >> 63) // all bits or none
+	echo := byte(*slot)&heard | (old-step)&^heard
 
-	gap := pos - f.lastEnd
-	contexts := f.last&^(ofAdjacent&uint64(int64(-gap)>>63)) | uint64(state&ofTrack) | gapClass(gap)<<atGapBefore |
-		uint64(uint32(old)*golden>>26)<<atOldByte |
-		uint64(heard+2*bit(byte(echo) == old)+4*bit(byte(echo) == stepped)+8*bit(old == 0)+16*bit(stepped == 0))<<atGuesses
-	contexts ^= spacing
+	contexts := (f.last&t.gaps[upTo127(pos-f.lastEnd)] | uint64(state&ofTrack) | t.oldBytes[old] | t.zeroes[stepped] |
+		uint64(heard&1)<<atGuesses | t.zeroes[echo^old]>>3 | t.zeroes[echo^stepped]>>2) ^ spacing
+	guesses := uint32(old) | uint32(stepped)<<8 | uint32(echo)<<16
 
-	var extra byte
 	switch {
 	case f.decoding:
+		extra := f.in.Peek()
 		if symbol = f.in.Mixed(&f.model.changes, contexts, f.changeRate) & 15; symbol == symEscape {
 			return 0, symbol
 		}
-		v = byte((uint64(guesses)|uint64(predicted)<<32)>>(tables.guess[symbol]&63)) + tables.residuals[symbol][f.in.Raw(uint(extraBits[symbol]))&127]
+		guess := byte((uint64(guesses) | uint64(predicted)<<32) >> (t.guess[symbol] & 63))
+		v = guess + t.residuals[symbol][extra&127]
+		f.in.Skip(uint(extraBits[symbol]))
 	case escape:
 		f.out.Mixed(&f.model.changes, contexts, f.changeRate, symEscape)
 		return 0, symEscape
 	default:
 		v = f.window[pos]
-		code := tables.codes[v-predicted]
+		code := t.codes[v-predicted]
 		// The lowest bit of right is the top one of the first guess that is v.
 		wrong := guesses ^ uint32(v)*0x01010101
 		right := uint64((wrong - 0x01010101) &^ wrong & 0x80808080)
 		first := uint32(bits.TrailingZeros64(right|1<<32)) >> 3
-		symbol, extra = (first+uint32(code.symbol-symEscape)&-(first>>2))&15, code.extra
+		symbol = (first + (uint32(code.symbol)-symEscape)&-(first>>2)) & 15
+		f.out.Mixed(&f.model.changes, contexts, f.changeRate, symbol)
+		f.out.Raw(uint32(code.extra), uint(extraBits[symbol]))
 	}
 
 	*slot = key | uint32(v)
 	moved := v - old
 	still := (uint32(moved) - 1) >> 31
-	wrapped := uint64(int64(old)+int64(int8(moved))) >> 8
-	f.last = tables.symbols[symbol] + (wrapped&1+wrapped>>1&1)<<atCarry + f.last<<2&(0x3C<<atClasses) +
+	f.last = t.symbols[symbol&15] | t.carries[(int(old)+int(int8(moved)))>>8&3] | f.last<<2&(0x3C<<atClasses) |
 		uint64(still<<atStill|^state&(1<<atHistory)<<(atWasStill-atHistory))
 	f.lastEnd, f.pos = pos+1, pos+1
 
 	history := byte(state>>atHistory)<<1 | byte(still^1)
-	state = symbol<<atOwnSymbol | uint32(classes[state&15])<<atOwnClass | uint32(history)<<atHistory |
-		tables.motions[moved|step&-byte(still)] | bit(tables.magnitudes[moved-step] < tables.magnitudes[moved])<<atLinear
+	state = symbol<<atOwnSymbol | t.ownClasses[state&15] | uint32(history)<<atHistory | t.steps[moved|step&-byte(still)] |
+		(uint32(t.magnitudes[moved-step])-uint32(t.magnitudes[moved]))&(1<<atLinear)
 	n := len(f.tracks)
 	f.tracks = append(f.tracks, track{int32(pos - f.baseLen), state})
 	// A track ends after two payloads of rest, or one if it changed only once.
 	f.tracks = f.tracks[:n+int(bit(history&3 != 0)&bit(history != 2))]
-
-	if !f.decoding {
-		f.out.Mixed(&f.model.changes, contexts, f.changeRate, symbol)
-		f.out.Raw(uint32(extra), uint(extraBits[symbol]))
-	}
 	return v, symbol
 }

@@ -63,9 +63,10 @@ func (d *decoder) nextEvent(placed bool) (gapEnd int, err error) {
 		d.place = placeRun
 		return d.gapEnd(), nil
 	}
-	for ; len(d.ahead) > 0; d.ahead = d.ahead[1:] {
-		pos := int(d.ahead[0].pos) + d.distance
-		v, symbol := d.change(pos, d.ahead[0].state, spacing(d.ahead), false)
+	ahead, i := d.ahead, 0
+	for ; i < len(ahead); i++ {
+		pos := int(ahead[i].pos) + d.distance
+		v, symbol := d.change(pos, ahead[i].state, spacing(ahead, i), false)
 		if symbol == symEscape {
 			break
 		}
@@ -76,6 +77,7 @@ func (d *decoder) nextEvent(placed bool) (gapEnd int, err error) {
 		}
 		d.window[pos] = v
 	}
+	d.ahead = ahead[i:]
 	gapEnd = d.gapEnd()
 	offset, err := d.offset(gapEnd)
 	if err != nil {

@@ -13,8 +13,10 @@ func (e *encoder) encode(dst, target []byte) []byte {
 	e.window = append(append(e.window, target...), make([]byte, padding)...)
 	e.warm.grow(len(target))
 	e.out.Reset(dst)
+	// A layout that has not moved lately is unlikely to now, but every eighth payload makes sure.
+	settled := len(target) == e.baseLen && e.next.jumpless > 8 && e.next.jumpless%8 != 0
 	copyEnd := e.pos
-	for i, p := range e.aligner.align(e.window, e.baseLen, end, e.oldTracks) {
+	for i, p := range e.aligner.align(e.window, e.baseLen, end, e.oldTracks, settled) {
 		// A payload starts with a copy from the start of the baseline.
 		if i > 0 || p.literals > 0 || p.distance != e.distance || p.length == 0 {
 			e.jump(copyEnd, p)
@@ -33,10 +35,11 @@ func (e *encoder) encode(dst, target []byte) []byte {
 func (e *encoder) copyUntil(end int) {
 	for e.pos < end {
 		pos := e.aligner.nextSurprise(e.pos, e.distance, end)
-		for len(e.ahead) > 0 && int(e.ahead[0].pos)+e.distance < pos {
-			e.change(int(e.ahead[0].pos)+e.distance, e.ahead[0].state, spacing(e.ahead), false)
-			e.ahead = e.ahead[1:]
+		ahead, i := e.ahead, 0
+		for ; i < len(ahead) && int(ahead[i].pos)+e.distance < pos; i++ {
+			e.change(int(ahead[i].pos)+e.distance, ahead[i].state, spacing(ahead, i), false)
 		}
+		e.ahead = ahead[i:]
 		if pos == end {
 			return
 		}
@@ -69,7 +72,7 @@ func (e *encoder) placeEvent(pos int) {
 		e.number(topicSkip, uint32(offset))
 	default:
 		if len(e.ahead) > 0 {
-			e.change(gapEnd, e.ahead[0].state, spacing(e.ahead), true)
+			e.change(gapEnd, e.ahead[0].state, spacing(e.ahead, 0), true)
 		}
 		e.place = placeEnd
 		if gap := gapEnd - e.pos; gap > 0 {

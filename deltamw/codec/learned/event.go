@@ -134,6 +134,7 @@ func (f *frame) startCopy(source, stop int) {
 		f.former = f.distance
 	}
 	f.distance, f.start, f.away = f.pos-source, f.pos, away
+	f.next.jumpless = 0
 	f.ahead = tracksFrom(f.oldTracks, source)
 }
 

@@ -51,10 +51,11 @@ func (f *frame) begin(base []byte, known *memo) {
 	f.model = f.next.model
 	*f.model = *known.model
 	f.next.changesSeen, f.next.eventsSeen = known.changesSeen, known.eventsSeen
+	f.next.jumpless = known.jumpless + 1
 	f.tracks, f.warm = f.tracks[:0], f.warm[:0]
 	f.changeRate = changeRate(known.changesSeen)
 	f.eventRate = eventRate(known.eventsSeen)
-	f.last, f.lastEnd = 0, len(base)
+	f.last, f.lastEnd = noChange, len(base)
 	clear(f.echoes[:])
 }
 

@@ -13,6 +13,8 @@ type memo struct {
 	length int            // of the state
 	// These count towards maxSeen, and learning slows as they do.
 	changesSeen, eventsSeen int
+	// jumpless counts the payloads since the last jump. It is only a hint to the encoder.
+	jumpless uint32
 	// Allocated apart, the rows are aligned and the collector need not scan them.
 	model *model
 }

@@ -65,6 +65,20 @@ func (d *Decoder) Raw(n uint) uint32 {
 	return uint32(v)
 }
 
+// Peek returns the next eight raw bits, and leaves them unread.
+func (d *Decoder) Peek() byte {
+	if d.pendingBits < 8 {
+		d.refill()
+	}
+	return byte(d.pending)
+}
+
+// Skip passes over n of the bits that Peek has just returned.
+func (d *Decoder) Skip(n uint) {
+	d.pending >>= n & 63
+	d.pendingBits -= n
+}
+
 // RawBytes fills b with raw bits.
 func (d *Decoder) RawBytes(b []byte) {
 	for n := d.pendingBits; len(b) >= 8 && d.back >= 8; b = b[8:] {

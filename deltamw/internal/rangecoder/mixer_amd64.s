@@ -30,9 +30,8 @@ LANES(evenShares, 0x2000180010000800, 0x4000380030002800, 0x6000580050004800, 0x
 
 // ROW puts in reg the offset in its bank of the row that byte i of SI selects.
 #define ROW(i, rows, reg) \
-	MOVQ SI, reg               \
-	ROLQ $((64+5-8*i)%64), reg \
-	ANDL $((rows-1)*32), reg
+	RORXQ $((64+8*i-5)%64), SI, reg \
+	ANDL  $((rows-1)*32), reg
 
 // BANK is the address of that row of a Mixer, and SHARED of a SharedMixer.
 #define BANK(i, reg) (2048*i)(DI)(reg*1)
@@ -160,8 +159,8 @@ LANES(evenShares, 0x2000180010000800, 0x4000380030002800, 0x6000580050004800, 0x
 	ADDW         $const_ditherStep, (mixing+mixing_dither)(BX) \
 	VPBROADCASTW (mixing+mixing_dither)(BX), Y5                \
 	VPAND        nibble<>(SB), Y5, Y5                          \
-	VPADDW       certain<>(SB), Y1, Y1                         \
 	VPAND        twiceCertain<>(SB), Y0, Y0                    \
+	VPSUBW       certain<>(SB), Y0, Y0                         \
 	VPSUBW       Y1, Y0, Y0                                    \
 	VPSLLW       $3, Y0, Y0                                    \
 	VPMULHW      Y4, Y0, Y0                                    \
