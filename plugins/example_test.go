@@ -3,7 +3,6 @@ package plugins_test
 import (
 	"context"
 	"fmt"
-	"log"
 
 	"github.com/tickdelta/tickdelta/deltamw"
 	"github.com/tickdelta/tickdelta/plugins"
@@ -14,7 +13,7 @@ import (
 
 func check[T any](v T, err error) T {
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	return v
 }
@@ -33,10 +32,10 @@ func Example() {
 
 	ctx := context.Background()
 	if err := server.Handshake(ctx); err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	if err := server.Publish(world, 12, []byte{4, 1, 0, 0, 0, 12, 1, 1, 1, 0, 0}); err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	m := check(client.Receive(ctx))
 	fmt.Printf("tick %d: % x\n", m.Tick, m.Bytes)

@@ -18,9 +18,10 @@ import (
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
 
+const world deltamw.StreamID = 4
+
 const (
-	world    deltamw.StreamID = 4
-	unitSize                  = 10
+	unitSize = 10
 	// patience is how long a test waits for what should take milliseconds.
 	patience = 60 * time.Second
 )

@@ -175,7 +175,7 @@ func TestS24ServeEndsWithItsStandardInput(t *testing.T) {
 	s := stage(t.TempDir())
 	program := s.program("plugin")
 	plugin := exec.CommandContext(t.Context(), program.Path, program.Args...)
-	plugin.Env = append(program.Env, "TICKDELTA_PLUGIN=field-encoder", "PLUGIN_UNIX_SOCKET_DIR="+string(s))
+	plugin.Env = []string{"ROLE=plugin", "TICKDELTA_PLUGIN=field-encoder", "PLUGIN_UNIX_SOCKET_DIR=" + string(s)}
 	if err := plugin.Run(); err != nil {
 		t.Error(err)
 	}

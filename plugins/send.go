@@ -154,7 +154,7 @@ func (l *Link) handleReport(r report) {
 	out, paired := &l.out, l.paired()
 	lost := r.losses != out.peerLosses && out.form == formSplit
 	if paired && r.down != out.peerDown {
-		l.host.options.Logger.Info("the peer's plugin changed state", "stream", l.stream, "in_use", !r.down)
+		l.host.options.Logger.Debug("the peer's plugin changed state", "stream", l.stream, "in_use", !r.down)
 	}
 	out.peerDown, out.peerLosses = r.down, r.losses
 	as := formPlain

@@ -92,8 +92,8 @@ func TestS23RestartsBackOff(t *testing.T) {
 		m := newMatch(t, host, embed(t, units{}, Options{}), network)
 		m.play(300)
 		host.Close()
-		for i, want := range []time.Duration{100, 200, 400, 800, 1000, 1000} {
-			want *= time.Millisecond
+		for i, ms := range []int{100, 200, 400, 800, 1000, 1000} {
+			want := time.Duration(ms) * time.Millisecond
 			if got := crashes[i+1].Sub(crashes[i]); got < want || got > want+tickTime {
 				t.Errorf("pause %d was %v, want %v", i, got, want)
 			}
@@ -269,7 +269,7 @@ func TestHeaderBypassesTheEncoder(t *testing.T) {
 				broken.Store(new(embeddedFaults["crash"]))
 			}
 			header := bytes.Repeat([]byte{byte(tick)}, 1+int(tick%3))
-			state := append(header, stateAt(tick)...)
+			state := slices.Concat(header, stateAt(tick))
 			must(0, a.link.PublishWithHeader(tick, state, len(header)))
 			exchange(a, b, 100*time.Millisecond)
 			if m, _ := b.link.Take(); !bytes.Equal(m.Bytes, state) {
@@ -401,8 +401,11 @@ func TestResetSendsAFullSnapshot(t *testing.T) {
 		host := embed(t, units{}, Options{})
 		m := newMatch(t, host, host, network)
 		m.stepUntilSplit()
+		m.mu.Lock()
+		m.newest-- // The new epoch opens with the newest state again.
+		m.mu.Unlock()
 		m.sender.Reset(world)
-		m.step()
+		m.converge()
 		if n := m.sender.Stats().Resyncs.Of(deltamw.ReasonReset); n != 1 {
 			t.Errorf("%d resyncs", n)
 		}

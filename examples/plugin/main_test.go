@@ -48,6 +48,11 @@ func goProgram(t *testing.T) plugins.Program {
 }
 
 func pythonProgram(t *testing.T) plugins.Program {
+	const script = "../plugin-python/plugin.py"
+	// Looking at the script also makes go test run again when it changes.
+	if _, err := os.Stat(script); err != nil {
+		t.Fatal(err)
+	}
 	generated := t.TempDir()
 	protoc := exec.Command(testenv.Program(t, "protoc"), "-I", "../../plugins", "--python_out", generated, "encoder.proto")
 	if output, err := protoc.CombinedOutput(); err != nil {
@@ -56,7 +61,7 @@ func pythonProgram(t *testing.T) plugins.Program {
 	// The first may be a version manager's, which does not see the system's packages.
 	for _, name := range []string{"python3", "/usr/bin/python3"} {
 		if path, err := exec.Command(name, "-c", "import sys, grpc, google.protobuf; print(sys.executable, end='')").Output(); err == nil {
-			return plugins.Program{Path: string(path), Args: []string{"../plugin-python/plugin.py"}, Env: []string{"PYTHONPATH=" + generated}}
+			return plugins.Program{Path: string(path), Args: []string{script}, Env: []string{"PYTHONPATH=" + generated}}
 		}
 	}
 	testenv.Missing(t, "no python3 has the packages grpcio and protobuf")

@@ -29,7 +29,7 @@ func (e *Encoder) Split(to *schema.Builder, snapshot []byte) error {
 	}
 	s := splitter{to: to, taken: map[entityKey]bool{}}
 	s.queue = []held{{collection: e.collections[0], elements: [][]byte{snapshot}}}
-	for i := 0; i < len(s.queue); i++ {
+	for i := 0; i < len(s.queue); i++ { //nolint:intrange // The queue grows meanwhile.
 		s.collection(s.queue[i])
 	}
 	return nil

@@ -40,7 +40,7 @@ const (
 	idCake       = 5
 	idBowling    = 6
 	idRubberBall = 8
-	idScenery = 9
+	idScenery    = 9
 )
 
 var (
