@@ -23,7 +23,8 @@ type Config struct {
 
 	// Lanes describes what carries an Endpoint's packets; a Conn asks its
 	// channel. The default is both lanes with packets of 1200 bytes, which works
-	// on any single lane too, although Send crawls on one that loses packets.
+	// on any single lane too. But on one that loses packets Send crawls, and a
+	// message of many packets may never arrive whole.
 	// Naming the real lanes saves needless repeats on a reliable one.
 	Lanes transport.Limits
 
@@ -37,7 +38,7 @@ type Config struct {
 
 	// OnEvent, if set, learns the reason for each full snapshot, drop and
 	// resync. It should be quick, may run on several goroutines at once, and
-	// must not call a Room or close a Conn.
+	// must not call a Room, nor a Conn's Attach, Close or methods that wait.
 	OnEvent func(Event)
 
 	// Rand is the source of instance ids. The default is crypto/rand; a seeded

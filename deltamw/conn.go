@@ -31,8 +31,8 @@ type Conn struct {
 	// retiring counts the old channels that are still closing.
 	retiring sync.WaitGroup
 
-	// detached is why the channel ended, until Receive has said so. The Endpoint's lock guards it.
-	detached error
+	// untold is why the channel ended, until Receive has said so. The Endpoint's lock guards it.
+	untold error
 }
 
 type attachment struct {
@@ -77,7 +77,7 @@ func (c *Conn) Handshake(ctx context.Context) error {
 			return true, nil
 		}
 		if e.err == nil {
-			return false, c.detached
+			return false, e.detached
 		}
 		return false, e.err
 	})
@@ -150,7 +150,7 @@ func (c *Conn) Receive(ctx context.Context) (Message, error) {
 		if e.err != nil {
 			return false, e.err
 		}
-		err, c.detached = c.detached, nil
+		err, c.untold = c.untold, nil
 		return false, err
 	})
 	if err != nil {

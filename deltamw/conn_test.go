@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"io"
+	"math/rand/v2"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -159,7 +161,7 @@ func TestADetachedConnEndsWithTheSilenceLimit(t *testing.T) {
 		began := time.Now()
 		c.clientPipe.Close()
 		c.wantReceiveError(ErrDetached)
-		c.wantReceiveError(ErrPeerGone)
+		c.wantReceiveError(ErrPeerGone, "the channel ended", transport.ErrClosed.Error())
 		wantBetween(t, "time", time.Since(began), 9*time.Second, 10*time.Second)
 		<-c.client.Done()
 		c.newPipes(bothLanes, lateAcks)
@@ -335,4 +337,69 @@ func TestOnePacketAnswersTheMessagesThatAWaitingGameTakes(t *testing.T) {
 		}
 		wantEqual(t, "packets for 20 messages", c.client.Stats().SentPackets-before, 20)
 	})
+}
+
+func TestHandshakeReportsAnEndedChannelAlthoughReceiveHas(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := &connPair{T: t}
+		c.newPipes(streamLane, lateAcks)
+		c.client = wrapPipe(t, c.clientPipe, Config{})
+		c.serverPipe.Close()
+		c.wantReceiveError(ErrDetached)
+		wantError(t, c.client.Handshake(t.Context()), ErrDetached)
+	})
+}
+
+// flaky is a channel whose Send fails at the given call.
+type flaky struct {
+	transport.Channel
+	sendsLeft atomic.Int64
+	err       error
+}
+
+func (f *flaky) Send(lane transport.Lane, packet []byte) error {
+	if f.sendsLeft.Add(-1) == 0 {
+		return f.err
+	}
+	return f.Channel.Send(lane, packet)
+}
+
+func TestEveryMessagesSurviveChannelsThatFailAndAreReplacedAtAnyTime(t *testing.T) {
+	for seed := range uint64(8) {
+		synctest.Test(t, func(t *testing.T) {
+			const count = 200
+			rng, network := rand.New(rand.NewPCG(seed, 0)), netsim.Config{Seed: seed, Delay: 10 * time.Millisecond, Loss: 0.1}
+			c := newConnPair(t, bothLanes, network, Config{Limits: Limits{QueueBytes: 20_000}})
+			message := func(n int) []byte { return append(scene(n), noise(uint64(n), n%7/6*3000)...) }
+			var games sync.WaitGroup
+			defer games.Wait()
+			games.Go(func() {
+				for n := 0; c.server.SendContext(t.Context(), events, message(n)) == nil; n++ {
+					_ = c.server.Publish(world, 0, scene(n))
+				}
+			})
+			games.Go(func() {
+				defer c.server.Close()
+				defer c.client.Close()
+				for n := 0; n < count; {
+					switch m, err := c.client.Receive(t.Context()); {
+					case errors.Is(err, ErrDetached) || m.Stream == world:
+					case err != nil || !bytes.Equal(m.Bytes, message(n)):
+						t.Errorf("seed %d: message %d is %.12q, error %v, the server's %v", seed, n, m.Bytes, err, c.server.Err())
+						return
+					default:
+						n++
+					}
+				}
+			})
+			for open := true; open; {
+				time.Sleep(time.Duration(rng.IntN(10)) * 10 * time.Millisecond)
+				network.Seed = rng.Uint64()
+				c.newPipes(bothLanes, network)
+				f := &flaky{Channel: c.serverPipe, err: []error{transport.ErrClosed, transport.ErrTooLarge, io.EOF}[rng.IntN(3)]}
+				f.sendsLeft.Store(rng.Int64N(40))
+				open = errors.Join(c.server.Attach(f), c.client.Attach(c.clientPipe)) == nil
+			}
+		})
+	}
 }

@@ -124,7 +124,7 @@ func (s *sender) encode(sub submission, order uint64) (*outbound, error) {
 	}
 	if m.codecErr = c.err; keep {
 		s.pending = append(s.pending, record{
-			target: id.Target, tick: id.Tick, snapshot: c.snapshot.Retain(), size: m.size(),
+			target: id.Target, tick: id.Tick, snapshot: s.retain(c.snapshot), size: m.size(),
 			timed: s.delivery != Every && m.transfer == nil, inFlight: len(s.pending) + 1,
 		})
 	}

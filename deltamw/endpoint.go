@@ -32,6 +32,8 @@ type Endpoint struct {
 	session   *session
 	err       error
 	farewell  []byte
+	// detached is why a Conn has no channel, if it has none.
+	detached error
 	// unflushed says that the connection ended with something not delivered.
 	unflushed bool
 
@@ -107,7 +109,8 @@ func (e *Endpoint) Publish(stream StreamID, tick uint32, state []byte) error {
 }
 
 // Post offers a datagram on an [Arrival] stream. It copies the bytes and never
-// waits: when the queue is full, the oldest datagram is dropped.
+// waits: the oldest datagram is dropped when the queue is full, or when it has
+// waited for Limits.PendingAge.
 func (e *Endpoint) Post(stream StreamID, tick uint32, datagram []byte) error {
 	return e.submit(stream, Arrival, tick, datagram)
 }

@@ -58,7 +58,7 @@ func (e *Endpoint) refuse(stream StreamID, err error) error {
 		return err
 	}
 	e.stats.Errors++
-	straggler := s != nil && s.expectsStragglers(e.path.Now) && errors.Is(err, ErrChecksum)
+	straggler := e.expectsStragglers() && errors.Is(err, ErrChecksum)
 	if !straggler && e.refusals.exceeds(e.path.Now, e.limits.Errors, e.limits.ErrorWindow) {
 		e.fail(fmt.Errorf("%w: more than Limits.Errors (%d) bad messages in %v, the last: %w",
 			ErrMisbehaving, e.limits.Errors, e.limits.ErrorWindow, err))

@@ -61,7 +61,7 @@ func (e *Endpoint) repeatHello() {
 			h.calledAt = e.path.Now
 		}
 		if e.path.Expired(h.calledAt + e.limits.Silence) {
-			e.fail(h.unanswered(e.limits.Silence))
+			e.failSilent(h.unanswered(e.limits.Silence))
 			return
 		}
 	case s.confirmedAt == 0:

@@ -42,13 +42,16 @@ func (s *sender) replaceNewest(sub submission) {
 // newestAlone returns the memory that only the newest state accounts for.
 func (s *sender) newestAlone() int {
 	state := s.latest.state
-	if s.confirmed.snapshot.Holds(state) {
-		return 0
+	if s.latest.target == 0 {
+		return state.Size()
 	}
-	for i := range s.pending {
+	for i := len(s.pending) - 1; i >= 0; i-- {
 		if s.pending[i].snapshot.Holds(state) {
 			return 0
 		}
+	}
+	if s.confirmed.snapshot.Holds(state) {
+		return 0
 	}
 	return state.Size()
 }

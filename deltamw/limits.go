@@ -27,7 +27,8 @@ type Limits struct {
 	PendingBytes int
 	// PendingAge and PendingRetries are how long and how often a stream tries
 	// without progress before it resyncs, or, if the peer is silent, waits for
-	// it. The defaults are 3 s and 10.
+	// it. The defaults are 3 s and 10. A datagram that has waited for PendingAge
+	// is dropped.
 	PendingAge     time.Duration
 	PendingRetries int
 
@@ -43,8 +44,8 @@ type Limits struct {
 	// a quarter of Memory at most. The default is a sixteenth, which is 2 MiB.
 	QueueBytes int
 
-	// Errors is how many messages may be refused within ErrorWindow before the
-	// connection closes. The defaults are 16 and 10 s.
+	// Errors is how many bad messages and restarts of the peer may come within
+	// ErrorWindow before the connection closes. The defaults are 16 and 10 s.
 	Errors      int
 	ErrorWindow time.Duration
 

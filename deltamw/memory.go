@@ -7,16 +7,15 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/internal/store"
 )
 
-// memory returns what counts against Limits.Memory. It adds up what is held
-// and keeps no running total, which one missed update would spoil for good.
-// What a Room shares counts in full for each member.
+// memory returns what counts against Limits.Memory. What a Room shares counts
+// in full for each member.
 func (e *Endpoint) memory() int {
 	total := e.outbox.memory + e.datagrams.memory + e.inbox.memory + e.waiting.memory + e.reassembly.memory()
 	if m := e.outbox.current; m != nil {
 		total += m.memory
 	}
 	for _, s := range e.senders.all {
-		total += s.history() + s.newestAlone()
+		total += s.history + s.newestAlone()
 		for _, m := range s.leaving {
 			total += m.memory
 		}
@@ -25,25 +24,10 @@ func (e *Endpoint) memory() int {
 		}
 	}
 	for _, r := range e.receivers.all {
-		total += r.history()
+		total += r.history
 		if d := e.inbox.untaken(r); d != nil && r.sharesNewest(d.state) {
 			total -= d.state.Size()
 		}
-	}
-	return total
-}
-
-func (s *sender) history() int {
-	total := s.confirmed.snapshot.Size()
-	for i := range s.pending {
-		total += s.pending[i].snapshot.Size()
-	}
-	return total
-}
-
-func (r *receiver) history() (total int) {
-	for i := range r.held {
-		total += r.held[i].snapshot.Size()
 	}
 	return total
 }
@@ -57,7 +41,7 @@ func (r *receiver) sharesNewest(state *store.Bytes) bool {
 // smaller memory. Another third is for the other direction, and one for queues.
 func (e *Endpoint) historyFits(size int) bool {
 	for _, s := range e.senders.all {
-		size += s.history()
+		size += s.history
 	}
 	return size <= e.session.memory/3
 }
@@ -107,7 +91,7 @@ func (e *Endpoint) shed() bool {
 	}
 	var largest *sender
 	for _, s := range e.senders.all {
-		if s.history() > 0 && (largest == nil || s.history() > largest.history()) {
+		if s.history > 0 && (largest == nil || s.history > largest.history) {
 			largest = s
 		}
 	}
@@ -121,7 +105,7 @@ func (e *Endpoint) shed() bool {
 func (e *Endpoint) shedBaseline(eligible func(*receiver) bool) bool {
 	var largest *receiver
 	for _, r := range e.receivers.all {
-		if len(r.held) > 0 && eligible(r) && (largest == nil || r.history() > largest.history()) {
+		if len(r.held) > 0 && eligible(r) && (largest == nil || r.history > largest.history) {
 			largest = r
 		}
 	}

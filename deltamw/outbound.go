@@ -219,7 +219,7 @@ func (s *sender) handlePartAck(ack wire.PartAck) {
 // withdraw gives up a message. Its record goes too, unless all of it has left once.
 func (s *sender) withdraw(m *outbound) {
 	if index, ok := s.record(m.target); ok && s.pending[index].leftAt == 0 {
-		s.pending[index].snapshot.Release()
+		s.release(s.pending[index].snapshot)
 		s.pending = slices.Delete(s.pending, index, index+1)
 		s.latest.unsent = s.latest.state != nil
 	}

@@ -174,6 +174,29 @@ func (p *pair) serve(end *testEnd) {
 			end.links[packet.Lane].Send(p.now, packet.Bytes)
 		}
 	}
+	p.audit(end)
+}
+
+// audit checks the running totals of memory, which one missed update would spoil for good.
+func (p *pair) audit(end *testEnd) {
+	for _, s := range end.senders.all {
+		held := s.confirmed.snapshot.Size()
+		for _, r := range s.pending {
+			held += r.snapshot.Size()
+		}
+		if held != s.history {
+			p.Fatalf("the sender of stream %d holds %d bytes, and counts %d", s.id, held, s.history)
+		}
+	}
+	for _, r := range end.receivers.all {
+		held := 0
+		for _, b := range r.held {
+			held += b.snapshot.Size()
+		}
+		if held != r.history {
+			p.Fatalf("the receiver of stream %d holds %d bytes, and counts %d", r.id, held, r.history)
+		}
+	}
 }
 
 // take is the game's loop over Incoming. It fails the test on a wrong state.

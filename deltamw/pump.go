@@ -203,9 +203,10 @@ func (c *Conn) detach(a *attached, cause error) *attached {
 
 func (c *Conn) setDetached(err error) {
 	c.end.mu.Lock()
-	if c.detached = err; err != nil && c.end.session == nil && c.end.handshake.junk {
-		c.detached = fmt.Errorf("%w: %w", ErrNotTickdelta, err)
+	if err != nil && c.end.session == nil && c.end.handshake.junk {
+		err = fmt.Errorf("%w: %w", ErrNotTickdelta, err)
 	}
+	c.end.detached, c.untold = err, err
 	c.end.unlock()
 	c.changed.raise()
 }

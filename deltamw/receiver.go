@@ -29,6 +29,8 @@ type receiver struct {
 	epoch, current uint64
 	// held is in the order of the targets, which are all of this epoch.
 	held []baseline
+	// history is the memory of their snapshots.
+	history int
 	// seen has bit target%seenSpan set for the recent targets that were installed.
 	seen [seenSpan / 64]uint64
 
@@ -114,6 +116,7 @@ func (r *receiver) place(target uint64) int {
 
 func (r *receiver) keep(e *Endpoint, id *wire.Identity, snapshot *store.Snapshot) {
 	r.held = slices.Insert(r.held, r.place(id.Target), baseline{target: id.Target, tick: id.Tick, snapshot: snapshot.Retain()})
+	r.history += snapshot.Size()
 	// A sender has its baseline and its pending records in play. The rest is for late datagrams.
 	r.forget(max(len(r.held)-2*(e.limits.PendingRecords+1), 0))
 }
@@ -121,6 +124,7 @@ func (r *receiver) keep(e *Endpoint, id *wire.Identity, snapshot *store.Snapshot
 // forget drops the oldest baselines.
 func (r *receiver) forget(count int) {
 	for _, b := range r.held[:count] {
+		r.history -= b.snapshot.Size()
 		b.snapshot.Release()
 	}
 	r.held = slices.Delete(r.held, 0, count)

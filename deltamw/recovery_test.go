@@ -381,3 +381,39 @@ func TestACrowdedMatchNeedsNoResyncAtTwentyPercentLoss(t *testing.T) {
 		wantBetween(t, "share installed", float64(len(p.client.taken))/float64(p.tick), 0.7, 0.85)
 	}
 }
+
+func TestR12TheProgressOfOtherStreamsHidesNoStall(t *testing.T) {
+	const stuck StreamID = 10
+	refuse := func(m Message) error {
+		if m.Stream == stuck {
+			return errors.New("never")
+		}
+		return nil
+	}
+	for name, c := range map[string]struct {
+		lanes    transport.Limits
+		delivery Delivery
+		size     int
+		install  func(Message) error
+		lose     func(Packet) bool
+	}{
+		"a refused state":                    {streamLane, Latest, 100, refuse, nil},
+		"a refused transfer":                 {streamLane, Latest, 10_000, refuse, nil},
+		"a refused transfer, over datagrams": {datagramLane, Latest, 10_000, refuse, nil},
+		"a refused message":                  {streamLane, Every, 10_000, refuse, nil},
+		"a path that drops large packets":    {datagramLane, Latest, 10_000, nil, func(p Packet) bool { return len(p.Bytes) > 1000 }},
+		"a dead reliable lane":               {bothLanes, Every, 100, nil, func(p Packet) bool { return p.Lane == transport.Reliable }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			config := uncompressed(c.lanes)
+			config.Install, config.Limits.Stall = c.install, 5*time.Second
+			p := newPair(t, config)
+			p.server.lose = c.lose
+			p.check(p.server.submit(stuck, c.delivery, 0, noise(1, c.size)))
+			for n := 0; n < 600 && p.server.Err() == nil; n++ {
+				p.publish(scene(n))
+			}
+			wantError(t, p.server.Err(), ErrStalled)
+		})
+	}
+}

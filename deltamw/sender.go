@@ -51,6 +51,8 @@ type sender struct {
 	cause       Reason
 	confirmed   record
 	pending     []record
+	// history is the memory of their snapshots.
+	history int
 	// leaving holds the messages that have not left whole, or are being repaired.
 	leaving []*outbound
 	latest  latest
@@ -110,7 +112,7 @@ func (s *sender) resync(reason Reason) {
 
 func (s *sender) forgetBaselines() {
 	s.retire(len(s.pending))
-	s.confirmed.snapshot.Release()
+	s.release(s.confirmed.snapshot)
 	s.confirmed, s.epoch, s.resyncDue, s.retries = record{}, 0, 0, 0
 }
 
@@ -122,10 +124,21 @@ func (s *sender) wantResync(reason Reason) {
 	}
 }
 
+// retain and release take a record's snapshot into the history, and out of it.
+func (s *sender) retain(snapshot *store.Snapshot) *store.Snapshot {
+	s.history += snapshot.Size()
+	return snapshot.Retain()
+}
+
+func (s *sender) release(snapshot *store.Snapshot) {
+	s.history -= snapshot.Size()
+	snapshot.Release()
+}
+
 // retire forgets the oldest pending records.
 func (s *sender) retire(count int) {
 	for _, r := range s.pending[:count] {
-		r.snapshot.Release()
+		s.release(r.snapshot)
 	}
 	if s.pending = slices.Delete(s.pending, 0, count); len(s.pending) == 0 {
 		s.latest.forgetLast()
@@ -175,9 +188,9 @@ func (s *sender) handleAck(target uint64) error {
 
 // confirm makes a pending record the baseline, and retires those before it.
 func (s *sender) confirm(index int) {
-	s.confirmed.snapshot.Release()
+	s.release(s.confirmed.snapshot)
 	s.confirmed = s.pending[index]
-	s.confirmed.snapshot.Retain()
+	s.retain(s.confirmed.snapshot)
 	if s.delivery == Latest && index == len(s.pending)-1 {
 		s.cancelLeaving()
 	}

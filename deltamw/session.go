@@ -14,10 +14,8 @@ const (
 	doubtAfter = keepAlive * 3 / 2
 	// An end that only receives gets no acks to time, and pings this often instead.
 	remeasureAfter = 5 * time.Second
-	// Messages of a session before may still be on their way for this long, and
-	// where there is known to have been one, for as long as a slow lane's backlog.
+	// Messages of a session before may still be on their way for this long.
 	stragglerTime = time.Second
-	backlogTime   = 10 * time.Second
 )
 
 // session is the state that two instances share. It lasts until either loses it.
@@ -42,8 +40,10 @@ type session struct {
 }
 
 // expectsStragglers reports whether a bad checksum may be that of an earlier session.
-func (s *session) expectsStragglers(now link.Time) bool {
-	return now < s.confirmedAt+stragglerTime || s.successor && now < s.confirmedAt+backlogTime
+// If there is known to have been one, a slow lane may hold a long backlog of it.
+func (e *Endpoint) expectsStragglers() bool {
+	s := e.session
+	return s != nil && (e.path.Now < s.confirmedAt+stragglerTime || s.successor && e.path.Now < s.confirmedAt+e.limits.Stall)
 }
 
 // firstNumber is where a session's streams start. It is random, so that the
@@ -132,7 +132,7 @@ func (e *Endpoint) converged() {
 func (e *Endpoint) keepAlive() {
 	s := e.session
 	if e.path.Expired(s.heardAt + e.limits.Silence) {
-		e.fail(fmt.Errorf("%w: nothing heard for Limits.Silence (%v)", ErrPeerGone, e.limits.Silence))
+		e.failSilent(fmt.Errorf("%w: nothing heard for Limits.Silence (%v)", ErrPeerGone, e.limits.Silence))
 		return
 	}
 	idleAt := max(s.sentAt, s.pingedAt) + keepAlive
@@ -140,6 +140,15 @@ func (e *Endpoint) keepAlive() {
 		s.pingDue, s.pingedAt = false, e.path.Now
 		e.queueControl(wire.AppendStamp(e.scratch[:0], &s.out, wire.KindPing, e.path.Stamp()))
 	}
+}
+
+// failSilent ends a connection whose peer is unheard, and says so if the channel had ended.
+func (e *Endpoint) failSilent(cause error) {
+	if e.detached != nil {
+		// Only as text, or callers that go on after ErrDetached would never stop.
+		cause = fmt.Errorf("%w, after %s", cause, e.detached.Error())
+	}
+	e.fail(cause)
 }
 
 // prober times the question "what do you hold?" while acks are missing.

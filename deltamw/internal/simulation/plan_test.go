@@ -103,8 +103,8 @@ func (p *plan) newWeather(rng *rand.Rand) netsim.Config {
 
 func (p *plan) newLimits(rng *rand.Rand) deltamw.Limits {
 	// No fault of a match is meant to end the connection.
-	l := deltamw.Limits{Silence: time.Hour, Stall: time.Hour}
-	if p.corrupts || p.restarts {
+	l := deltamw.Limits{Silence: time.Hour}
+	if p.corrupts {
 		l.Errors = 1 << 30
 	}
 	if chance(rng, 0.5) {

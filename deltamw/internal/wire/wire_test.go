@@ -6,6 +6,7 @@ import (
 	"math"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -260,4 +261,14 @@ func FuzzOffer(f *testing.F) {
 			t.Fatalf("%+v came back as %+v, %v", o, again, err)
 		}
 	})
+}
+
+func TestALongReasonIsCutBetweenCharacters(t *testing.T) {
+	frame, _, err := Split(AppendClose(nil, new(Key), strings.Repeat("€", MaxReason)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if reason, err := frame.Reason(); err != nil || reason != strings.Repeat("€", MaxReason/3) {
+		t.Errorf("got %q, error %v", reason, err)
+	}
 }
