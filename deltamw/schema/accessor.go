@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"strings"
 	"unsafe"
 )
 
@@ -18,6 +19,8 @@ type accessor struct {
 	size  uintptr
 	// verbatim is set where the struct's bytes are the record's.
 	verbatim bool
+	// wFirst is set for a quaternion that is a struct of W, X, Y, Z.
+	wFirst bool
 }
 
 var littleEndian = binary.NativeEndian.Uint16([]byte{1, 0}) == 1
@@ -28,6 +31,7 @@ func newAccessor(m member, t *entityType, index int) (accessor, error) {
 	}
 	f := &t.fields[index]
 	a := accessor{member: m, index: index, field: f, kind: m.value.Kind(), size: m.value.Size()}
+	a.wFirst = a.kind == reflect.Struct && strings.EqualFold(m.value.Field(0).Name, "w")
 	var fits bool
 	switch own := kindOf(m.value, ""); f.def.Kind {
 	case Int, Uint:
@@ -98,12 +102,7 @@ func (a *accessor) writeValue(slot Slot, p unsafe.Pointer) {
 	case reflect.Slice:
 		slot.SetBytes(*(*[]byte)(p))
 	default:
-		if a.size == unsafe.Sizeof([4]float64{}) {
-			slot.SetQuaternion(*(*[4]float64)(p))
-			return
-		}
-		q := (*[4]float32)(p)
-		slot.SetQuaternion([4]float64{float64(q[0]), float64(q[1]), float64(q[2]), float64(q[3])})
+		slot.SetQuaternion(a.loadQuaternion(p))
 	}
 }
 
@@ -163,15 +162,36 @@ func (a *accessor) readValue(v Value, p unsafe.Pointer) bool {
 	case reflect.Slice:
 		*(*[]byte)(p) = append((*(*[]byte)(p))[:0], v.Bytes()...)
 	case reflect.Array, reflect.Struct:
-		if q := v.Quaternion(); a.size == unsafe.Sizeof(q) {
-			*(*[4]float64)(p) = q
-		} else {
-			*(*[4]float32)(p) = [4]float32{float32(q[0]), float32(q[1]), float32(q[2]), float32(q[3])}
-		}
+		a.storeQuaternion(p, v.Quaternion())
 	default:
 		storeUint(p, a.size, v.Uint())
 	}
 	return true
+}
+
+func (a *accessor) loadQuaternion(p unsafe.Pointer) (q [4]float64) {
+	if a.size == unsafe.Sizeof(q) {
+		q = *(*[4]float64)(p)
+	} else {
+		for i, v := range (*[4]float32)(p) {
+			q[i] = float64(v)
+		}
+	}
+	if a.wFirst {
+		return [4]float64{q[1], q[2], q[3], q[0]}
+	}
+	return q
+}
+
+func (a *accessor) storeQuaternion(p unsafe.Pointer, q [4]float64) {
+	if a.wFirst {
+		q = [4]float64{q[3], q[0], q[1], q[2]}
+	}
+	if a.size == unsafe.Sizeof(q) {
+		*(*[4]float64)(p) = q
+	} else {
+		*(*[4]float32)(p) = [4]float32{float32(q[0]), float32(q[1]), float32(q[2]), float32(q[3])}
+	}
 }
 
 func loadUint(p unsafe.Pointer, size uintptr) uint64 {

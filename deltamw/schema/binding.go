@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 	"unsafe"
@@ -18,7 +19,7 @@ type Binding[T any] struct {
 // that [FromStructs] would give. The schema decides how each is stored, so it
 // may come from a file, and have fields that T lacks.
 func Bind[T any](s *Schema) (*Binding[T], error) {
-	st, err := inspect(reflect.TypeFor[T]())
+	st, err := inspect(reflect.TypeFor[T](), s.Types())
 	if err != nil {
 		return nil, err
 	}
@@ -27,9 +28,8 @@ func Bind[T any](s *Schema) (*Binding[T], error) {
 		return nil, fmt.Errorf("%w: it has no type %s", ErrDefinition, st.name)
 	}
 	b := &Binding[T]{typeIndex: index, typ: &s.types[index]}
-	def := s.Types()[index]
 	for _, m := range st.members {
-		a, err := newAccessor(m, b.typ, def.FieldIndex(m.def.Name))
+		a, err := newAccessor(m, b.typ, st.stored.FieldIndex(m.def.Name))
 		if err != nil {
 			return nil, fieldError(st.name, m.def.Name, err)
 		}
@@ -41,6 +41,8 @@ func Bind[T any](s *Schema) (*Binding[T], error) {
 // Type returns the index of T's type in the schema, as in [Entity.Type].
 func (b *Binding[T]) Type() int { return b.typeIndex }
 
+var errNilStruct = errors.New("the pointer to its struct is nil")
+
 // Add is [Builder.Add] with the fields set from v.
 func (b *Binding[T]) Add(to *Builder, id uint64, generation uint32, v *T) Row {
 	row := to.Add(b.typeIndex, id, generation)
@@ -49,6 +51,10 @@ func (b *Binding[T]) Add(to *Builder, id uint64, generation uint32, v *T) Row {
 	}
 	if to.open != b.typ {
 		to.fail("", fmt.Errorf("the builder and the binding of %s have different schemas", b.typ.layout.Name))
+		return row
+	}
+	if v == nil {
+		to.fail("", errNilStruct)
 		return row
 	}
 	for i := range b.accessors {
@@ -63,6 +69,9 @@ func (b *Binding[T]) Add(to *Builder, id uint64, generation uint32, v *T) Row {
 func (b *Binding[T]) Read(e Entity, v *T) error {
 	if e.typ != b.typ {
 		return fmt.Errorf("%w: entity %d is not a %s of the binding's schema", ErrValue, e.ID, b.typ.layout.Name)
+	}
+	if v == nil {
+		return fmt.Errorf("%w: %s %d: %w", ErrValue, b.typ.layout.Name, e.ID, errNilStruct)
 	}
 	for i := range b.accessors {
 		a := &b.accessors[i]

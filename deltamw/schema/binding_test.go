@@ -132,6 +132,42 @@ func TestBindingRefusesAnotherSchemaOrType(t *testing.T) {
 	wantError(t, points.Read(e, &point{}), schema.ErrValue, "entity 5 is not a point")
 }
 
+func TestNilStructIsAnError(t *testing.T) {
+	s := must(schema.FromStructs(point{}))
+	points, b := must(schema.Bind[point](s)), schema.NewBuilder(s)
+	points.Add(b, 7, 0, nil).SetOwner(1)
+	_, err := b.Finish(nil)
+	wantError(t, err, schema.ErrValue, "point 7", "nil")
+
+	points.Add(b, 7, 0, &point{})
+	e, _ := must(s.Read(must(b.Finish(nil)))).Find(0, 7)
+	wantError(t, points.Read(e, nil), schema.ErrValue, "point 7", "nil")
+}
+
+func TestFileDecidesWhatIsAQuaternionOrAList(t *testing.T) {
+	type ship struct {
+		Facing  [4]float32
+		Turrets [][4]float32
+		Cargo   []uint8
+	}
+	s := must(schema.New(schema.Type{Name: "ship", Fields: []schema.Field{
+		{Name: "Facing", Kind: schema.Quaternion},
+		{Name: "Turrets", Kind: schema.Quaternion, List: true},
+		{Name: "Cargo", Kind: schema.Uint, Bits: 4, List: true},
+	}}))
+	ships, err := schema.Bind[ship](s)
+	if err != nil {
+		t.Fatal(err)
+	}
+	b, want := schema.NewBuilder(s), ship{[4]float32{1: 1}, [][4]float32{{0: 1}, {3: 1}}, []uint8{15, 0, 3}}
+	ships.Add(b, 1, 0, &want)
+	e, _ := must(s.Read(must(b.Finish(nil)))).Find(0, 1)
+	var got ship
+	if err := ships.Read(e, &got); err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
 // newTick returns one whole tick of n units: building, a view, tracking and reading.
 func newTick(tb testing.TB, n uint64) func() {
 	s := must(schema.FromStructs(unit{}))

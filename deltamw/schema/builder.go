@@ -2,6 +2,7 @@ package schema
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -76,7 +77,7 @@ func (b *Builder) Copy(e Entity) Row {
 		return row
 	}
 	if e.typ != b.open {
-		b.fail("", fmt.Errorf("it was read with another schema"))
+		b.fail("", errors.New("it was read with another schema"))
 		return Row{}
 	}
 	body := e.body()

@@ -28,9 +28,9 @@ type Change struct {
 	Old Entity
 }
 
-// Changes yields what differs from an older snapshot of the same schema, by
+// changes yields what differs from an older snapshot of the same schema, by
 // type and then by id. A new generation is a removal and then a creation.
-func (s Snapshot) Changes(since Snapshot) iter.Seq[Change] {
+func (s Snapshot) changes(since Snapshot) iter.Seq[Change] {
 	return func(yield func(Change) bool) {
 		var old, now layout.Cursor
 		since.open(&old)
@@ -75,7 +75,7 @@ func (t *Tracker) Update(state []byte) ([]Change, error) {
 	}
 	t.spare = append(t.spare[:0], state...)
 	next.state = t.spare
-	t.changes = slices.AppendSeq(t.changes[:0], next.Changes(t.current))
+	t.changes = slices.AppendSeq(t.changes[:0], next.changes(t.current))
 	t.current, t.spare = next, t.current.state
 	return t.changes, nil
 }

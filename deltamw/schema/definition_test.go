@@ -176,12 +176,13 @@ func TestFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 func TestBadFilesGiveAPosition(t *testing.T) {
 	const head = "[[type]]\r\nname = 'door'\r\nfields = [\r\n"
 	for text, want := range map[string]string{
-		head + "  { name = 'open', knid = 'bool' },\r\n]":        `line 4, column 20: unknown key "knid"`,
-		head + "  { name = 'open', bits = 'eight' },\r\n]":       "line 4, column 27",
-		head + "  { name = 'open' kind = 'bool' },\r\n]":         "line 4, column 19",
-		head + "  { name = 'open', kind = 'boolean' },\r\n]":     `door, field open: kind "boolean"`,
-		"[[types]]\nname = 'door'":                               `line 1, column 3: unknown key "types"`,
-		"[[type]]\nname = 'door'\n[[type.field]]\nname = 'open'": "line 3",
+		head + "  { name = 'open', knid = 'bool' },\r\n]":          `line 4, column 20: unknown key "knid"`,
+		head + "  { name = 'open', bits = 'eight' },\r\n]":         "line 4, column 27",
+		head + "  { name = 'open' kind = 'bool' },\r\n]":           "line 4, column 19",
+		head + "  { name = 'open', kind = 'boolean' },\r\n]":       `door, field open: kind "boolean"`,
+		"[[types]]\nname = 'door'":                                 `line 1, column 3: unknown key "types"`,
+		"[[type]]\nname = 'door'\n[[type.field]]\nname = 'open'":   "line 3",
+		head + "  { name = 'open', kind = 'bool', visible = [] }]": "line 4, column 35: visible names nobody",
 		"": "0 types",
 	} {
 		path := filepath.Join(t.TempDir(), "game.toml")
@@ -199,6 +200,12 @@ func TestBadFilesGiveAPosition(t *testing.T) {
 func TestFileFullOfUnknownKeysFailsAtTheFirst(t *testing.T) {
 	_, err := schema.Parse([]byte("[[type]]\nfields = [\n" + strings.Repeat("{ type = 1 },\n", 250_000) + "]"))
 	wantError(t, err, schema.ErrDefinition, `line 3, column 3: unknown key "type"`)
+}
+
+// Decoding these took 200 bytes of memory for each byte of the file.
+func TestFileOfTooManyTablesIsNotDecoded(t *testing.T) {
+	_, err := schema.Parse([]byte("[[type]]\nfields = [" + strings.Repeat("{},", 20_000) + "]"))
+	wantError(t, err, schema.ErrDefinition, "types and fields")
 }
 
 func wantSameAfterMarshal(t *testing.T, s *schema.Schema) {

@@ -5,12 +5,10 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
-	"github.com/pelletier/go-toml/v2/unstable"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -54,7 +52,7 @@ func Parse(text []byte) (*Schema, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrDefinition, err)
 	}
-	if err := checkKeys(text); err != nil {
+	if err := screen(text); err != nil {
 		return nil, err
 	}
 	var file struct {
@@ -64,56 +62,6 @@ func Parse(text []byte) (*Schema, error) {
 		return nil, fmt.Errorf("%w: %s", ErrDefinition, describeTOMLError(err))
 	}
 	return New(file.Types...)
-}
-
-// fileKeys has the keys that may follow each key. The file's own follow "".
-var fileKeys = map[string][]string{
-	"":       {"type"},
-	"type":   {"name", "fields"},
-	"fields": {"name", "kind", "bits", "min", "max", "step", "turn", "len", "list", "optional", "visible"},
-}
-
-// checkKeys stops at the first unknown key. The decoder's strict mode collects
-// them all, in quadratic time. Errors of syntax are left to the decoder.
-func checkKeys(text []byte) error {
-	var parser unstable.Parser
-	parser.Reset(text)
-	for table := ""; parser.NextExpression(); {
-		var err error
-		if node := parser.Expression(); node.Kind == unstable.KeyValue {
-			_, err = checkNode(&parser, node, table)
-		} else {
-			table, err = checkNode(&parser, node, "")
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// checkNode checks the keys of a node under parent, and returns its last one.
-func checkNode(parser *unstable.Parser, node *unstable.Node, parent string) (string, error) {
-	switch node.Kind {
-	case unstable.Array, unstable.InlineTable:
-		for children := node.Children(); children.Next(); {
-			if _, err := checkNode(parser, children.Node(), parent); err != nil {
-				return "", err
-			}
-		}
-	case unstable.Table, unstable.ArrayTable, unstable.KeyValue:
-		for keys := node.Key(); keys.Next(); {
-			key, known := keys.Node(), fileKeys[parent]
-			if parent = string(key.Data); !slices.Contains(known, parent) {
-				at := parser.Shape(key.Raw).Start
-				return "", fmt.Errorf("%w: line %d, column %d: unknown key %.40q; the keys here are %v", ErrDefinition, at.Line, at.Column, parent, known)
-			}
-		}
-		if node.Kind == unstable.KeyValue {
-			return checkNode(parser, node.Value(), parent)
-		}
-	}
-	return parent, nil
 }
 
 func describeTOMLError(err error) string {

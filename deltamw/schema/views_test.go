@@ -57,6 +57,18 @@ func TestRandomViewsShowExactlyWhatIsVisible(t *testing.T) {
 	}
 }
 
+// A map of viewers gives nil for a client that it lacks.
+func TestNilViewerSeesNothing(t *testing.T) {
+	b := schema.NewBuilder(must(schema.FromStructs(unit{})))
+	var world schema.World
+	if b.Add(0, 1, 0); b.FinishWorld(&world) != nil {
+		t.Fatal("no world")
+	}
+	if view := world.AppendView([]byte("kept"), nil); string(view) != "kept" {
+		t.Errorf("got %q", view)
+	}
+}
+
 func TestUnknownGroupIsNamed(t *testing.T) {
 	_, err := must(schema.Load("testdata/arena.toml")).Groups("referee", "refere")
 	wantError(t, err, schema.ErrDefinition, `"refere"`)

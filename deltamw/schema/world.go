@@ -94,8 +94,11 @@ func (b *Builder) FinishWorld(w *World) error {
 func (w *World) Entities() []WorldEntity { return w.entities }
 
 // AppendView appends to dst the snapshot that v may see. No byte of it depends
-// on anything else. It allocates only to grow dst.
+// on anything else. A nil Viewer sees nothing. It allocates only to grow dst.
 func (w *World) AppendView(dst []byte, v *Viewer) []byte {
+	if v == nil {
+		return dst
+	}
 	for i := range w.entities {
 		if e := &w.entities[i]; v.Sees == nil || v.Sees(e) {
 			dst = e.AppendFor(dst, v)
