@@ -265,6 +265,19 @@ func TestASnapLengthIsNamedAndSavesNothing(t *testing.T) {
 	}
 }
 
+func TestTheAcksOfUnreadMessagesAreNotClaimedAsSaved(t *testing.T) {
+	var packets []capture.Packet
+	for _, p := range overTCP(gameServer, player(1), match(200), 1460) {
+		if p.Src == gameServer {
+			packets = append(packets, p, capture.Packet{Time: p.Time, Transport: capture.TCP, Src: p.Dst, Dst: p.Src, Flags: capture.ACK})
+		}
+	}
+	a := analyzeFile(t, form{Snap: 96}.Save(packets), analyze.Options{})
+	if up := a.Up.Total; up.With[learned].Bytes < up.Now.Bytes*98/100 {
+		t.Error(text(t, a))
+	}
+}
+
 func TestWhatCannotBeAnalysedIsNamed(t *testing.T) {
 	packets := overENet(player(1), match(120), false)
 	for _, f := range []form{{}, {Pcapng: true}} {
@@ -273,6 +286,7 @@ func TestWhatCannotBeAnalysedIsNamed(t *testing.T) {
 		says(t, analyzeFile(t, f.Save(nil), analyze.Options{}), "The capture is empty")
 	}
 	says(t, analyzeFile(t, form{Snap: 30}.Save(packets), analyze.Options{}), "A snap length of 30 bytes cut 180 packets", "no UDP or TCP packet")
+	says(t, analyzeFile(t, form{Fragment: 128, PortFilter: true}.Save(packets), analyze.Options{}), "IP fragments are missing from 120 datagrams", "Too little")
 	says(t, analyzePackets(t, packets[:3]), "Nothing here looks like a game")
 	says(t, analyzePackets(t, slices.DeleteFunc(slices.Clone(packets), func(p capture.Packet) bool { return p.Dst == gameServer })), "only one direction")
 	if _, err := analyze.Run(t.Context(), section([]byte("GIF89a\x00")), analyze.Options{}); !errors.Is(err, capture.ErrNotCapture) {

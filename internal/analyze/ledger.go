@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/tickdelta/tickdelta/adapters/enet/wire"
-	"github.com/tickdelta/tickdelta/internal/analyze/dissect"
 	"github.com/tickdelta/tickdelta/internal/analyze/model"
 	"github.com/tickdelta/tickdelta/internal/bridge/tunnel"
 	"github.com/tickdelta/tickdelta/internal/capture"
@@ -34,6 +33,8 @@ type ledger struct {
 	other, upkeep, unreadable *account
 	// all is every packet of the game, and followed those that the accounts cover.
 	all, followed Volume
+	// cutBytes were in packets that the capture holds only a part of.
+	cutBytes int64
 
 	start, step time.Duration
 	points      []point
@@ -66,6 +67,9 @@ func (l *ledger) packet(p *capture.Packet, followed bool) {
 	packets, bytes := p.Wire()
 	l.all.add(packets, bytes)
 	l.at(p.Time).all += int64(bytes)
+	if p.Cut() {
+		l.cutBytes += int64(bytes)
+	}
 	if followed {
 		l.followed.add(packets, bytes)
 		l.at(p.Time).followed += int64(bytes)
@@ -95,6 +99,19 @@ func (l *ledger) unread(at time.Duration, cost int) {
 	}
 }
 
+// unreadAcks books the acks of the other direction's unread messages. The model
+// has not sent those messages, so it would claim their acks as saved.
+func (l *ledger) unreadAcks(other *ledger) {
+	upkeep := l.followed.Bytes
+	for _, a := range l.accounts {
+		upkeep -= a.now
+	}
+	share := float64(upkeep) / float64(max(l.followed.Bytes, 1)) * float64(other.cutBytes) / float64(max(other.all.Bytes, 1))
+	for i, p := range l.points {
+		l.unread(l.start+time.Duration(i)*l.step, int(share*float64(p.followed)))
+	}
+}
+
 func (l *ledger) charge(plan int, at time.Duration, index, packets, bytes int) {
 	a := l.upkeep
 	if index != model.Upkeep {
@@ -113,7 +130,7 @@ func scaled(n, followed, all int64) int64 {
 	return int64(math.Round(float64(n) * float64(all) / float64(followed)))
 }
 
-func (l *ledger) close(plans []string, protocol dissect.Protocol) *Direction {
+func (l *ledger) close(plans []string, game tunnel.Game) *Direction {
 	scale := func(n int64) int64 { return scaled(n, l.followed.Bytes, l.all.Bytes) }
 	l.upkeep.now = l.all.Bytes
 	for i := range l.accounts {
@@ -129,7 +146,7 @@ func (l *ledger) close(plans []string, protocol dissect.Protocol) *Direction {
 	for i, a := range l.accounts {
 		row := Row{Messages: scale(a.messages), MessageBytes: scale(a.messageBytes), Now: Volume{Bytes: a.now}, With: map[string]Volume{}}
 		if i < len(l.kinds) {
-			row.Kind, row.Name = l.kinds[i].number, l.kinds[i].name(protocol.Game, a)
+			row.Kind, row.Name = l.kinds[i].number, l.kinds[i].name(game, a)
 		} else {
 			row.Name = [...]string{RowOther, RowUpkeep, RowUnread}[i-len(l.kinds)]
 		}

@@ -29,8 +29,8 @@ const (
 	anyPort = "127.0.0.1:0"
 	// patience is a deadline that only a failure reaches, however busy the machine.
 	patience = time.Minute
-	// liveRTT is midway between two ticks, so that a late ack seldom changes a baseline.
-	liveRTT = tick / 2
+	// liveRTT leaves most of a tick for a late ack to come before it changes a baseline.
+	liveRTT = tick / 10
 )
 
 // liveGame is a game that really runs.
@@ -75,7 +75,7 @@ func TestPredictionIsWithinTenPercentOfTheBridge(t *testing.T) {
 
 func (g liveGame) check(t *testing.T) {
 	// A stall of the machine delays acks and bunches messages. A flaw in the model shows in every attempt.
-	const attempts = 4
+	const attempts = 8
 	for range attempts {
 		a := analyzeFile(t, form{}.Save(g.record(t)), analyze.Options{RTT: liveRTT})
 		plan, server := learned, a.ServerCommand

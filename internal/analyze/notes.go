@@ -55,7 +55,7 @@ func (a *Analysis) noteFile(s capture.Summary) {
 		a.note(CauseSnapLength, "A snap length of %d bytes cut %s short within the headers, so they are left out. %s", s.Snap, Count(s.Headless, "packet"), snapAdvice)
 	}
 	if s.Unfinished > 0 {
-		a.note(CauseFragments, "IP fragments are missing from %s, which the figures leave out. A filter on a port drops all fragments but the first, so filter on the host.", Count(s.Unfinished, "datagram"))
+		a.note(CauseFragments, "IP fragments are missing from %s, which cannot be read. A filter on a port drops all fragments but the first, so filter on the host.", Count(s.Unfinished, "datagram"))
 	}
 	if s.Copies > 0 {
 		a.note(CauseCopies, "The capture shows %s again on a second interface. Each counts once.", Count(s.Copies, "packet"))
@@ -80,11 +80,11 @@ func (p *prediction) noteTraffic() {
 	now, unread := down.all.Bytes+up.all.Bytes, down.unreadable.now+up.unreadable.now
 	p.Game.UnreadShare = float64(unread) / float64(max(now, 1))
 	switch {
-	case p.cut > 0:
+	case p.cut > 0 && p.game.snap > 0:
 		p.note(CauseSnapLength, "A snap length of %d bytes cut %d of the game's %s. Their true sizes are known, but %s of the bytes cannot be read, and count as saving nothing. %s",
 			p.game.snap, p.cut, Count(p.Game.Packets, "packet"), percent(unread, now), snapAdvice)
 	case unread > 0:
-		p.note(CauseUnreadable, "Of the bytes on this port, %s are not %s messages that the bridge could carry. They count as saving nothing.", percent(unread, now), p.Game.Protocol)
+		p.note(CauseUnreadable, "Of the bytes on this port, %s do not make whole %s messages, and count as saving nothing. Parts are missing, or they are something else.", percent(unread, now), p.Game.Protocol)
 	}
 	encrypted := p.noteEncryption()
 	if encrypted {

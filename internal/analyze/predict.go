@@ -55,7 +55,10 @@ func (a *Analysis) predict(ctx context.Context) error {
 	if err := cmp.Or(err, p.err); err != nil {
 		return err
 	}
-	a.Down, a.Up = p.ledgers[model.Down].close(a.Plans, a.game.protocol), p.ledgers[model.Up].close(a.Plans, a.game.protocol)
+	down, up := p.ledgers[model.Down], p.ledgers[model.Up]
+	down.unreadAcks(up)
+	up.unreadAcks(down)
+	a.Down, a.Up = down.close(a.Plans, a.game.protocol.Game), up.close(a.Plans, a.game.protocol.Game)
 	p.noteTraffic()
 	a.writeCommands()
 	return nil

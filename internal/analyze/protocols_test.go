@@ -52,6 +52,31 @@ func TestENetWithAChecksum(t *testing.T) {
 	}
 }
 
+func TestENetFragmentsCountOnlyWhenWhole(t *testing.T) {
+	const size = 100
+	lines := slices.DeleteFunc(match(200), func(l line) bool { return l.up })
+	var all, lacking []line
+	var seq uint16
+	for _, l := range lines {
+		first, parts := seq+1, slices.Collect(slices.Chunk(l.data, size))
+		for i, part := range parts {
+			seq++
+			c := wire.Command{Kind: wire.SendFragment, WantsAck: true, Seq: seq, Order: first, Data: part, Fragment: wire.Fragment{
+				Count: uint32(len(parts)), Index: uint32(i), Total: uint32(len(l.data)), Offset: uint32(i * size),
+			}}
+			fragment := line{l.at, false, c.Append(wire.Header{Timed: true}.Append(nil))}
+			if all = append(all, fragment); i > 0 {
+				lacking = append(lacking, fragment)
+			}
+		}
+	}
+	a := analyzePackets(t, overUDP(gameServer, player(1), slices.Insert(all, 50, all[0])))
+	if wantStates(t, a, lines); a.Game.UnreadShare > 0 {
+		t.Errorf("a repeated fragment counts as unreadable:\n%s", text(t, a))
+	}
+	says(t, analyzePackets(t, overUDP(gameServer, player(1), lacking)), "do not make whole ENet messages", "Too little")
+}
+
 func TestCompressedENetGoesAsUDP(t *testing.T) {
 	packets := overENet(player(1), match(40), false)
 	for i, p := range packets {

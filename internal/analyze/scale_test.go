@@ -32,6 +32,8 @@ func busyServer(visits, strangers int) []byte {
 func peakHeap(t *testing.T, file []byte) (peak int64) {
 	heap := func() int64 {
 		var stats runtime.MemStats
+		// The second collection empties the pools.
+		runtime.GC()
 		runtime.GC()
 		runtime.ReadMemStats(&stats)
 		return int64(stats.HeapAlloc)

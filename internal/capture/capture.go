@@ -90,7 +90,7 @@ type Summary struct {
 	Headless int64
 	// Copies counts packets that were left out because another interface had shown them.
 	Copies int64
-	// Unfinished counts datagrams of which some IP fragment never came.
+	// Unfinished counts datagrams of which some IP fragment never came. Those with a UDP header are returned as cut.
 	Unfinished int64
 	// Foreign counts frames of a link type that is not supported, the last of which was ForeignLink.
 	Foreign     int64
@@ -137,22 +137,26 @@ type Reader struct {
 // Next returns the next packet, which is valid until the next call, or false
 // at the end of what can be read.
 func (r *Reader) Next() (*Packet, bool) {
-	for !r.done {
+	for !r.fragments.nextStump(&r.packet) {
+		if r.done {
+			return nil, false
+		}
 		f, err := r.read()
 		if err != nil {
 			r.stop(err)
-			break
+			continue
 		}
 		if f.missing > 0 {
 			r.summary.Snap = max(r.summary.Snap, len(f.data))
 		}
 		if r.decode(&f) {
-			r.summary.Packets++
-			r.packet.Time = r.clock.at(f.time)
-			return &r.packet, true
+			r.clock.advance(f.time)
+			break
 		}
 	}
-	return nil, false
+	r.summary.Packets++
+	r.packet.Time = r.clock.now
+	return &r.packet, true
 }
 
 func (r *Reader) stop(err error) {
@@ -219,7 +223,7 @@ type clock struct {
 	now     time.Duration
 }
 
-func (c *clock) at(stamp time.Time) time.Duration {
+func (c *clock) advance(stamp time.Time) {
 	stamp = stamp.Truncate(time.Microsecond)
 	switch step := stamp.Sub(c.last); {
 	case !c.started, step < -maxDisorder, step > maxLeap:
@@ -227,5 +231,4 @@ func (c *clock) at(stamp time.Time) time.Duration {
 	case step > 0:
 		c.last, c.now = stamp, min(c.now+step, maxTime)
 	}
-	return c.now
 }

@@ -237,6 +237,15 @@ func TestFragmentsThatNeverCompleteAreBounded(t *testing.T) {
 	}
 }
 
+func TestADatagramThatLacksAFragmentKeepsItsSize(t *testing.T) {
+	sent := mixedTraffic(2)
+	sent[0].Payload, sent[1].Payload = make([]byte, 3000), make([]byte, 3000)
+	got, s := capturetest.Read(t, form{Fragment: 1480, PortFilter: true}.Save(sent))
+	if len(got) != 2 || s.Unfinished != 2 || !got[1].Cut() || got[1].Length != 3000 || got[1].Src != sent[1].Src {
+		t.Errorf("%+v, %+v", got, s)
+	}
+}
+
 func TestTimeNeverGoesBack(t *testing.T) {
 	const s = time.Second
 	sent := mixedTraffic(6)

@@ -39,6 +39,8 @@ type unfinished struct {
 type defragmenter struct {
 	waiting   []*unfinished // oldest first
 	abandoned int64
+	// stumps are the abandoned UDP datagrams whose header came, which tells their ports and size.
+	stumps []datagram
 }
 
 // add takes a fragment. If that was the last one missing, it makes d the whole datagram and reports true.
@@ -90,11 +92,27 @@ func (r *defragmenter) find(key fragmentKey, now time.Time) int {
 }
 
 func (r *defragmenter) abandonOldest() {
+	if u := r.waiting[0]; Transport(u.key.protocol) == UDP && u.have[0]&1 != 0 && u.cutAt >= udpHeader {
+		header := slices.Clone(u.data[:udpHeader])
+		r.stumps = append(r.stumps, datagram{src: u.key.src, dst: u.key.dst, protocol: u.key.protocol, body: header, length: be16(header[4:])})
+	}
 	r.waiting = slices.Delete(r.waiting, 0, 1)
 	r.abandoned++
 }
 
 func (r *defragmenter) abandonAll() {
-	r.abandoned += int64(len(r.waiting))
-	r.waiting = nil
+	for len(r.waiting) > 0 {
+		r.abandonOldest()
+	}
+}
+
+// nextStump makes p a datagram that lacks a fragment, as one that is cut, and reports whether there was any.
+func (r *defragmenter) nextStump(p *Packet) bool {
+	for len(r.stumps) > 0 {
+		d := r.stumps[0]
+		if r.stumps = r.stumps[1:]; d.decodeTransport(p) == nil {
+			return true
+		}
+	}
+	return false
 }

@@ -7,18 +7,18 @@ import (
 	"github.com/tickdelta/tickdelta/internal/capture"
 )
 
-// maxTabs is as many unfinished packets as the assembler holds.
-const maxTabs = 32
+// maxTabs outlasts the repeats of a fragment: it is two seconds of fragmented packets at 60 Hz.
+const maxTabs = 128
 
 type enet struct {
 	sink      Sink
 	checksum  bool
 	datagram  wire.Datagram
 	assembler wire.Assembler
-	// tabs hold what the fragments of unfinished packets have cost, oldest first.
+	// tabs hold what the fragments of recent packets have cost, oldest first.
 	tabs []tab
-	// used says that the connection is past its handshake, and cut that a snap length has hit it.
-	used, cut bool
+	// used says that the connection is past its handshake.
+	used bool
 }
 
 type tab struct {
@@ -26,6 +26,8 @@ type tab struct {
 	order   uint16
 	total   uint32
 	cost    int
+	// settled says that the packet was whole, so that further fragments are repeats.
+	settled bool
 }
 
 func newENet(checksum bool, sink Sink) *enet {
@@ -52,7 +54,6 @@ func weight(c *wire.Command) int { return c.Kind.Size() + len(c.Data) }
 
 func (e *enet) Feed(p *capture.Packet) (goodbye bool) {
 	if p.Cut() || e.datagram.Parse(p.Payload, e.checksum) != nil {
-		e.cut = e.cut || p.Cut()
 		e.sink.Unread(wireBytes(p))
 		return false
 	}
@@ -75,10 +76,9 @@ func (e *enet) assemble(c *wire.Command, cost int) {
 		return
 	}
 	if isFragment(c) {
-		at := e.tabOf(c)
-		if e.tabs[at].cost += cost; whole {
-			cost = e.tabs[at].cost
-			e.tabs = slices.Delete(e.tabs, at, at+1)
+		t := e.tabOf(c)
+		if t.cost += cost; whole {
+			cost, t.cost, t.settled = t.cost, 0, true
 		}
 	}
 	if whole {
@@ -86,23 +86,21 @@ func (e *enet) assemble(c *wire.Command, cost int) {
 	}
 }
 
-func (e *enet) tabOf(c *wire.Command) int {
+func (e *enet) tabOf(c *wire.Command) *tab {
 	for at, t := range slices.Backward(e.tabs) {
 		if t.channel == c.Channel && t.order == c.Order && t.total == c.Fragment.Total {
-			return at
+			return &e.tabs[at]
 		}
 	}
 	if len(e.tabs) == maxTabs {
 		e.closeOldestTab()
 	}
 	e.tabs = append(e.tabs, tab{channel: c.Channel, order: c.Order, total: c.Fragment.Total})
-	return len(e.tabs) - 1
+	return &e.tabs[len(e.tabs)-1]
 }
 
-// closeOldestTab gives up on a packet. Unless the capture is to blame, its
-// fragments were repeats, or the network lost the others.
 func (e *enet) closeOldestTab() {
-	if e.cut {
+	if !e.tabs[0].settled {
 		e.sink.Unread(e.tabs[0].cost)
 	}
 	e.tabs = slices.Delete(e.tabs, 0, 1)

@@ -62,8 +62,6 @@ func (b *batch) join(now time.Duration, size, limit int) (before int) {
 	return before
 }
 
-func (l *link) endBatch(direction Direction) { l.senders[direction].unreliable = batch{} }
-
 func (l *link) charge(now time.Duration, direction Direction, kind, datagrams, payload int) {
 	l.meter(now, direction, kind, datagrams, payload+datagrams*capture.UDPOverhead)
 }

@@ -153,8 +153,8 @@ func (p *Pair) runUntil(limit time.Duration) error {
 		if err := p.land(); err != nil {
 			return err
 		}
-		p.answer(Down)
-		p.answer(Up)
+		p.flush(Down)
+		p.flush(Up)
 	}
 }
 
@@ -167,18 +167,10 @@ func (p *Pair) land() error {
 		if err := receiver.Handle(f.bytes, origin.Add(p.now)); err != nil {
 			return err
 		}
+		for range receiver.Incoming() { //nolint:revive // taking a message is what confirms it
+		}
 	}
 	return nil
-}
-
-// answer does as a Conn does, which sends its acks before the game has taken
-// what arrived, and then reports that in a packet of its own.
-func (p *Pair) answer(direction Direction) {
-	p.flush(direction)
-	for range p.ends[direction].Incoming() {
-		p.link.endBatch(direction)
-	}
-	p.flush(direction)
 }
 
 // flush sends what an end has. Messages that had to wait are charged to the kind of the last.

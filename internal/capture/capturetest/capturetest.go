@@ -39,6 +39,8 @@ type Form struct {
 	Everywhere bool
 	// Fragment cuts IP packets into pieces of so many bytes, a multiple of 8, and saves the last first.
 	Fragment int
+	// PortFilter keeps only the first piece, which alone has ports.
+	PortFilter bool
 	// Snap is the snap length.
 	Snap int
 }
@@ -201,6 +203,9 @@ func (f Form) fragments(p capture.Packet, id uint16) (pieces [][]byte) {
 	for offset := 0; offset < len(body); offset += size {
 		end := min(offset+size, len(body))
 		pieces = append(pieces, ipPacket(p.Src.Addr(), p.Dst.Addr(), byte(p.Transport), id, offset, end < len(body), body[offset:end]))
+	}
+	if f.PortFilter {
+		return pieces[:1]
 	}
 	slices.Reverse(pieces)
 	return pieces
