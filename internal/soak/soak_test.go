@@ -3,8 +3,10 @@ package soak
 import (
 	"context"
 	"flag"
+	"fmt"
 	"hash/maphash"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -63,17 +65,26 @@ type usage struct{ heap, goroutines float64 }
 
 func measure() usage {
 	runtime.GC()
+	runtime.GC() // The pools outlast one collection.
 	var stats runtime.MemStats
 	runtime.ReadMemStats(&stats)
 	return usage{float64(stats.HeapAlloc), float64(runtime.NumGoroutine())}
 }
 
-func mean(all []usage) (m usage) {
+// floor returns the lower quartile. Half of the heap is snapshots in flight,
+// which swell whenever the machine is busy, but only a leak raises the floor.
+func floor(all []usage) usage {
+	var heap, goroutines []float64
 	for _, u := range all {
-		m.heap += u.heap / float64(len(all))
-		m.goroutines += u.goroutines / float64(len(all))
+		heap, goroutines = append(heap, u.heap), append(goroutines, u.goroutines)
 	}
-	return m
+	slices.Sort(heap)
+	slices.Sort(goroutines)
+	return usage{heap[len(all)/4], goroutines[len(all)/4]}
+}
+
+func (u usage) String() string {
+	return fmt.Sprintf("%.1f MB and %.0f goroutines", u.heap/1e6, u.goroutines)
 }
 
 func TestARoomOnLossyKCPStaysExactAndFlat(t *testing.T) {
@@ -81,6 +92,7 @@ func TestARoomOnLossyKCPStaysExactAndFlat(t *testing.T) {
 	m := &match{t: t}
 	s := startServer(m)
 	defer s.stop()
+	empty := measure()
 	ctx, stop := context.WithCancel(t.Context())
 	var players sync.WaitGroup
 	defer players.Wait()
@@ -92,25 +104,43 @@ func TestARoomOnLossyKCPStaysExactAndFlat(t *testing.T) {
 	// Shorter runs end before the first clients that vanished are gone.
 	judged := *duration >= 2*time.Minute
 	var history []usage
+	start := time.Now()
 	for i := 1; i <= samples && !t.Failed(); i++ {
-		if time.Sleep(*duration / samples); judged {
+		if time.Sleep(time.Until(start.Add(*duration / samples * time.Duration(i)))); judged {
 			history = append(history, measure())
-			if u := history[i-1]; i%(samples/10) == 0 {
-				t.Logf("%v: %d members, %.1f MB, %.0f goroutines", *duration/samples*time.Duration(i), s.room.Len(), u.heap/1e6, u.goroutines)
+			if i%(samples/10) == 0 {
+				t.Logf("%v: %d members, %v", time.Since(start).Round(time.Second), s.room.Len(), history[i-1])
 			}
 		}
 	}
-	for start := time.Now(); m.visits.Load() < int64(*clients) && !t.Failed(); time.Sleep(10 * time.Millisecond) {
-		if time.Since(start) > patience {
-			t.Errorf("only %d visits have ended", m.visits.Load())
-		}
-	}
+	eventually(t, "each seat has had a visit", func() bool { return m.visits.Load() >= int64(*clients) })
 	t.Logf("%d ticks, %d states checked, %d visits of which %d ended without a goodbye", s.ticks.Load(), m.checked.Load(), m.visits.Load(), m.vanish.Load())
-	if judged && !t.Failed() {
-		early, late := mean(history[samples/4:samples/2]), mean(history[samples*3/4:])
-		t.Logf("second quarter: %.1f MB, %.0f goroutines; last quarter: %.1f MB, %.0f goroutines", early.heap/1e6, early.goroutines, late.heap/1e6, late.goroutines)
-		if late.heap > 1.05*early.heap || late.goroutines > 1.05*early.goroutines {
-			t.Error("that is more than 5% of growth")
+	if !judged || t.Failed() {
+		return
+	}
+	early, late := floor(history[samples/4:samples/2]), floor(history[samples*3/4:])
+	t.Logf("second quarter: %v; last quarter: %v", early, late)
+	if late.heap > 1.05*early.heap || late.goroutines > 1.05*early.goroutines {
+		t.Error("that is more than 5% of growth")
+	}
+
+	stop()
+	players.Wait()
+	// Tables that have grown for the crowd may stay.
+	var after usage
+	eventually(t, "the running server is back to its size without clients", func() bool {
+		time.Sleep(time.Second)
+		after = measure()
+		return s.room.Len() == 0 && after.heap < empty.heap+2e6
+	})
+	t.Logf("before the first client: %v; after the last: %v", empty, after)
+}
+
+func eventually(t *testing.T, what string, done func() bool) {
+	t.Helper()
+	for start := time.Now(); !t.Failed() && !done(); time.Sleep(10 * time.Millisecond) {
+		if time.Since(start) > patience {
+			t.Errorf("gave up waiting until %s", what)
 		}
 	}
 }
