@@ -37,6 +37,7 @@ func (l *layout) controls() controls {
 			size, right = ^size&0xffff, 0
 		}
 		steer := w.bits(2, w.lanes[lag]+settled(size, right))
+		w.steer = signed(steer, 16)
 		inEffect(w)
 		size = w.bits(2, size)
 		askedFor(w)
@@ -52,6 +53,8 @@ type body struct {
 	rotation rotation
 	// These are the velocity on the ground.
 	x, z lane
+	// yaw is the spin about the vertical.
+	yaw half
 }
 
 func (l *layout) body() (b body) {
@@ -60,13 +63,19 @@ func (l *layout) body() (b body) {
 	var x, z step
 	x, b.x = l.speed("velocity.x")
 	z, b.z = l.speed("velocity.z")
-	b.visit = inOrder(position, b.rotation.visit, x, l.half("velocity.y"), z, l.vector("angular", l.half))
+	b.yaw = l.half("angular.y")
+	b.visit = inOrder(position, b.rotation.visit, x, l.half("velocity.y").visit, z, l.half("angular.x").visit, b.yaw.visit, l.half("angular.z").visit)
 	return b
 }
 
-// facingForward is a body that mostly points the way it moves, and stores by how much it does not.
-func (b body) facingForward() step {
-	return relative(b.visit, b.rotation.turn, func(w *walk) uint32 {
+// driven is a body that mostly turns as it is steered and points the way it
+// moves, and stores by how much it does not.
+func (b body) driven() step {
+	// Halves differ by the logarithm of their ratio, so the factor between steering and yaw need not be known.
+	const leastSteer = 256
+	visit := relative(b.visit, b.yaw.size, func(w *walk) uint32 { return halfOf(int64(max(w.steer, -w.steer, leastSteer)) << 10) })
+	visit = relative(visit, b.yaw.sign, func(w *walk) uint32 { return uint32(w.steer) >> 31 })
+	return relative(visit, b.rotation.turn, func(w *walk) uint32 {
 		x, z := wholeNumber(w.lanes[b.x])<<8, wholeNumber(w.lanes[b.z])<<8
 		speed := root(x*x + z*z)
 		if speed < 1<<(speedBits+8) {
@@ -143,12 +152,15 @@ const (
 )
 
 // half stores the sign apart, since it flips at random in a small value.
-func (l *layout) half(name string) step {
-	sign, size := l.lane(name+".sign", schema.Uint, 1), l.lane(name+".size", schema.Uint, 15)
-	return func(w *walk) {
-		half := w.bits(2, w.lanes[sign]*halfSign|w.lanes[size])
-		w.lanes[sign], w.lanes[size] = half/halfSign, half%halfSign
-	}
+type half struct{ sign, size lane }
+
+func (l *layout) half(name string) half {
+	return half{l.lane(name+".sign", schema.Uint, 1), l.lane(name+".size", schema.Uint, 15)}
+}
+
+func (h half) visit(w *walk) {
+	both := w.bits(2, w.lanes[h.sign]%2*halfSign|w.lanes[h.size]%halfSign)
+	w.lanes[h.sign], w.lanes[h.size] = both/halfSign, both%halfSign
 }
 
 // From 16 m/s, which is racing speed, a half has this many bits of fraction.

@@ -36,7 +36,7 @@ func newKart() *layout {
 		// An animation, such as a rescue, hardly changes while it lasts.
 		ifBit(flags, hasAnimation, restBefore(skidSize)),
 		when(flags, 1<<hasAnimation, 0,
-			l.body().facingForward(),
+			l.body().driven(),
 			ifBit(flags, hasSpin, l.u16("spin.ticks"), l.f32("spin.angle")),
 			ifBit(flags, hasBounce, l.u8("bounce_ticks")),
 			ifBit(flags, hasImpulse, l.u16("impulse.ticks"), l.vector("impulse", l.f32)),

@@ -98,6 +98,8 @@ type walk struct {
 	// lanes holds bit patterns. A part that the data leaves out stays zero.
 	lanes []uint32
 	rest  []byte
+	// steer is the kart's steering, once its controls have been visited.
+	steer int32
 }
 
 // bits reads a number and returns it, or writes v and returns that.
@@ -141,7 +143,7 @@ func (w *walk) store(l *layout, row schema.Row) {
 		case f.Kind == schema.Int:
 			row.Field(i).SetInt(int64(signed(v, f.Bits)))
 		default:
-			row.Field(i).SetUint(uint64(v))
+			row.Field(i).SetUint(uint64(v) & (1<<f.Bits - 1))
 		}
 	}
 }
