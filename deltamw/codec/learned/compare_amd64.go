@@ -2,9 +2,9 @@
 
 package learned
 
-import "golang.org/x/sys/cpu"
+import rc "github.com/tickdelta/tickdelta/deltamw/internal/rangecoder"
 
-var vectors = cpu.X86.HasAVX2 && cpu.X86.HasPOPCNT
+var vectors = rc.HasAVX2()
 
 func differ(a, b *[block]byte) uint64 {
 	if vectors {

@@ -108,7 +108,8 @@ func slot(word uint64, shift uint) uint64 {
 func (x *index) build(window []byte, baseLen, end int) {
 	size := min(max(bits.Len(uint(max(baseLen, end-baseLen)/4)), 10), 20)
 	shift := uint(64 - size)
-	table := append(x.table[:0], make([]int32, 1<<size)...)
+	x.table = append(x.table[:0], make([]int32, 1<<size)...)
+	table := x.table
 	for p := 0; p < baseLen-16; p += 16 {
 		w := window[p : p+20]
 		table[slot(binary.LittleEndian.Uint64(w), shift)] = int32(p)
@@ -116,7 +117,7 @@ func (x *index) build(window []byte, baseLen, end int) {
 		table[slot(binary.LittleEndian.Uint64(w[8:]), shift)] = int32(p + 8)
 		table[slot(binary.LittleEndian.Uint64(w[12:]), shift)] = int32(p + 12)
 	}
-	x.table, x.shift, x.upTo = table, shift, max(baseLen-16, 0)
+	x.shift, x.upTo = shift, max(baseLen-16, 0)
 	x.extend(window, max(baseLen, 1))
 }
 

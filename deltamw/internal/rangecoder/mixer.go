@@ -36,7 +36,7 @@ type SharedMixer struct {
 type mixing struct {
 	dither uint16
 	// sums is scratch space for the assembly: zero, then the running sums of the shares.
-	sums [SymbolCount + 1]uint16
+	sums [SymbolCount + 1]uint16 //nolint:unused // only the assembly uses it
 }
 
 // Mixed codes symbol, which is below [SymbolCount], and adapts m. Byte i of
