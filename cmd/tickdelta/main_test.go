@@ -1,8 +1,10 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -158,6 +160,58 @@ func TestVcdiffReplacesAFileOnlyOnSuccess(t *testing.T) {
 	holds("precious")
 	invoke(t, exitOK, "vcdiff", "decode", source, in("delta"), existing)
 	holds(newer)
+}
+
+func TestVcdiffOverwritesNoInputThatItNeeds(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writeFile(t, "old", "shut")
+	writeFile(t, "new", "open")
+	invoke(t, exitOK, "vcdiff", "encode", "old", "new", "delta")
+	for _, line := range []string{"encode old new ./old", "encode old new ./new", "decode old delta ./delta"} {
+		if _, log := invoke(t, exitUsage, strings.Fields("vcdiff "+line)...); !strings.Contains(log, "would overwrite") {
+			t.Errorf("%s: logged %q", line, log)
+		}
+	}
+	invoke(t, exitOK, "vcdiff", "decode", "old", "delta", "old")
+	if got, err := os.ReadFile("old"); string(got) != "open" {
+		t.Errorf("patching in place gave %q, %v", got, err)
+	}
+}
+
+func TestVcdiffNamesTheFileAtFault(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writeFile(t, "small", "")
+	writeFile(t, "huge", strings.Repeat("x", 1<<20+1))
+	for _, line := range []string{"encode huge small out", "encode small huge out", "decode huge small out", "decode small huge out"} {
+		if _, log := invoke(t, exitFailed, strings.Fields("vcdiff "+line+" --max-mib 1")...); !strings.Contains(log, "huge is over 1 MiB") {
+			t.Errorf("%s: logged %q", line, log)
+		}
+	}
+	if _, log := invoke(t, exitFailed, "vcdiff", "encode", "small", "small", ""); strings.Contains(log, ".tickdelta-") {
+		t.Errorf("logged %q", log)
+	}
+}
+
+func TestInterruptedVcdiffWritesNothing(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writeFile(t, "old", "shut")
+	ctx, interrupt := context.WithCancel(t.Context())
+	interrupt()
+	code := run(ctx, []string{"vcdiff", "encode", "old", "old", "delta"}, console{out: io.Discard, log: io.Discard})
+	if _, err := os.Stat("delta"); code != exitFailed || err == nil {
+		t.Errorf("exit code %d, and the delta: %v", code, err)
+	}
+}
+
+// A description's names are only labels, and need not suit a schema.
+func TestBenchTakesAnyNamesInADescription(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "door.trace")
+	if err := trace.Save(path, []trace.Frame{{Data: append([]byte{1, 0, 7, 0, 4, 0}, "four 32-bit word"...)}}); err != nil {
+		t.Fatal(err)
+	}
+	writeFile(t, strings.TrimSuffix(path, "trace")+"json", `{"types": {"1": {"name": "big door", "fields": [
+		{"name": "hit points", "kind": "int"}, {"name": "pad", "kind": "int"}, {"name": "pad", "kind": "int"}, {"kind": "float"}]}}}`)
+	invoke(t, exitOK, "bench", path, "--codec", "mask")
 }
 
 func TestReplayWithEveryCodec(t *testing.T) {

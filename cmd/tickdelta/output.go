@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -12,8 +13,11 @@ import (
 
 // writeWhole replaces the file at path with content, or leaves it as it was. A
 // link is followed, and an existing file keeps its permissions.
-func writeWhole(path string, content []byte) error {
+func writeWhole(ctx context.Context, path string, content []byte) error {
 	return writeWholeFrom(path, func(w io.Writer) error {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
 		_, err := w.Write(content)
 		return err
 	})
@@ -21,6 +25,9 @@ func writeWhole(path string, content []byte) error {
 
 // writeWholeFrom is writeWhole for content that fill produces as it goes.
 func writeWholeFrom(path string, fill func(io.Writer) error) error {
+	if path == "" {
+		return errors.New("the name of the file to write is empty")
+	}
 	old, err := os.Stat(path)
 	if err == nil && !old.Mode().IsRegular() {
 		// A device or a pipe must be written to, not replaced.
@@ -46,7 +53,10 @@ func writeWholeFrom(path string, fill func(io.Writer) error) error {
 	if err := errors.Join(fill(temp), temp.Sync(), temp.Close()); err != nil {
 		return writeError(path, err)
 	}
-	return os.Rename(temp.Name(), final)
+	if err := os.Rename(temp.Name(), final); err != nil {
+		return writeError(path, errors.Unwrap(err))
+	}
+	return nil
 }
 
 // writeError names the file that was asked for, not the temporary one.

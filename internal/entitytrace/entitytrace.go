@@ -9,6 +9,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/tickdelta/tickdelta/deltamw/schema"
 	"github.com/tickdelta/tickdelta/internal/trace"
@@ -36,19 +37,15 @@ func New(meta trace.Meta) (*Converter, error) {
 	}
 	c := &Converter{numbers: slices.Sorted(maps.Keys(meta.Types))}
 	kinds := map[string]schema.Kind{"int": schema.Int, "float": schema.Float32}
-	named := map[string]bool{}
+	typeNames := names{}
 	for _, number := range c.numbers {
-		t := schema.Type{Name: meta.Types[number].Name}
-		if t.Name == "" || named[t.Name] {
-			t.Name = fmt.Sprintf("%s#%d", t.Name, number)
-		}
-		named[t.Name] = true
-		for _, f := range meta.Types[number].Fields {
+		t, fieldNames := schema.Type{Name: typeNames.add(meta.Types[number].Name, int(number))}, names{}
+		for i, f := range meta.Types[number].Fields {
 			kind, ok := kinds[f.Kind]
 			if !ok {
 				return nil, fmt.Errorf("type %s, field %s: kind %q is neither int nor float", t.Name, f.Name, f.Kind)
 			}
-			t.Fields = append(t.Fields, schema.Field{Name: f.Name, Kind: kind})
+			t.Fields = append(t.Fields, schema.Field{Name: fieldNames.add(f.Name, i), Kind: kind})
 		}
 		c.types = append(c.types, t)
 	}
@@ -59,6 +56,18 @@ func New(meta trace.Meta) (*Converter, error) {
 	c.builder = schema.NewBuilder(c.Schema)
 	c.builder.MaxEntities = trace.MaxFrame / headerSize
 	return c, nil
+}
+
+// names turns a description's labels into names that a schema takes.
+type names map[string]bool
+
+func (taken names) add(label string, number int) string {
+	name := strings.Join(strings.Fields(label), "_")
+	if name == "" || taken[name] {
+		name = fmt.Sprintf("%s#%d", name, number)
+	}
+	taken[name] = true
+	return name
 }
 
 // Convert returns the converter of a trace, and each frame as a snapshot.

@@ -3,7 +3,6 @@ package trace
 import (
 	"bytes"
 	"cmp"
-	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,7 +10,9 @@ import (
 	"io/fs"
 	"os"
 	"strconv"
-	"unicode/utf16"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const maxMeta = 16 << 20
@@ -76,9 +77,12 @@ func loadMeta(path string) (Meta, error) {
 }
 
 func parseMeta(text []byte) (Meta, error) {
-	text = toUTF8(text)
 	var meta Meta
-	err := json.Unmarshal(text, &meta)
+	// Windows editors write a byte-order mark, and PowerShell writes UTF-16.
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	if err == nil {
+		err = json.Unmarshal(text, &meta)
+	}
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return Meta{}, fmt.Errorf("line %d: %w: %w", lineAt(text, syntax.Offset), err, ErrCorrupt)
 	}
@@ -94,22 +98,4 @@ func parseMeta(text []byte) (Meta, error) {
 
 func lineAt(text []byte, offset int64) int {
 	return 1 + bytes.Count(text[:min(offset, int64(len(text)))], []byte("\n"))
-}
-
-// toUTF8 undoes the byte order marks and the UTF-16 of Windows tools.
-func toUTF8(text []byte) []byte {
-	var order binary.ByteOrder
-	switch {
-	case bytes.HasPrefix(text, []byte("\xff\xfe")):
-		order = binary.LittleEndian
-	case bytes.HasPrefix(text, []byte("\xfe\xff")):
-		order = binary.BigEndian
-	default:
-		return bytes.TrimPrefix(text, []byte("\xef\xbb\xbf"))
-	}
-	units := make([]uint16, len(text)/2-1)
-	for i := range units {
-		units[i] = order.Uint16(text[2+2*i:])
-	}
-	return []byte(string(utf16.Decode(units)))
 }
