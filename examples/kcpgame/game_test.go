@@ -2,7 +2,9 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"fmt"
+	"net"
 	"strings"
 	"sync"
 	"testing"
@@ -65,6 +67,23 @@ func TestOldAndNewClientsPlayOnOnePort(t *testing.T) {
 		})
 	}
 	clients.Wait()
+}
+
+func TestSessionThatNeverJoinsIsDropped(t *testing.T) {
+	socket, err := net.ListenPacket("udp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	silent, err := kcp.NewConn4(1, socket.LocalAddr(), nil, 0, 0, true, socket)
+	if err != nil {
+		t.Fatal(err)
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	defer cancel()
+	m := &match{joinTimeout: time.Millisecond}
+	if err := m.host(ctx, newSession(silent)); err == nil || ctx.Err() != nil {
+		t.Errorf("the session ended with %v, and the test's patience with %v", err, ctx.Err())
+	}
 }
 
 func TestProgramReportsBothClients(t *testing.T) {

@@ -26,13 +26,15 @@ type frame struct {
 
 // match hands each tick to the clients that have joined.
 type match struct {
+	joinTimeout time.Duration
+
 	mu      sync.Mutex
 	clients map[chan frame]bool
 }
 
 // serve runs a match until ctx ends, and then closes the listener.
 func serve(ctx context.Context, listener *kcp.Listener) {
-	m := &match{clients: map[chan frame]bool{}}
+	m := &match{joinTimeout: timeout, clients: map[chan frame]bool{}}
 	var running sync.WaitGroup
 	defer running.Wait()
 	running.Go(func() {
@@ -102,6 +104,10 @@ func (m *match) host(ctx context.Context, s *session) error {
 
 // route is the game's read loop.
 func (m *match) route(s *session, end *deltamw.Endpoint, frames chan frame) error {
+	// Any datagram opens a session, so one that never joins must end by itself.
+	if err := s.SetReadDeadline(time.Now().Add(m.joinTimeout)); err != nil {
+		return err
+	}
 	for {
 		id, body, err := s.receive()
 		switch {
@@ -109,6 +115,9 @@ func (m *match) route(s *session, end *deltamw.Endpoint, frames chan frame) erro
 			return err
 		case id == msgJoin:
 			m.setJoined(frames, true)
+			if err := s.SetReadDeadline(time.Time{}); err != nil {
+				return err
+			}
 		case id == msgTickdelta:
 			// tickdelta: hellos and acks.
 			if err := end.Handle(body, time.Now()); err != nil {
