@@ -15,7 +15,7 @@ const (
 	demoSeed    = 1
 )
 
-var demoNetwork = replay.Network{Transport: "kcp", Loss: 0.05, RTT: 100 * time.Millisecond, Jitter: 10 * time.Millisecond, Seed: demoSeed}
+var demoNetwork = replay.Network{Transport: replay.DefaultTransport(), Loss: 0.05, RTT: 100 * time.Millisecond, Jitter: 10 * time.Millisecond, Seed: demoSeed}
 
 type demoCommand struct {
 	Seconds int `default:"6" help:"Length of the match."`

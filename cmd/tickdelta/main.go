@@ -54,6 +54,7 @@ func run(ctx context.Context, args []string, con console) int {
 			"version":    version.Line("tickdelta"),
 			"codecs":     strings.Join(bench.Codecs(), ", "),
 			"wireCodecs": strings.Join(wireCodecs(), ", "),
+			"transport":  replay.DefaultTransport(),
 			"transports": strings.Join(replay.Transports(), ", "),
 		},
 		kong.Writers(con.out, con.log),

@@ -18,7 +18,7 @@ import (
 
 type replayCommand struct {
 	Trace     string         `arg:"" help:"A recording: a .trace or .trace.zst file."`
-	Transport string         `default:"kcp" help:"One of ${transports}."`
+	Transport string         `default:"${transport}" help:"One of ${transports}."`
 	Codec     string         `placeholder:"NAME" help:"One of ${wireCodecs}. Default: learned, or with --plugin, fields."`
 	Loss      float64        `placeholder:"SHARE" help:"Share of datagrams lost in each direction, such as 0.05."`
 	RTT       time.Duration  `placeholder:"TIME" help:"Round trip to add, such as 100ms."`

@@ -29,6 +29,9 @@ func match(ticks int) []Step {
 func TestEveryTransportConvergesOnABadNetwork(t *testing.T) {
 	for _, name := range Transports() {
 		t.Run(name, func(t *testing.T) {
+			if name == "kcp" && !fecWorks {
+				t.Skip("kcp-go's FEC panics on 32-bit systems")
+			}
 			t.Parallel()
 			network := Network{Transport: name, RTT: 20 * time.Millisecond, Loss: 0.05, Duplicate: 0.05, Jitter: 2 * time.Millisecond}
 			if name == tcp {
@@ -65,7 +68,7 @@ func TestCancellingEndsARun(t *testing.T) {
 	steps[1].At = time.Hour
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	r, err := Run(ctx, Options{Network: Network{Transport: "kcp"}, Codec: codec.Raw(), Steps: steps, Progress: func(Result) { cancel() }})
+	r, err := Run(ctx, Options{Network: Network{Transport: DefaultTransport()}, Codec: codec.Raw(), Steps: steps, Progress: func(Result) { cancel() }})
 	if !errors.Is(err, context.Canceled) || r.Published != 1 || r.Converged {
 		t.Errorf("%+v, %v", r, err)
 	}

@@ -45,6 +45,17 @@ var adapters = []adapter{
 	{"quic", listenQUIC},
 }
 
+// fecWorks is false where kcp-go's FEC encoder panics on an unaligned atomic.
+const fecWorks = strconv.IntSize == 64
+
+// DefaultTransport returns the KCP transport with an unreliable lane that works on this system.
+func DefaultTransport() string {
+	if fecWorks {
+		return "kcp"
+	}
+	return "kcp2k"
+}
+
 // Transports returns the names that [Network] takes.
 func Transports() []string {
 	var names []string
@@ -126,7 +137,7 @@ func listenTCP() (transport.Listener, dialer, error) {
 }
 
 func listenKCP(dataShards, parityShards int) (transport.Listener, dialer, error) {
-	if parityShards > 0 && strconv.IntSize == 32 {
+	if parityShards > 0 && !fecWorks {
 		return nil, nil, errors.New("kcp-go's FEC, which its unreliable lane needs, panics on 32-bit systems: use kcp2k or kcp-reliable")
 	}
 	wrap := func(conn net.Conn) transport.Channel {
