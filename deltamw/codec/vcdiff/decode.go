@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"hash/adler32"
-	"math"
 	"slices"
 
 	"github.com/tickdelta/tickdelta/deltamw/codec"
@@ -224,64 +223,4 @@ func appendRepeating(out []byte, from, size int) []byte {
 		size -= n
 	}
 	return out
-}
-
-// reader keeps its first error, and yields zeros after it.
-type reader struct {
-	rest []byte
-	name string
-	err  error
-}
-
-func (r *reader) fail(err error) {
-	if r.err == nil {
-		r.err = err
-	}
-	r.rest = nil
-}
-
-func (r *reader) failInside(what string) {
-	// Joining the strings keeps the reader off the heap.
-	r.fail(malformed("%s", "truncated: the "+r.name+" ends before the end of "+what))
-}
-
-func (r *reader) take(n int, what string) []byte {
-	if n > len(r.rest) {
-		r.failInside(what)
-		return nil
-	}
-	taken := r.rest[:n]
-	r.rest = r.rest[n:]
-	return taken
-}
-
-func (r *reader) byte(what string) byte {
-	if taken := r.take(1, what); len(taken) > 0 {
-		return taken[0]
-	}
-	return 0
-}
-
-func (r *reader) int(what string) int {
-	n := 0
-	for i, digit := range r.rest {
-		if n > math.MaxInt>>7 {
-			r.fail(malformed("%s overflows", what))
-			return 0
-		}
-		if n = n<<7 | int(digit&0x7f); digit < 0x80 {
-			r.rest = r.rest[i+1:]
-			return n
-		}
-	}
-	r.failInside(what)
-	return 0
-}
-
-// finish demands that every byte was used.
-func (r *reader) finish() error {
-	if len(r.rest) > 0 {
-		r.fail(malformed("%d bytes of the %s are left over", len(r.rest), r.name))
-	}
-	return r.err
 }
