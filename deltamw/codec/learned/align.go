@@ -29,6 +29,7 @@ type aligner struct {
 	home     int // the source at which the last long jump left
 
 	retry, failures int // where the last failed search moved on to, and how many failed in a row
+	misses          int // searches that failed since the last jump
 	settled         bool
 	searches        int
 	index           index
@@ -54,7 +55,7 @@ func (a *aligner) reset(window []byte, baseLen, end int, tracks []track) {
 	if baseLen == 0 && end > 0 {
 		a.start, a.literals, a.distance = 1, 1, 1
 	}
-	a.retry, a.failures, a.searches = 0, 0, 0
+	a.retry, a.failures, a.misses, a.searches = 0, 0, 0, 0
 	a.index.reset()
 	a.tracked = a.tracked[:0]
 	a.tracked.grow(len(window))
@@ -67,13 +68,14 @@ func (a *aligner) reset(window []byte, baseLen, end int, tracks []track) {
 func (a *aligner) mend(pos int, wrong uint64) int {
 	tracked := a.tracked.from(pos - a.distance)
 	cost := copyCost(wrong, tracked)
-	if cost < searchAbove || a.settled && cost < widelyAbove || cost < searchAboveIfCalm && a.calmAfter(pos) {
+	if cost < min(searchAbove+missPenalty*max(a.misses-freeMisses, 0), widelyAbove) || a.settled && cost < widelyAbove || cost < searchAboveIfCalm && a.calmAfter(pos) {
 		return pos + max(bits.TrailingZeros64(^wrong), 1)
 	}
 	if source := a.search(pos, cost); source >= 0 {
-		a.settled = false
+		a.settled, a.misses = false, 0
 		return a.switchTo(pos, pos-source)
 	}
+	a.misses++
 	if bits.OnesCount64(wrong&^tracked) >= stretch-4 && !a.drifts(pos) {
 		return a.crossNoise(pos)
 	}

@@ -10,6 +10,8 @@ const (
 	searchAbove       = 120 // a cheaper copy is not worth a search
 	searchAboveIfCalm = 300 // nor this one, if it is right again for calmReach bytes
 	calmReach         = 256
+	freeMisses        = 6   // searches that may fail in a row
+	missPenalty       = 40  // before each further one raises the bar by this
 	familiarPrice     = 72  // of a jump that needs no number
 	lookUpAbove       = 100 // a cheaper copy is not worth a look in the index
 	widelyAbove       = 600 // a dearer one is worth a wider search
