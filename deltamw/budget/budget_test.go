@@ -113,6 +113,14 @@ func TestRemovalsAreNotHeldBack(t *testing.T) {
 	}
 }
 
+func TestANilViewerSeesNothing(t *testing.T) {
+	game := newTable(10, 0)
+	game.next()
+	if view := game.budget.AppendView(nil, &game.world, nil, 2, acked(2, 1)); len(view) != 0 || game.budget.Deferred() != 0 {
+		t.Errorf("%d bytes, with %d entities deferred", len(view), game.budget.Deferred())
+	}
+}
+
 func TestANewGenerationInheritsNothing(t *testing.T) {
 	game := newTable(50, 0)
 	game.next()

@@ -48,7 +48,7 @@ func (d *draft) compare(b *Budget, w *schema.World, v *schema.Viewer) {
 	}
 	for i := range entities {
 		e := &entities[i]
-		if v.Sees != nil && !v.Sees(e) {
+		if v == nil || v.Sees != nil && !v.Sees(e) {
 			continue
 		}
 		key := layout.Key{Type: e.Type, ID: e.ID, Generation: e.Generation}
