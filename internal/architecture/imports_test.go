@@ -65,6 +65,7 @@ var directions = []struct {
 	{"deltamw/codec/codectest", []string{"deltamw/codec", "internal/testenv"}},
 	{"deltamw/codec/...", []string{"deltamw/codec", "deltamw/schema", "deltamw/internal/layout", "deltamw/internal/rangecoder"}},
 	{"deltamw", []string{"transport", "deltamw/codec", "deltamw/codec/learned", "deltamw/internal/..."}},
+	{"deltamw/budget", []string{"deltamw", "deltamw/schema", "deltamw/internal/layout"}},
 	{"deltamw/metrics", []string{"deltamw"}},
 	{"plugins/plugintest", []string{"plugins", "deltamw/...", "internal/trace"}},
 	{"plugins/...", []string{"plugins/...", "deltamw/...", "transport"}},
@@ -97,12 +98,12 @@ func TestImportsPointOneWay(t *testing.T) {
 	}
 }
 
-// So it pulls in no KCP, QUIC, gRPC or Prometheus.
-func TestTheCoreNeedsOnlyTheStandardLibrary(t *testing.T) {
+// So it pulls in no KCP, QUIC, gRPC or Prometheus. The default codec asks the processor for its features.
+func TestTheCoreNeedsOnlyTheStandardLibraryAndXSysCPU(t *testing.T) {
 	all := packages(t)
 	core := all[slices.IndexFunc(all, func(p goPackage) bool { return p.path() == "deltamw" })]
 	for _, dep := range core.Deps {
-		if host, _, _ := strings.Cut(dep, "/"); strings.Contains(host, ".") && !strings.HasPrefix(dep, module) {
+		if host, _, _ := strings.Cut(dep, "/"); strings.Contains(host, ".") && !strings.HasPrefix(dep, module) && dep != "golang.org/x/sys/cpu" {
 			t.Errorf("deltamw pulls in %s", dep)
 		}
 	}
