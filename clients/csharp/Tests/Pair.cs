@@ -1,0 +1,97 @@
+using System;
+using System.Collections.Generic;
+using System.Linq;
+
+namespace Tickdelta.Tests
+{
+    /// <summary>Two endpoints on virtual time, 20 ms apart. A calls, and B's game takes what A sends.</summary>
+    sealed class Pair
+    {
+        const ulong FirstOfA = 0xA0, FirstOfB = 0xB0;
+
+        readonly Queue<Tuple<TimeSpan, bool, byte[]>> underWay = new Queue<Tuple<TimeSpan, bool, byte[]>>();
+        readonly Random random = new Random(1);
+
+        public Pair(Config first = null, Config second = null)
+        {
+            A = new Endpoint(WithIds(first, FirstOfA));
+            B = new Endpoint(WithIds(second, FirstOfB));
+            A.Connect();
+        }
+
+        public Endpoint A { get; }
+
+        public Endpoint B { get; set; }
+
+        public TimeSpan Now { get; private set; }
+
+        public double Loss { get; set; }
+
+        public bool BTakes { get; set; } = true;
+
+        public List<byte[]> TakenByB { get; } = new List<byte[]>();
+
+        public List<ErrorCause> Errors { get; } = new List<ErrorCause>();
+
+        /// <summary>Lets time pass. An end is asked for packets only when its deadline says so.</summary>
+        public void Run(int milliseconds)
+        {
+            for (int i = 0; i < milliseconds; i++)
+            {
+                Now += TimeSpan.FromMilliseconds(1);
+                while (underWay.Count > 0 && underWay.Peek().Item1 <= Now)
+                {
+                    var packet = underWay.Dequeue();
+                    TickdeltaException error = (packet.Item2 ? B : A).Handle(new ArraySegment<byte>(packet.Item3), Now);
+                    if (error != null) Errors.Add(error.Cause);
+                }
+                for (var messages = B.Incoming(); BTakes && messages.MoveNext();) TakenByB.Add(messages.Current.Bytes.ToArray());
+                Emit(A);
+                Emit(B);
+            }
+        }
+
+        /// <summary>Gives B a control message that passes for one of A's.</summary>
+        public TickdeltaException Forge(Kind kind, Slice body)
+        {
+            var packet = new Writer();
+            new Direction(FirstOfA, FirstOfB).WriteControl(packet, kind, body);
+            return B.Handle(packet.Written.Segment, Now);
+        }
+
+        /// <summary>Gives B a raw snapshot that passes for one of A's, in epoch 1.</summary>
+        public TickdeltaException Forge(ushort stream, Delivery delivery, long target, Slice state)
+        {
+            var header = new SnapshotHeader
+            {
+                Flags = (byte)(0xE8 | (int)delivery), Stream = stream, Target = target, Base = 1, Epoch = 1, Format = new Format(Codec.Learned, Slice.Empty).Id,
+            };
+            var packet = new Writer();
+            packet.Byte(header.Flags);
+            foreach (long number in new[] { stream, target, target - 1, 0 }) packet.Var(number);
+            packet.Fixed(2, header.Format);
+            packet.Var(0L);
+            packet.Fixed(4, header.ComputeChecksum(new Direction(FirstOfA, FirstOfB), state, state));
+            packet.Bytes(state);
+            return B.Handle(packet.Written.Segment, Now);
+        }
+
+        static Config WithIds(Config config, ulong id)
+        {
+            config = config ?? new Config();
+            config.InstanceIds = () => id++;
+            return config;
+        }
+
+        void Emit(Endpoint end)
+        {
+            if (!(end.Deadline <= Now)) return;
+            foreach (Packet packet in end.Outgoing(Now))
+            {
+                Check.That(packet.Bytes.Count <= 1200, "a packet to fit its lane");
+                if (random.NextDouble() >= Loss) underWay.Enqueue(Tuple.Create(Now + TimeSpan.FromMilliseconds(20), end == A, packet.Bytes.ToArray()));
+            }
+            Check.That(!(end.Deadline <= Now), "nothing to be due once the packets are taken");
+        }
+    }
+}

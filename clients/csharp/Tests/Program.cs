@@ -1,0 +1,55 @@
+using System;
+using System.Linq;
+
+namespace Tickdelta.Tests
+{
+    /// <summary>The console program that the Go tests of this folder run. It exits with 0 if all is well.</summary>
+    static class Program
+    {
+        const string Usage = @"usage:
+  vectors DIR                  run the golden vectors
+  damage DIR                   run them with each packet cut and corrupted first
+  fuzz DIR ROUNDS              give the decoders and the endpoint made-up bytes
+  units                        test the rest of the API
+  schema FILE                  print a schema's description
+  udp|tcp PORT CODEC SCHEMA STATES
+                               receive STATES from a server on loopback
+  steady VECTOR                check that the last third of a vector allocates nothing
+  decode CODEC SCHEMA PAYLOADS LAG
+                               print the nanoseconds that a decoder takes for a payload
+SCHEMA is a file, or - for none.";
+
+        static int Main(string[] args)
+        {
+            try
+            {
+                return Run(args.FirstOrDefault(), args.Skip(1).ToArray()) ? 0 : 2;
+            }
+            catch (Exception error)
+            {
+                Console.Error.WriteLine(error);
+                return 1;
+            }
+        }
+
+        static bool Run(string command, string[] args)
+        {
+            switch (command + "/" + args.Length)
+            {
+                case "vectors/1": VectorTests.RunAll(args[0]); break;
+                case "damage/1": VectorTests.DamageAll(args[0]); break;
+                case "fuzz/2": Fuzz.Run(args[0], int.Parse(args[1])); break;
+                case "units/0": Units.Run(); break;
+                case "schema/1": Console.WriteLine(Check.Hex(Files.Schema(args[0]).Description.Segment)); break;
+                case "udp/4":
+                case "tcp/4": new Client(Files.Codec(args[1], args[2]), Files.Frames(args[3])).Run(command, int.Parse(args[0])); break;
+                case "steady/1": Measure.SteadyState(args[0]); break;
+                case "decode/4": Measure.DecodeTime(Files.Codec(args[0], args[1]), Files.Frames(args[2]), int.Parse(args[3])); break;
+                default:
+                    Console.Error.WriteLine(Usage);
+                    return false;
+            }
+            return true;
+        }
+    }
+}

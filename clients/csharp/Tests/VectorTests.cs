@@ -1,0 +1,73 @@
+using System;
+using System.Collections.Generic;
+using System.Linq;
+
+namespace Tickdelta.Tests
+{
+    static class VectorTests
+    {
+        public static void RunAll(string folder)
+        {
+            int vectors = 0, steps = 0;
+            foreach (Vector vector in Vector.AllIn(folder))
+            {
+                var player = new Player(vector, vector.NewConfig());
+                foreach (Step step in vector.Steps) Compare(player.Play(step), step.Results, step);
+                vectors++;
+                steps += vector.Steps.Count;
+            }
+            Console.WriteLine($"{vectors} vectors, {steps} steps");
+        }
+
+        /// <summary>
+        /// Before each message of a conversation come all its truncations, and copies with a bit flipped in each byte. None may be
+        /// installed, and the conversation must then deliver what it always does.
+        /// </summary>
+        public static void DamageAll(string folder)
+        {
+            var causes = new SortedDictionary<string, int>();
+            var random = new Random(1);
+            foreach (Vector vector in Vector.AllIn(folder).Where(vector => vector.Steps.Count(IsDelivery) > 25))
+            {
+                // A damaged base makes a delta wait, and those must neither crowd out real ones nor end the connection.
+                Config config = vector.NewConfig();
+                config.Limits.Errors = int.MaxValue;
+                config.Limits.WaitingDeltas = 256;
+                config.Limits.Snapshot = 1 << 14;
+                var player = new Player(vector, config);
+                foreach (Step step in vector.Steps)
+                {
+                    bool isGenuine = step.Packet != null && !step.Results.Any(result => result.StartsWith("error"));
+                    foreach (byte[] damaged in isGenuine ? Player.Split(step.Packet.Value).SelectMany(message => Damage(message, random)) : new byte[0][])
+                    {
+                        string cause = player.End.Handle(new ArraySegment<byte>(damaged), step.Time)?.Cause.ToString() ?? "dropped";
+                        causes[cause] = causes.TryGetValue(cause, out int count) ? count + 1 : 1;
+                        Check.That(!player.End.Incoming().MoveNext() && player.End.Error == null, $"{step.Place}: no effect of {Check.Hex(new ArraySegment<byte>(damaged))}");
+                    }
+                    Compare(Delivered(player.Play(step)), Delivered(step.Results), step);
+                }
+            }
+            Check.That(causes.ContainsKey("Checksum") && causes.ContainsKey("Malformed"), "damage to be noticed");
+            Console.WriteLine(string.Join(", ", causes.Select(pair => $"{pair.Value} {pair.Key}")));
+        }
+
+        static bool IsDelivery(Step step) => step.Results.Any(result => result.StartsWith("message"));
+
+        static IEnumerable<string> Delivered(IEnumerable<string> results) => results.Where(result => !result.StartsWith("reply") && !result.StartsWith("error"));
+
+        static IEnumerable<byte[]> Damage(Slice message, Random random)
+        {
+            // Every byte of a header, and some of the rest.
+            for (int i = 0; i < message.Length; i += i < 16 ? 1 : 1 + random.Next(message.Length / 4))
+            {
+                yield return message.Cut(0, i).ToArray();
+                byte[] copy = message.ToArray();
+                copy[i] ^= (byte)(1 << random.Next(8));
+                yield return copy;
+            }
+        }
+
+        static void Compare(IEnumerable<string> got, IEnumerable<string> want, Step step) =>
+            Check.That(got.SequenceEqual(want), $"at {step.Place}:\n  {string.Join("\n  ", want)}\nbut got\n  {string.Join("\n  ", got)}");
+    }
+}

@@ -1,0 +1,98 @@
+using System;
+using System.Collections.Generic;
+using System.Linq;
+using System.Text;
+
+namespace Tickdelta
+{
+    /// <summary>A codec as both ends have agreed on it.</summary>
+    internal sealed class Format
+    {
+        readonly Codec codec;
+        Decoder decoder;
+
+        public Format(Codec codec, Slice peerDescription)
+        {
+            this.codec = codec;
+            if (codec.Schema == null && peerDescription.Length > 0)
+            {
+                throw new TickdeltaException(ErrorCause.Incompatible, $"the codec {codec.Name} has a schema at the peer, and none at this end");
+            }
+            Agreed = codec.Schema?.Agree(peerDescription);
+            Slice description = Agreed == null ? Slice.Empty : Agreed.Description;
+            Id = default(Crc32C).Add(new Slice(Encoding.UTF8.GetBytes(codec.Name))).Add(1, 0).Add(description).Value;
+        }
+
+        public uint Id { get; }
+
+        /// <summary>The game's schema, or null.</summary>
+        public Schema Local => codec.Schema;
+
+        /// <summary>The part of it that the peer knows too.</summary>
+        public Schema Agreed { get; }
+
+        public Decoder Decoder => decoder ?? (decoder = codec.NewDecoder(Agreed));
+    }
+
+    /// <summary>What follows from the two offers of a session.</summary>
+    internal sealed class Terms
+    {
+        static readonly Offer.Entry raw = new Offer.Entry { Name = Codec.Raw.Name, Description = Slice.Empty, Codec = Codec.Raw };
+
+        readonly Dictionary<Tuple<Offer.Entry, Offer.Entry>, Format> known = new Dictionary<Tuple<Offer.Entry, Offer.Entry>, Format>();
+        readonly Dictionary<ushort, Formats> streams = new Dictionary<ushort, Formats>();
+        readonly Formats defaults;
+
+        /// <summary>Throws <see cref="ErrorCause.Incompatible"/> if the ends cannot agree.</summary>
+        public Terms(Offer own, Offer peer)
+        {
+            if (!peer.HasOurVersion)
+            {
+                throw new TickdeltaException(ErrorCause.Incompatible, $"the peer speaks versions {peer.OldestVersion} to {peer.NewestVersion}, and this end {Wire.Version}");
+            }
+            Snapshot = Math.Min(own.Snapshot, peer.Snapshot);
+            Streams = Math.Min(own.Streams, peer.Streams);
+            Queue = Math.Min(own.Queue, peer.Queue);
+            defaults = Agree(own.DefaultList, peer.DefaultList);
+            foreach (ushort stream in own.StreamsWithLists.Union(peer.StreamsWithLists)) streams[stream] = Agree(own.ListOf(stream), peer.ListOf(stream));
+        }
+
+        public int Snapshot { get; }
+
+        public int Streams { get; }
+
+        public int Queue { get; }
+
+        public Format Inbound(ushort stream) => Of(stream).Inbound;
+
+        public Format Outbound(ushort stream) => Of(stream).Outbound;
+
+        Formats Of(ushort stream) => streams.TryGetValue(stream, out Formats formats) ? formats : defaults;
+
+        Formats Agree(Offer.Entry[] own, Offer.Entry[] peer) => new Formats
+        {
+            Inbound = FormatOf(Choose(peer, own), own, peer),
+            Outbound = FormatOf(Choose(own, peer), own, peer),
+        };
+
+        Format FormatOf(string name, Offer.Entry[] own, Offer.Entry[] peer)
+        {
+            if (name == null) throw new TickdeltaException(ErrorCause.Incompatible, $"no codec in common: this end has {Names(own)}, and the peer {Names(peer)}");
+            var pair = name == raw.Name ? Tuple.Create(raw, raw) : Tuple.Create(Find(own, name), Find(peer, name));
+            if (!known.TryGetValue(pair, out Format format)) known[pair] = format = new Format(pair.Item1.Codec, pair.Item2.Description);
+            return format;
+        }
+
+        static string Choose(Offer.Entry[] sender, Offer.Entry[] receiver) =>
+            (sender.FirstOrDefault(entry => entry.Name == raw.Name || Find(receiver, entry.Name) != null) ?? Find(receiver, raw.Name))?.Name;
+
+        static Offer.Entry Find(Offer.Entry[] list, string name) => Array.Find(list, entry => entry.Name == name);
+
+        static string Names(Offer.Entry[] list) => string.Join(", ", list.Take(8).Select(entry => entry.Name));
+
+        struct Formats
+        {
+            public Format Inbound, Outbound;
+        }
+    }
+}

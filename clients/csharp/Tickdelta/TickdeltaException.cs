@@ -1,0 +1,53 @@
+using System;
+
+namespace Tickdelta
+{
+    /// <summary>The cause of a <see cref="TickdeltaException"/>. Later releases may add causes.</summary>
+    public enum ErrorCause
+    {
+        /// <summary>Bytes are truncated, or break the protocol or the schema.</summary>
+        Malformed = 1,
+        /// <summary>A message was damaged, or belongs to another session.</summary>
+        Checksum,
+        /// <summary>A message does not suit the codec or schema of its stream.</summary>
+        Format,
+        /// <summary>A message exceeds <see cref="Limits.Snapshot"/> of either end, or a frame its limit.</summary>
+        TooLarge,
+        /// <summary>One more stream would exceed <see cref="Limits.Streams"/> of either end.</summary>
+        TooManyStreams,
+        /// <summary>A message would exceed <see cref="Limits.Memory"/>.</summary>
+        Memory,
+        /// <summary>The messages that the peer has not taken yet fill <see cref="Limits.QueueBytes"/>.</summary>
+        Full,
+        /// <summary><see cref="Config.Install"/> returned false.</summary>
+        Refused,
+        /// <summary>The peer lost its state while <see cref="Delivery.Every"/> streams were in use, so messages may be missing.</summary>
+        PeerRestarted,
+        /// <summary>This end closed the connection.</summary>
+        Closed,
+        /// <summary>The peer closed the connection. The text has its reason.</summary>
+        PeerClosed,
+        /// <summary>Nothing valid was heard for <see cref="Limits.Silence"/>. The connection has ended.</summary>
+        PeerGone,
+        /// <summary>The ends share no version, codec or schema. The connection has ended.</summary>
+        Incompatible,
+        /// <summary>The peer installed nothing for <see cref="Limits.Stall"/>. The connection has ended.</summary>
+        Stalled,
+        /// <summary>The peer kept sending what it should not. The connection has ended.</summary>
+        Misbehaving,
+    }
+
+    /// <summary>Why a message or a call was refused, or why a connection ended. Nothing was half applied.</summary>
+    public sealed class TickdeltaException : Exception
+    {
+        internal TickdeltaException(ErrorCause cause, string message, Exception inner = null) : base($"{cause}: {message}", inner)
+        {
+            Cause = cause;
+        }
+
+        /// <summary>The cause.</summary>
+        public ErrorCause Cause { get; }
+
+        internal static TickdeltaException Malformed(string message) => new TickdeltaException(ErrorCause.Malformed, message);
+    }
+}

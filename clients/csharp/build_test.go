@@ -1,0 +1,111 @@
+package csharp
+
+import (
+	"context"
+	"encoding/binary"
+	"flag"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/tickdelta/tickdelta/internal/testenv"
+)
+
+const (
+	packageDir = "Tickdelta"
+	vectorsDir = "../../deltamw/internal/vectors/testdata"
+)
+
+var (
+	prebuilt = flag.String("client", "", "a command that runs the Tests program, in place of a build by Mono")
+	buildDir string
+)
+
+func TestMain(m *testing.M) {
+	buildDir = must(os.MkdirTemp("", "tickdelta-csharp"))
+	defer os.RemoveAll(buildDir)
+	m.Run()
+}
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+// filesUnder lists a folder's files with an extension. It opens each, so that go test's cache notices a change.
+func filesUnder(dir, ext string) (paths []string) {
+	must(0, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && (entry.Name() == "obj" || entry.Name() == "bin") {
+			return fs.SkipDir
+		}
+		if err == nil && filepath.Ext(path) == ext {
+			paths = append(paths, path)
+			_, err = os.ReadFile(path)
+		}
+		return err
+	}))
+	return paths
+}
+
+// build compiles the library by itself, so that it needs nothing from the tests. A public member without a comment is an error.
+var build = sync.OnceValues(func() (string, error) {
+	library, program := filepath.Join(buildDir, "Tickdelta.dll"), filepath.Join(buildDir, "Tickdelta.Tests.exe")
+	for _, args := range [][]string{
+		append(filesUnder(packageDir, ".cs"), "-target:library", "-doc:"+filepath.Join(buildDir, "Tickdelta.xml"), "-out:"+library),
+		append(filesUnder("Tests", ".cs"), "-r:"+library, "-out:"+program),
+	} {
+		if out, err := exec.Command("mcs", append(args, "-optimize", "-debug", "-warnaserror", "-langversion:7.2")...).CombinedOutput(); err != nil {
+			return "", fmt.Errorf("mcs: %w\n%s", err, out)
+		}
+	}
+	return program, nil
+})
+
+// command returns the Tests program with its arguments.
+func command(tb testing.TB, args ...string) *exec.Cmd {
+	tb.Helper()
+	words := strings.Fields(*prebuilt)
+	if len(words) == 0 {
+		testenv.Program(tb, "mcs")
+		mono := testenv.Program(tb, "mono")
+		program, err := build()
+		if err != nil {
+			tb.Fatal(err)
+		}
+		words = []string{mono, "--debug", program}
+	}
+	ctx, cancel := context.WithTimeout(tb.Context(), 5*time.Minute)
+	tb.Cleanup(cancel)
+	return exec.CommandContext(ctx, words[0], append(words[1:], args...)...)
+}
+
+func run(tb testing.TB, args ...string) string {
+	tb.Helper()
+	out, err := command(tb, args...).CombinedOutput()
+	if err != nil {
+		tb.Fatalf("%s: %v\n%s", args[0], err, out)
+	}
+	return strings.TrimSpace(string(out))
+}
+
+func save(tb testing.TB, name string, content []byte) string {
+	path := filepath.Join(tb.TempDir(), name)
+	must(0, os.WriteFile(path, content, 0o600))
+	return path
+}
+
+func saveFrames(tb testing.TB, frames [][]byte) string {
+	var content []byte
+	for _, frame := range frames {
+		content = append(binary.AppendUvarint(content, uint64(len(frame))), frame...)
+	}
+	return save(tb, "frames", content)
+}

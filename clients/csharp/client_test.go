@@ -1,0 +1,86 @@
+package csharp
+
+import (
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/tickdelta/tickdelta/deltamw/codec/fields"
+	"github.com/tickdelta/tickdelta/deltamw/schema"
+)
+
+func TestGoldenVectors(t *testing.T) {
+	filesUnder(vectorsDir, ".txt")
+	t.Log(run(t, "vectors", vectorsDir))
+}
+
+func TestCutOrCorruptMessagesChangeNothing(t *testing.T) {
+	t.Log(run(t, "damage", vectorsDir))
+}
+
+func TestNoiseGivesOnlyTypedErrors(t *testing.T) {
+	run(t, "fuzz", vectorsDir, "2000")
+}
+
+func TestEndpointFramingAndSchemas(t *testing.T) {
+	t.Log(run(t, "units"))
+}
+
+func TestBothLanguagesReadASchemaFileAlike(t *testing.T) {
+	const path = "../../deltamw/schema/testdata/arena.toml"
+	if got, want := run(t, "schema", path), fmt.Sprintf("%x", fields.New(must(schema.Load(path))).Schema()); got != want {
+		t.Errorf("C# describes the schema as %s, and Go as %s", got, want)
+	}
+}
+
+// The engine's and the transport's types come from stand-ins, so this checks only the use of our own API.
+func TestTheManualCompiles(t *testing.T) {
+	command(t)
+	if *prebuilt != "" {
+		t.Skip("it needs the build by Mono")
+	}
+	args := []string{"-target:library", "-r:" + filepath.Join(buildDir, "Tickdelta.dll"), "-out:" + filepath.Join(t.TempDir(), "manual.dll")}
+	blocks := regexp.MustCompile("(?s)```csharp\r?\n(.*?)```").FindAllSubmatch(must(os.ReadFile("../../docs/unity.md")), -1)
+	if len(blocks) == 0 {
+		t.Fatal("the manual has no C#")
+	}
+	for _, block := range blocks {
+		args = append(args, save(t, "block.cs", block[1]))
+	}
+	if out, err := exec.Command("mcs", append(args, filesUnder("testdata", ".cs")...)...).CombinedOutput(); err != nil {
+		t.Errorf("%v\n%s", err, out)
+	}
+}
+
+// Unity ignores whatever lacks a .meta file in a package that it has fetched.
+func TestUnityPackageIsComplete(t *testing.T) {
+	guid, owners := regexp.MustCompile(`(?m)^guid: ([0-9a-f]{32})\r?$`), map[string]string{}
+	must(0, filepath.WalkDir(packageDir, func(path string, _ fs.DirEntry, err error) error {
+		if err != nil || path == packageDir {
+			return err
+		}
+		if asset, isMeta := strings.CutSuffix(path, ".meta"); isMeta {
+			_, err := os.Stat(asset)
+			return err
+		}
+		meta, _ := os.ReadFile(path + ".meta")
+		if found := guid.FindSubmatch(meta); found == nil || owners[string(found[1])] != "" {
+			t.Errorf("%s.meta is missing, or has no guid of its own", path)
+		} else {
+			owners[string(found[1])] = path
+		}
+		return nil
+	}))
+	for _, name := range []string{"package.json", "Tickdelta.asmdef"} {
+		var manifest struct{ Name string }
+		if err := json.Unmarshal(must(os.ReadFile(filepath.Join(packageDir, name))), &manifest); err != nil || manifest.Name == "" {
+			t.Errorf("%s has no name: %v", name, err)
+		}
+	}
+}

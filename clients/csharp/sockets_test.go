@@ -1,0 +1,186 @@
+package csharp
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/tickdelta/tickdelta/adapters/stream"
+	"github.com/tickdelta/tickdelta/adapters/udp"
+	"github.com/tickdelta/tickdelta/deltamw"
+	"github.com/tickdelta/tickdelta/deltamw/codec"
+	"github.com/tickdelta/tickdelta/internal/bench"
+	"github.com/tickdelta/tickdelta/internal/entitytrace"
+	"github.com/tickdelta/tickdelta/internal/testenv"
+	"github.com/tickdelta/tickdelta/internal/trace"
+	"github.com/tickdelta/tickdelta/transport"
+	"github.com/tickdelta/tickdelta/transport/netsim"
+)
+
+// These are as in Tests/Client.cs.
+const (
+	worldStream, echoStream = 1, 2
+	echoEvery, echoSize     = 100, 1500
+)
+
+// subject is a recording in the form that a codec takes.
+type subject struct {
+	bench.Subject
+	schemaFile string
+}
+
+func load(tb testing.TB, name, codecName string) subject {
+	recording := must(trace.Load(testenv.Data(tb, "traces", name+".trace.zst")))
+	s := subject{must(bench.Prepare(codecName, recording)), "-"}
+	if _, ok := s.Codec.(codec.Structured); ok {
+		s.schemaFile = save(tb, "schema.toml", must(entitytrace.New(recording.Meta)).Schema.Marshal())
+	}
+	return s
+}
+
+func (s subject) config() deltamw.Config {
+	return deltamw.Config{
+		StreamCodecs: map[deltamw.StreamID][]codec.Codec{worldStream: {s.Codec}},
+		Limits:       deltamw.Limits{Silence: time.Minute},
+	}
+}
+
+type report struct{ received, mismatches, errors int }
+
+// receive runs the console client against a server, which it stops when the client has ended.
+func (s subject) receive(t *testing.T, network string, address net.Addr, serve func(context.Context)) (r report) {
+	_, port, _ := net.SplitHostPort(address.String())
+	client := command(t, network, port, s.Codec.Name(), s.schemaFile, saveFrames(t, s.States))
+	ctx, stop := context.WithCancel(t.Context())
+	var server sync.WaitGroup
+	server.Go(func() { serve(ctx) })
+	out, err := client.CombinedOutput()
+	stop()
+	server.Wait()
+	if err == nil {
+		_, err = fmt.Sscanf(string(out), "received %d mismatches %d errors %d", &r.received, &r.mismatches, &r.errors)
+	}
+	if err != nil || r.mismatches != 0 || r.errors != 0 {
+		t.Fatalf("the client: %v\n%s", err, out)
+	}
+	t.Logf("%d states: %s", len(s.States), out)
+	return r
+}
+
+// checkEchoes takes what the client sends, and then waits for the test to end.
+func (s subject) checkEchoes(ctx context.Context, t *testing.T, conn *deltamw.Conn) {
+	for i := 0; i < len(s.States); i += echoEvery {
+		m, err := conn.Receive(ctx)
+		if want := s.States[i]; err != nil || m.Stream != echoStream || !bytes.Equal(m.Bytes, want[:min(len(want), echoSize)]) {
+			t.Errorf("the client's echo of state %d is wrong or missing: %v", i, err)
+			return
+		}
+	}
+	<-ctx.Done()
+}
+
+// bothLanes is bare UDP that passes for a reliable lane too, so that the client's Send must make up for loss by itself.
+type bothLanes struct{ transport.Channel }
+
+func (bothLanes) Limits() transport.Limits { return transport.Limits{Reliable: 1200, Unreliable: 1200} }
+
+func (c bothLanes) Send(_ transport.Lane, msg []byte) error {
+	return c.Channel.Send(transport.Unreliable, msg)
+}
+
+func TestRecordingsOverLossyUDP(t *testing.T) {
+	for _, c := range [][2]string{{"tw-ddnet-crowd", "fields"}, {"protobuf-q3-tdm", "learned"}} {
+		t.Run(c[0], func(t *testing.T) {
+			t.Parallel()
+			s := load(t, c[0], c[1])
+			listener := must(udp.Listen("127.0.0.1:0", udp.Config{IdleTimeout: time.Minute}))
+			defer listener.Close()
+			faults := netsim.Config{Seed: 1, Loss: 0.1, Delay: 2 * time.Millisecond, Reorder: 0.1, ReorderDelay: 10 * time.Millisecond}
+			relay := must(netsim.NewUDPRelay(listener.Addr().String(), faults))
+			defer relay.Close()
+
+			r := s.receive(t, "udp", relay.Addr(), func(ctx context.Context) {
+				channel, err := listener.Accept(ctx)
+				if err != nil {
+					return
+				}
+				conn := must(deltamw.Wrap(bothLanes{channel}, s.config()))
+				defer conn.Close()
+				var publisher sync.WaitGroup
+				defer publisher.Wait()
+				publisher.Go(func() { s.publish(ctx, t, conn) })
+				s.checkEchoes(ctx, t, conn)
+			})
+			down := relay.Stats().Down
+			if r.received < len(s.States)/4 || down.Lost == 0 || down.Reordered == 0 {
+				t.Errorf("%d of %d states arrived over %+v", r.received, len(s.States), down)
+			}
+		})
+	}
+}
+
+// publish goes at many times the recording's pace, but lets the client catch up, so that a busy machine skips no more states.
+func (s subject) publish(ctx context.Context, t *testing.T, conn *deltamw.Conn) {
+	for i, state := range s.States {
+		err := conn.Publish(worldStream, uint32(i), state)
+		if err == nil && i%24 == 0 {
+			err = conn.Flush(ctx)
+		}
+		if err != nil {
+			if ctx.Err() == nil {
+				t.Errorf("publishing state %d: %v", i, err)
+			}
+			return
+		}
+		time.Sleep(time.Millisecond)
+	}
+}
+
+// choppedConn writes in pieces of any size. The client reads that way too.
+type choppedConn struct {
+	net.Conn
+	rng *rand.Rand
+}
+
+func (c choppedConn) Write(b []byte) (written int, err error) {
+	for written < len(b) && err == nil {
+		var n int
+		n, err = c.Conn.Write(b[written:min(len(b), written+1+c.rng.IntN(1<<c.rng.IntN(12)))])
+		written += n
+	}
+	return written, err
+}
+
+func TestChangeListsOverAChoppedStream(t *testing.T) {
+	t.Parallel()
+	s := load(t, "dirty-ddnet-crowd", "learned")
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	defer listener.Close()
+	r := s.receive(t, "tcp", listener.Addr(), func(ctx context.Context) {
+		defer context.AfterFunc(ctx, func() { listener.Close() })()
+		socket, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		conn := must(deltamw.Wrap(stream.Wrap(choppedConn{socket, rand.New(rand.NewPCG(1, 1))}), s.config()))
+		defer conn.Close()
+		for i, state := range s.States {
+			// Waiting now and then gives the sender baselines to code against.
+			if err := conn.SendContext(ctx, worldStream, state); err != nil || i%8 == 0 && conn.Flush(ctx) != nil {
+				break
+			}
+		}
+		s.checkEchoes(ctx, t, conn)
+		if stats := conn.Stats(); stats.Deltas < uint64(len(s.States)/2) {
+			t.Errorf("only %d of %d messages went as deltas", stats.Deltas, len(s.States))
+		}
+	})
+	if r.received != len(s.States) {
+		t.Errorf("the client got %d of %d messages", r.received, len(s.States))
+	}
+}

@@ -1,0 +1,46 @@
+// As much of Unity as docs/unity.md names, so that its code can be compiled without it.
+using System;
+
+namespace UnityEngine
+{
+    public class Object
+    {
+        public static T Instantiate<T>(T original) where T : Object, new() => new T();
+
+        public static void Destroy(Object target) { }
+    }
+
+    public class MonoBehaviour : Object { }
+
+    public class GameObject : Object
+    {
+        public Transform transform = new Transform();
+    }
+
+    public class Transform
+    {
+        public Vector3 position;
+    }
+
+    public struct Vector3
+    {
+        public float x, y, z;
+
+        public Vector3(float x, float y, float z)
+        {
+            this.x = x;
+            this.y = y;
+            this.z = z;
+        }
+    }
+
+    public class TextAsset
+    {
+        public string text;
+    }
+
+    public static class Debug
+    {
+        public static void LogWarning(object message) => Console.WriteLine(message);
+    }
+}
