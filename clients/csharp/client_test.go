@@ -1,6 +1,7 @@
 package csharp
 
 import (
+	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"io/fs"
@@ -12,12 +13,34 @@ import (
 	"testing"
 
 	"github.com/tickdelta/tickdelta/deltamw/codec/fields"
+	"github.com/tickdelta/tickdelta/deltamw/codec/learned"
 	"github.com/tickdelta/tickdelta/deltamw/schema"
+	"github.com/tickdelta/tickdelta/internal/bench"
 )
 
 func TestGoldenVectors(t *testing.T) {
 	filesUnder(vectorsDir, ".txt")
 	t.Log(run(t, "vectors", vectorsDir))
+}
+
+// These chains reach every symbol and event of the format.
+func TestVectorsOfLearned(t *testing.T) {
+	var chains []struct {
+		Name  string
+		Steps []struct{ Payload, State string }
+	}
+	must(0, json.Unmarshal(must(os.ReadFile("../../deltamw/codec/learned/testdata/vectors.json")), &chains))
+	if len(chains) == 0 {
+		t.Fatal("no chains")
+	}
+	for _, chain := range chains {
+		s := subject{bench.Subject{Codec: learned.New()}, "-"}
+		var payloads [][]byte
+		for _, step := range chain.Steps {
+			payloads, s.States = append(payloads, must(hex.DecodeString(step.Payload))), append(s.States, must(hex.DecodeString(step.State)))
+		}
+		t.Run(chain.Name, func(t *testing.T) { s.decodeInCSharp(t, payloads, 1, 0) })
+	}
 }
 
 func TestCutOrCorruptMessagesChangeNothing(t *testing.T) {

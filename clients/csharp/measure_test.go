@@ -8,6 +8,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -24,6 +25,7 @@ import (
 const lag = 3
 
 func TestSteadyStateAllocatesNothing(t *testing.T) {
+	t.Parallel()
 	for _, c := range []codec.Codec{learned.New(), vcdiff.New(), fields.New(demoworld.Schema()), fields.NewMask(demoworld.Schema())} {
 		t.Run(c.Name(), func(t *testing.T) { t.Log(run(t, "steady", record(t, c))) })
 	}
@@ -91,12 +93,8 @@ func BenchmarkDecode(b *testing.B) {
 	} {
 		b.Run(c[1]+"/"+c[0], func(b *testing.B) {
 			s := load(b, c[0], c[1])
-			payloads, sum := s.encode()
-			var ns, got uint64
-			must(fmt.Sscan(run(b, "decode", c[1], s.schemaFile, saveFrames(b, payloads), strconv.Itoa(lag)), &ns, &got))
-			if got != uint64(sum) {
-				b.Fatal("C# decoded other states")
-			}
+			payloads := s.encode()
+			ns := s.decodeInCSharp(b, payloads, lag, 2)
 			best := time.Duration(math.MaxInt64)
 			for b.Loop() {
 				best = min(best, s.decode(payloads))
@@ -108,17 +106,25 @@ func BenchmarkDecode(b *testing.B) {
 	}
 }
 
-// encode returns the payloads, and the CRC of all states.
-func (s subject) encode() (payloads [][]byte, sum uint32) {
+// decodeInCSharp checks that the payloads decode to the states, and returns the nanoseconds that one takes.
+func (s subject) decodeInCSharp(tb testing.TB, payloads [][]byte, lag, seconds int) (ns int64) {
+	var sum uint32
+	must(fmt.Sscan(run(tb, "decode", s.Codec.Name(), s.schemaFile, saveFrames(tb, payloads), strconv.Itoa(lag), strconv.Itoa(seconds)), &ns, &sum))
+	if sum != crc32.Checksum(slices.Concat(s.States...), crc32.MakeTable(crc32.Castagnoli)) {
+		tb.Error("C# decoded other states")
+	}
+	return ns
+}
+
+func (s subject) encode() (payloads [][]byte) {
 	var bases [lag]codec.Baseline
 	for i, state := range s.States {
 		payload, memo, err := s.Codec.Encode(nil, bases[i%lag], state)
 		bases[i%lag].Release()
 		bases[i%lag] = codec.Baseline{State: state, Memo: memo}
 		payloads = append(payloads, must(payload, err))
-		sum = crc32.Update(sum, crc32.MakeTable(crc32.Castagnoli), state)
 	}
-	return payloads, sum
+	return payloads
 }
 
 func (s subject) decode(payloads [][]byte) time.Duration {

@@ -94,6 +94,7 @@ func (c bothLanes) Send(_ transport.Lane, msg []byte) error {
 }
 
 func TestRecordingsOverLossyUDP(t *testing.T) {
+	t.Parallel()
 	for _, c := range [][2]string{{"tw-ddnet-crowd", "fields"}, {"protobuf-q3-tdm", "learned"}} {
 		t.Run(c[0], func(t *testing.T) {
 			t.Parallel()

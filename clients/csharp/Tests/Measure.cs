@@ -41,14 +41,14 @@ namespace Tickdelta.Tests
         }
 
         /// <summary>Does what `tickdelta bench` does: decodes payload i against state i - lag, and keeps the state and its memo.</summary>
-        public static void DecodeTime(Codec codec, List<Slice> payloads, int lag)
+        public static void DecodeTime(Codec codec, List<Slice> payloads, int lag, int seconds)
         {
             Decoder decoder = codec.NewDecoder(codec.Schema);
             Writer[] states = Enumerable.Range(0, lag + 1).Select(_ => new Writer()).ToArray();
             var memos = new Memo[lag + 1];
             double best = double.MaxValue;
             var sum = default(Crc32C);
-            for (var total = Stopwatch.StartNew(); total.Elapsed.TotalSeconds < 2;)
+            for (var total = Stopwatch.StartNew(); best == double.MaxValue || total.Elapsed.TotalSeconds < seconds;)
             {
                 bool isFirst = best == double.MaxValue;
                 var pass = Stopwatch.StartNew();

@@ -15,8 +15,8 @@ namespace Tickdelta.Tests
   udp|tcp PORT CODEC SCHEMA STATES
                                receive STATES from a server on loopback
   steady VECTOR                check that the last third of a vector allocates nothing
-  decode CODEC SCHEMA PAYLOADS LAG
-                               print the nanoseconds that a decoder takes for a payload
+  decode CODEC SCHEMA PAYLOADS LAG SECONDS
+                               print the nanoseconds that a payload takes, and the CRC of all states
 SCHEMA is a file, or - for none.";
 
         static int Main(string[] args)
@@ -44,7 +44,7 @@ SCHEMA is a file, or - for none.";
                 case "udp/4":
                 case "tcp/4": new Client(Files.Codec(args[1], args[2]), Files.Frames(args[3])).Run(command, int.Parse(args[0])); break;
                 case "steady/1": Measure.SteadyState(args[0]); break;
-                case "decode/4": Measure.DecodeTime(Files.Codec(args[0], args[1]), Files.Frames(args[2]), int.Parse(args[3])); break;
+                case "decode/5": Measure.DecodeTime(Files.Codec(args[0], args[1]), Files.Frames(args[2]), int.Parse(args[3]), int.Parse(args[4])); break;
                 default:
                     Console.Error.WriteLine(Usage);
                     return false;

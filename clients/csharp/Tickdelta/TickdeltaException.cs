@@ -23,6 +23,9 @@ namespace Tickdelta
         Refused,
         /// <summary>The peer lost its state while <see cref="Delivery.Every"/> streams were in use, so messages may be missing.</summary>
         PeerRestarted,
+
+        // Connection.Refuse takes every cause from here on as final.
+
         /// <summary>This end closed the connection.</summary>
         Closed,
         /// <summary>The peer closed the connection. The text has its reason.</summary>

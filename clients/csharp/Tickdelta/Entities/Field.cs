@@ -83,7 +83,7 @@ namespace Tickdelta
         public static Field Quantized(string name, double min, double max, double step)
         {
             var field = new Field(name, FieldKind.Quantized) { Min = min, Max = max, Step = step };
-            const double mostSteps = 1L << 53;
+            const double mostSteps = (1L << 48) + 0.5;
             field.Require(min < max && step > 0 && !double.IsInfinity(step), "needs min below max, and a positive step");
             field.Require(Math.Abs(min / step) <= mostSteps && Math.Abs(max / step) <= mostSteps, "has too many steps");
             return field;
@@ -98,7 +98,7 @@ namespace Tickdelta
         }
 
         /// <summary>Defines a <see cref="FieldKind.Quaternion"/>, with that many bits for each of its three smallest components.</summary>
-        public static Field Quaternion(string name, int bits = 12) => new Field(name, FieldKind.Quaternion).WithBits(bits, 2, 32);
+        public static Field Quaternion(string name, int bits = 12) => new Field(name, FieldKind.Quaternion).WithBits(bits, 4, 32);
 
         /// <summary>Defines a <see cref="FieldKind.String"/>.</summary>
         public static Field String(string name) => new Field(name, FieldKind.String);

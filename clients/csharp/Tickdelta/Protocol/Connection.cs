@@ -140,7 +140,7 @@ namespace Tickdelta
             {
                 End(error);
             }
-            else if (error.Cause != ErrorCause.Refused && error.Cause != ErrorCause.PeerRestarted && error.Cause != ErrorCause.Memory)
+            else if (error.Cause != ErrorCause.Refused && error.Cause != ErrorCause.Memory)
             {
                 Stats.Errors++;
                 if (mayBeOfOldSession && session.ExpectsStragglers(Now)) return;

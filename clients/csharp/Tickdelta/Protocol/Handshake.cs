@@ -29,7 +29,7 @@ namespace Tickdelta
 
         Direction? answer;
         Direction sending;
-        int sentBytes = -1, pieceSize;
+        int nextPiece, pieceCount;
         TimeSpan repeatAt, gap = firstGap, openedAt;
         bool lastWasCall;
 
@@ -46,7 +46,7 @@ namespace Tickdelta
         public Direction Outbound => ids;
 
         /// <summary>When a hello is next due, if ever.</summary>
-        public TimeSpan? Deadline => answer != null || sentBytes >= 0 ? TimeSpan.MinValue : calling || HasSession ? repeatAt : (TimeSpan?)null;
+        public TimeSpan? Deadline => answer != null || nextPiece < pieceCount ? TimeSpan.MinValue : calling || HasSession ? repeatAt : (TimeSpan?)null;
 
         bool HasSession => ids.From != 0;
 
@@ -63,7 +63,7 @@ namespace Tickdelta
         /// <summary>Asks at once who is there, as a peer that has restarted answers nothing else.</summary>
         public void Reattach(TimeSpan now)
         {
-            sentBytes = -1;
+            nextPiece = pieceCount;
             repeatAt = now;
             gap = firstGap;
         }
@@ -94,7 +94,7 @@ namespace Tickdelta
             answer = ids = new Direction(unused, from);
             unused = next;
             confirmed = false;
-            sentBytes = -1;
+            nextPiece = pieceCount;
             openedAt = now;
             gap = firstGap;
             repeatAt = now + gap;
@@ -104,18 +104,18 @@ namespace Tickdelta
         /// <summary>Writes the next piece of a hello into an empty packet, if one is due.</summary>
         public bool TryWrite(Writer packet, int packetSize, TimeSpan now)
         {
-            if (sentBytes < 0 && !TryStartHello(packetSize, now)) return false;
-            int length = Math.Min(pieceSize, offer.Length - sentBytes);
+            if (nextPiece == pieceCount && !TryStartHello(packetSize, now)) return false;
+
+            // The cuts depend on the count alone, so that the pieces of repeated hellos fit together.
+            int start = offer.Length * nextPiece / pieceCount, end = offer.Length * (nextPiece + 1) / pieceCount;
             body.Clear();
             body.Fixed(4, Magic);
             body.Fixed(8, sending.From);
             body.Fixed(8, sending.To);
-            body.Var((offer.Length + pieceSize - 1) / pieceSize);
-            body.Var(sentBytes / pieceSize);
-            body.Bytes(offer.Cut(sentBytes, length));
+            body.Var(pieceCount);
+            body.Var(nextPiece++);
+            body.Bytes(offer.Cut(start, end - start));
             sending.WriteControl(packet, Kind.Hello, body.Written);
-            sentBytes += length;
-            if (sentBytes == offer.Length) sentBytes = -1;
             return true;
         }
 
@@ -143,8 +143,9 @@ namespace Tickdelta
             {
                 return false;
             }
-            pieceSize = packetSize - PieceOverhead;
-            sentBytes = 0;
+            int room = packetSize - PieceOverhead;
+            pieceCount = (offer.Length + room - 1) / room;
+            nextPiece = 0;
             return true;
         }
 
