@@ -118,7 +118,8 @@ func (c *Conn) SendContext(ctx context.Context, stream StreamID, message []byte)
 
 // Flush waits until the peer's game has taken all that was given to Send, and
 // the peer has installed the newest state of each Latest stream. It returns
-// ErrPeerRestarted while an Every stream has ended that way.
+// ErrPeerRestarted while an Every stream has ended that way, and the cause if
+// a newest state had to be dropped, as when it exceeds the peer's limits.
 func (c *Conn) Flush(ctx context.Context) error {
 	return c.await(ctx, (*Endpoint).flushed)
 }
@@ -247,6 +248,9 @@ func (e *Endpoint) flushed() (bool, error) {
 	for _, s := range e.senders.all {
 		if s.broken {
 			return false, fmt.Errorf("stream %d has ended: %w", s.id, ErrPeerRestarted)
+		}
+		if s.latest.dropped != nil {
+			return false, s.latest.dropped
 		}
 		flushed = flushed && (s.delivery != Latest || !s.latest.unsent && len(s.pending) == 0)
 	}

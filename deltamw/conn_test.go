@@ -403,3 +403,14 @@ func TestEveryMessagesSurviveChannelsThatFailAndAreReplacedAtAnyTime(t *testing.
 		})
 	}
 }
+
+func TestFlushReportsAStateThatThePeersLimitRuledOut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := &connPair{T: t}
+		c.newPipes(streamLane, lateAcks)
+		c.server, c.client = wrapPipe(t, c.serverPipe, Config{}), wrapPipe(t, c.clientPipe, Config{Limits: Limits{Snapshot: 500}})
+		mustSucceed(t, c.server.Publish(world, 1, noise(1, 501)))
+		wantError(t, c.server.Flush(t.Context()), ErrTooLarge, "the peer's")
+		mustSucceed(t, c.server.Publish(world, 2, scene(2)), c.server.Flush(t.Context()))
+	})
+}

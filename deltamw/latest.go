@@ -13,6 +13,8 @@ type latest struct {
 	submission
 	// unsent says that the state has no message, or that its message was lost.
 	unsent bool
+	// dropped is why the state could not be sent, if it could not.
+	dropped error
 	// target is the number under which the state was last coded.
 	target uint64
 	// last is the newest message that has left, if it can be sent again as it is.
@@ -36,7 +38,7 @@ func (s *sender) replaceNewest(sub submission) {
 		s.e.drop(s.id, ReasonSuperseded)
 	}
 	l.state.Release()
-	l.submission, l.unsent, l.target = sub, true, 0
+	l.submission, l.unsent, l.dropped, l.target = sub, true, nil, 0
 }
 
 // newestAlone returns the memory that only the newest state accounts for.
@@ -128,7 +130,7 @@ func (s *sender) startNewest() {
 	if err != nil {
 		s.e.report(Event{Kind: EventDrop, Reason: reasonOf(err), Stream: s.id, Err: err})
 		l.state.Release()
-		l.submission, l.unsent = submission{}, false
+		l.submission, l.unsent, l.dropped = submission{}, false, err
 		if len(s.pending) == 0 {
 			s.owedSince = 0
 		}
