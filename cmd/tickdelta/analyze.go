@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -90,6 +91,9 @@ func (c *analyzeCommand) Run(ctx context.Context, con console) error {
 		// The interrupt was how the operator ended a live capture.
 		ctx = context.WithoutCancel(ctx)
 	}
+
+	// The analysis makes little garbage, so collecting early is cheap, and keeps memory close to what is in use.
+	defer debug.SetGCPercent(debug.SetGCPercent(25))
 
 	meter := newStepMeter(con, in.content.Size())
 	options.Progress = meter.show

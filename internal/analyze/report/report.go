@@ -3,11 +3,8 @@ package report
 
 import (
 	"fmt"
-	"math"
 	"strconv"
 	"strings"
-	"time"
-	"unicode"
 
 	"github.com/tickdelta/tickdelta/internal/analyze"
 )
@@ -157,7 +154,7 @@ func newSection(title string, r *analyze.Result, d *analyze.Direction) section {
 	}
 	s := section{
 		Title: title, Unit: u.name, Total: line(d.Total), Chart: newChart(r.Game, d.Series),
-		Now: rate(float64(now) / seconds), With: rate(float64(with) / seconds), Change: change(now, with), Saves: with < now,
+		Now: u.rate(float64(now) / seconds), With: u.rate(float64(with) / seconds), Change: change(now, with), Saves: with < now,
 	}
 	if r.Game.Players > 1 {
 		played := lasting(r.Game.PlayerSeconds)
@@ -191,104 +188,7 @@ func (out *report) describeOffers(r *analyze.Result) {
 // The words around the offers.
 const (
 	offerLead = "With a rule on the server bridge, newer state replaces older, so a lost packet or a slow link holds up nothing. " +
-		"The savings above do not need one."
+		"The verdict does not count on one."
 	offerWarning = "A rule lets the bridge skip messages, and a capture cannot prove that safe. Before you use one, be sure of all three:"
 	offerRisk    = "If one is false, the game goes wrong and no error shows it."
 )
-
-// lasting keeps a capture of one instant from having an infinite rate.
-func lasting(seconds float64) float64 {
-	if seconds <= 0 {
-		return 1
-	}
-	return seconds
-}
-
-func saving(now, with int64) float64 {
-	if now == 0 {
-		return 0
-	}
-	return 1 - float64(with)/float64(now)
-}
-
-// percent never rounds a share up to the whole.
-func percent(share float64) string {
-	if share < 1 {
-		share = min(share, 0.99)
-	}
-	return fmt.Sprintf("%.0f%%", 100*share)
-}
-
-func change(now, with int64) string {
-	switch saved := saving(now, with); {
-	case now == 0:
-		return "new"
-	case math.Abs(saved) < 0.005:
-		return "0%"
-	case saved > 0:
-		return "-" + percent(saved)
-	case saved > -9:
-		return "+" + percent(-saved)
-	}
-	return fmt.Sprintf("%.0fx", float64(with)/float64(now))
-}
-
-// unit is one of bandwidth, with its bytes a second.
-type unit struct {
-	name  string
-	bytes float64
-}
-
-func unitFor(bytesPerSecond float64) unit {
-	for _, u := range []unit{{"Gbit/s", 1e9 / 8}, {"Mbit/s", 1e6 / 8}} {
-		if bytesPerSecond >= 10*u.bytes {
-			return u
-		}
-	}
-	return unit{"kbit/s", 1e3 / 8}
-}
-
-func (u unit) cell(bytesPerSecond float64) string {
-	if n := bytesPerSecond / u.bytes; n == 0 || n >= 0.05 {
-		return strconv.FormatFloat(n, 'f', 1, 64)
-	}
-	return "<0.1"
-}
-
-func rate(bytesPerSecond float64) string {
-	u := unitFor(bytesPerSecond)
-	return u.cell(bytesPerSecond) + " " + u.name
-}
-
-func size(bytes float64) string {
-	switch {
-	case bytes >= 1e9:
-		return fmt.Sprintf("%.1f GB", bytes/1e9)
-	case bytes >= 1e6:
-		return fmt.Sprintf("%.1f MB", bytes/1e6)
-	case bytes >= 1e4:
-		return fmt.Sprintf("%.1f kB", bytes/1e3)
-	}
-	return fmt.Sprintf("%.0f B", bytes)
-}
-
-func clock(seconds float64) string {
-	switch d := time.Duration(seconds * float64(time.Second)); {
-	case d < 2*time.Minute:
-		return strconv.FormatFloat(math.Round(10*seconds)/10, 'f', -1, 64) + " s"
-	case d < 2*time.Hour:
-		return strconv.FormatFloat(math.Round(10*d.Minutes())/10, 'f', -1, 64) + " min"
-	default:
-		return strconv.FormatFloat(math.Round(10*d.Hours())/10, 'f', -1, 64) + " h"
-	}
-}
-
-// printable keeps a file's name or content from steering a terminal.
-func printable(s string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsGraphic(r) {
-			return r
-		}
-		return unicode.ReplacementChar
-	}, s)
-}

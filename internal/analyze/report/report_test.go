@@ -54,7 +54,7 @@ func TestTheVerdictCountsBothDirections(t *testing.T) {
 
 func TestRatesAreInBitsForAllAndForEachPlayer(t *testing.T) {
 	text, page := both(t, "a.pcap", result(1_250_000, 125_000, 25_000_000, 12_500_000))
-	for _, want := range []string{"1000.0 kbit/s", "100.0 kbit/s", "500.0 kbit/s", "-90%", "20.0 Mbit/s"} {
+	for _, want := range []string{"1000.0 kbit/s", "100.0 kbit/s", "500.0 kbit/s", "-90%", "20.00 Mbit/s"} {
 		if !strings.Contains(text, want) || !strings.Contains(page, want) {
 			t.Errorf("no %q in both forms:\n%s", want, text)
 		}
