@@ -104,6 +104,10 @@ func (p *plan) newWeather(rng *rand.Rand) netsim.Config {
 func (p *plan) newLimits(rng *rand.Rand) deltamw.Limits {
 	// No fault of a match is meant to end the connection.
 	l := deltamw.Limits{Silence: time.Hour}
+	if p.lanes.Unreliable == 0 {
+		// The reliable lane's queue has no bound, and acks can wait in it for minutes.
+		l.Stall = time.Hour
+	}
 	if p.corrupts {
 		l.Errors = 1 << 30
 	}
