@@ -37,6 +37,8 @@ type Host struct {
 	running bool
 	// proofs is how many more trials the plugin must pass before snapshots wait for it.
 	proofs int
+	// suspect says that a join has failed its checksum, and that no trial has followed yet.
+	suspect bool
 	// next collects the jobs that arrive during the call for current.
 	next, current *batch
 }

@@ -74,13 +74,15 @@ func (h *Host) enqueue(j job) error {
 	return nil
 }
 
-// try offers a snapshot to an idle plugin that is on trial. Nothing waits for
-// the answer. It reports whether the plugin is in use already.
+// try offers a snapshot to a plugin that is suspect, or idle and on trial. Nothing
+// waits for the answer. It reports whether the plugin is in use already.
 func (h *Host) try(snapshot []byte) (inUse bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.running && h.stats.Err != nil && h.next == nil && h.current == nil {
-		_ = h.enqueue(job{input: slices.Clone(snapshot)}) // An empty queue takes any job.
+	if h.running && (h.suspect || h.stats.Err != nil && h.next == nil && h.current == nil) {
+		if h.enqueue(job{input: slices.Clone(snapshot)}) == nil {
+			h.suspect = false
+		}
 	}
 	return h.stats.Err == nil
 }

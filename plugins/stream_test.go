@@ -338,7 +338,7 @@ func TestCompressionThatIsOffStaysOff(t *testing.T) {
 	})
 }
 
-func TestBadStatesFromThePeerRestartNothing(t *testing.T) {
+func TestBadStatesFromThePeerLeaveThePluginInUse(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		host := embed(t, units{}, Options{})
 		a, b := newDriven(host, deltamw.Config{}), newDriven(host, deltamw.Config{})
@@ -353,7 +353,7 @@ func TestBadStatesFromThePeerRestartNothing(t *testing.T) {
 				t.Errorf("state %d: delivered %v, %+v", i, ok, b.link.Stats())
 			}
 		}
-		if s := host.Stats(); s.Failures != 0 {
+		if s := host.Stats(); s.Failures != 0 || s.Err != nil {
 			t.Errorf("%+v", s)
 		}
 	})

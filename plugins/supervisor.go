@@ -164,8 +164,8 @@ func (h *Host) finish(b *batch, results []*pluginv1.Result, late bool) error {
 		case err != nil && !j.join:
 			return err
 		case err != nil:
-			// The fault may be the peer's, who must not be able to order restarts. Trials will tell.
-			_ = h.distrust(err)
+			// The fault may be the peer's, who must not be able to take the plugin from others. A trial will tell.
+			h.update(func(*Stats) { h.suspect = true })
 		case j.join:
 			h.update(func(s *Stats) { s.Joined++ })
 		default:
