@@ -54,7 +54,7 @@ func newCatalog(config *Config) (*catalog, error) {
 	l := &config.Limits
 	c := &catalog{offer: wire.Offer{
 		MinVersion: wire.MinVersion, Version: wire.Version,
-		Snapshot: l.Snapshot, Streams: l.Streams, Records: l.PendingRecords, Queue: l.QueueBytes, Memory: l.Memory,
+		Snapshot: l.Incoming, Streams: l.Streams, Records: l.PendingRecords, Queue: l.QueueBytes, Memory: l.Memory,
 	}}
 	codecs := config.Codecs
 	if len(codecs) == 0 {

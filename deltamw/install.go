@@ -143,9 +143,9 @@ func (e *Endpoint) rebuild(in *incoming, f *format) (*store.Snapshot, error) {
 	}
 	buf := store.Borrow()
 	defer buf.Return()
-	decoded, memo, err := decoder.Decode(buf.B, in.base.Baseline(), in.Payload, e.limits.Snapshot)
+	decoded, memo, err := decoder.Decode(buf.B, in.base.Baseline(), in.Payload, e.limits.Incoming)
 	if errors.Is(err, codec.ErrTooLarge) {
-		return nil, fmt.Errorf("%w: Limits.Snapshot is %d: %w", ErrTooLarge, e.limits.Snapshot, err)
+		return nil, fmt.Errorf("%w: %s: %w", ErrTooLarge, e.limits.describeIncoming(), err)
 	} else if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrMalformed, err)
 	}

@@ -16,6 +16,9 @@ import (
 type Limits struct {
 	// Snapshot is the largest snapshot or message. The default is 1 MiB.
 	Snapshot int
+	// Incoming, if set, is a lower limit for what the peer sends. A few bytes can
+	// cost the decoding of this many, so a public server keeps it small.
+	Incoming int
 	// Streams is the number of streams in each direction. The default is 64.
 	Streams int
 
@@ -96,8 +99,18 @@ func (l Limits) withDefaults() (Limits, error) {
 		return l, fmt.Errorf("%w: Limits.Memory is %d, but three snapshots of Limits.Snapshot (%d) need %d",
 			ErrConfig, l.Memory, l.Snapshot, need)
 	}
-	err = fill("QueueBytes", &l.QueueBytes, l.Memory/16, 1, l.Memory/4)
+	err = errors.Join(
+		fill("Incoming", &l.Incoming, l.Snapshot, 1, l.Snapshot),
+		fill("QueueBytes", &l.QueueBytes, l.Memory/16, 1, l.Memory/4),
+	)
 	return l, err
+}
+
+func (l *Limits) describeIncoming() string {
+	if l.Incoming < l.Snapshot {
+		return fmt.Sprintf("Limits.Incoming is %d", l.Incoming)
+	}
+	return fmt.Sprintf("Limits.Snapshot is %d", l.Snapshot)
 }
 
 func fill[T int | time.Duration](name string, field *T, fallback, least, most T) error {

@@ -17,7 +17,7 @@ func TestARefusedCallNamesItsCauseAndChangesNothing(t *testing.T) {
 	p.confirm(noise(1, 1000))
 	p.check(p.server.Post(sounds, 99, nil))
 
-	wantError(t, p.server.Publish(world, 7, make([]byte, 1001)), ErrTooLarge, "1001 bytes", "the peer's Limits.Snapshot is 1000")
+	wantError(t, p.server.Publish(world, 7, make([]byte, 1001)), ErrTooLarge, "1001 bytes", "the peer's Limits.Snapshot or Limits.Incoming is 1000")
 	wantError(t, p.server.Publish(9, 7, nil), ErrTooManyStreams, "stream 9", "Limits.Streams is 2")
 	wantError(t, p.server.Post(world, 7, nil), ErrDelivery, "Latest, not Arrival")
 	wantError(t, p.server.Send(events, nil), transport.ErrNoLane, "reliable")
@@ -46,6 +46,22 @@ func TestAReceiverRefusesMoreThanItsLimitsFromASenderThatIgnoresThem(t *testing.
 	wantError(t, p.client.Handle(p.emit(p.server), p.now), ErrTooManyStreams, "Limits.Streams is 1")
 	p.take(p.client)
 	wantEqual(t, "messages", len(p.client.taken), 1)
+}
+
+func TestAServerMayTakeLessThanItSends(t *testing.T) {
+	p := newPair(t, Config{Limits: Limits{Incoming: 100}}, Config{})
+	p.confirm(noise(1, 50_000))
+	wantError(t, p.client.Send(events, make([]byte, 101)), ErrTooLarge, "Limits.Incoming is 100")
+
+	p.client.session.snapshot = 1 << 20
+	p.check(p.client.Post(sounds, 99, make([]byte, 50_000)))
+	p.check(p.client.Post(sounds, 99, noise(1, 2000)))
+	p.check(p.client.Send(events, make([]byte, 100)))
+	p.settle()
+	wantEqual(t, "messages", len(p.server.taken), 1)
+	for _, err := range p.server.errs[:2] {
+		wantError(t, err, ErrTooLarge, "Limits.Incoming is 100")
+	}
 }
 
 func TestTheSmallestMemoryStillCarriesTheLargestSnapshots(t *testing.T) {

@@ -43,8 +43,8 @@ func (a *reassembly) add(e *Endpoint, part wire.Part) error {
 		return fmt.Errorf("%w: snapshot %d has %d parts, and then %d", ErrMalformed, part.Target, p.Count(), part.Count)
 	case p.Has(part.Index):
 		e.drop(stream, ReasonDuplicate)
-	case len(part.Data) > e.limits.Snapshot+wire.MaxHead-p.Len():
-		return fmt.Errorf("the parts of snapshot %d exceed Limits.Snapshot (%d): %w", part.Target, e.limits.Snapshot, ErrTooLarge)
+	case len(part.Data) > e.limits.Incoming+wire.MaxHead-p.Len():
+		return fmt.Errorf("the parts of snapshot %d add up to too much, %s: %w", part.Target, e.limits.describeIncoming(), ErrTooLarge)
 	default:
 		p.Add(part.Index, part.Data)
 	}

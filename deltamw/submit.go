@@ -63,12 +63,15 @@ func (e *Endpoint) admit(stream StreamID, delivery Delivery, size int) error {
 func (e *Endpoint) withinLimits(stream StreamID, index, size int) error {
 	snapshot, count := e.limits.Snapshot, e.limits.Streams
 	if s := e.session; s != nil {
-		snapshot, count = s.snapshot, s.streams
+		snapshot, count = min(snapshot, s.snapshot), s.streams
 	}
 	switch {
 	case size > snapshot:
-		return fmt.Errorf("stream %d: %d bytes, %sLimits.Snapshot is %d: %w",
-			stream, size, whose(snapshot, e.limits.Snapshot), snapshot, ErrTooLarge)
+		limit := "Limits.Snapshot"
+		if snapshot < e.limits.Snapshot {
+			limit = "the peer's Limits.Snapshot or Limits.Incoming"
+		}
+		return fmt.Errorf("stream %d: %d bytes, %s is %d: %w", stream, size, limit, snapshot, ErrTooLarge)
 	case index >= count:
 		return fmt.Errorf("stream %d: %sLimits.Streams is %d: %w", stream, whose(count, e.limits.Streams), count, ErrTooManyStreams)
 	}

@@ -9,7 +9,7 @@ import (
 
 // terms is what two offers agree on. Each end works it out alone, with the same result.
 type terms struct {
-	// The smaller of the two ends' limits, but for queue, which is the peer's.
+	// The smaller of the two ends' limits, but for snapshot and queue, which are the peer's.
 	snapshot, streams, records, queue, memory int
 
 	usual   formats
@@ -44,7 +44,7 @@ func negotiate(c *catalog, theirs *wire.Offer) (terms, error) {
 			ErrIncompatible, ours.MinVersion, ours.Version, theirs.MinVersion, theirs.Version)
 	}
 	t := terms{
-		snapshot: min(ours.Snapshot, theirs.Snapshot),
+		snapshot: theirs.Snapshot,
 		streams:  min(ours.Streams, theirs.Streams),
 		records:  min(ours.Records, theirs.Records),
 		queue:    theirs.Queue,

@@ -98,12 +98,12 @@ func TestImportsPointOneWay(t *testing.T) {
 	}
 }
 
-// So it pulls in no KCP, QUIC, gRPC or Prometheus. The default codec asks the processor for its features.
-func TestTheCoreNeedsOnlyTheStandardLibraryAndXSysCPU(t *testing.T) {
+// So it pulls in no KCP, QUIC, gRPC or Prometheus.
+func TestTheCoreNeedsOnlyTheStandardLibrary(t *testing.T) {
 	all := packages(t)
 	core := all[slices.IndexFunc(all, func(p goPackage) bool { return p.path() == "deltamw" })]
 	for _, dep := range core.Deps {
-		if host, _, _ := strings.Cut(dep, "/"); strings.Contains(host, ".") && !strings.HasPrefix(dep, module) && dep != "golang.org/x/sys/cpu" {
+		if host, _, _ := strings.Cut(dep, "/"); strings.Contains(host, ".") && !strings.HasPrefix(dep, module) {
 			t.Errorf("deltamw pulls in %s", dep)
 		}
 	}
