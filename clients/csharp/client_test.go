@@ -39,7 +39,7 @@ func TestVectorsOfLearned(t *testing.T) {
 		for _, step := range chain.Steps {
 			payloads, s.States = append(payloads, must(hex.DecodeString(step.Payload))), append(s.States, must(hex.DecodeString(step.State)))
 		}
-		t.Run(chain.Name, func(t *testing.T) { s.decodeInCSharp(t, payloads, 1, 0) })
+		t.Run(chain.Name, func(t *testing.T) { s.decodeInCSharp(t, payloads, 1, 1) })
 	}
 }
 

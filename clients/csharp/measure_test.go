@@ -85,7 +85,8 @@ func record(t *testing.T, c codec.Codec) string {
 	return path
 }
 
-// BenchmarkDecode decodes each frame against the third before it, in both languages, and reports each one's best pass.
+// BenchmarkDecode decodes each frame against the third before it, in both languages, and reports the mean of
+// each frame's best time. Give it -benchtime 50x.
 func BenchmarkDecode(b *testing.B) {
 	for _, c := range [][2]string{
 		{"tw-ddnet-crowd", "fields"}, {"tw-ddnet-crowd", "mask"}, {"q3-tdm-dm7", "fields"},
@@ -94,22 +95,25 @@ func BenchmarkDecode(b *testing.B) {
 		b.Run(c[1]+"/"+c[0], func(b *testing.B) {
 			s := load(b, c[0], c[1])
 			payloads := s.encode()
-			ns := s.decodeInCSharp(b, payloads, lag, 2)
-			best := time.Duration(math.MaxInt64)
+			best := slices.Repeat([]time.Duration{math.MaxInt64}, len(payloads))
 			for b.Loop() {
-				best = min(best, s.decode(payloads))
+				s.decode(payloads, best)
+			}
+			var total time.Duration
+			for _, took := range best {
+				total += took
 			}
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(float64(ns), "csharp-ns/frame")
-			b.ReportMetric(float64(best)/float64(len(payloads)), "go-ns/frame")
+			b.ReportMetric(float64(s.decodeInCSharp(b, payloads, lag, b.N)), "csharp-ns/frame")
+			b.ReportMetric(float64(total)/float64(len(payloads)), "go-ns/frame")
 		})
 	}
 }
 
 // decodeInCSharp checks that the payloads decode to the states, and returns the nanoseconds that one takes.
-func (s subject) decodeInCSharp(tb testing.TB, payloads [][]byte, lag, seconds int) (ns int64) {
+func (s subject) decodeInCSharp(tb testing.TB, payloads [][]byte, lag, passes int) (ns int64) {
 	var sum uint32
-	must(fmt.Sscan(run(tb, "decode", s.Codec.Name(), s.schemaFile, saveFrames(tb, payloads), strconv.Itoa(lag), strconv.Itoa(seconds)), &ns, &sum))
+	must(fmt.Sscan(run(tb, "decode", s.Codec.Name(), s.schemaFile, saveFrames(tb, payloads), strconv.Itoa(lag), strconv.Itoa(passes)), &ns, &sum))
 	if sum != crc32.Checksum(slices.Concat(s.States...), crc32.MakeTable(crc32.Castagnoli)) {
 		tb.Error("C# decoded other states")
 	}
@@ -127,15 +131,14 @@ func (s subject) encode() (payloads [][]byte) {
 	return payloads
 }
 
-func (s subject) decode(payloads [][]byte) time.Duration {
+func (s subject) decode(payloads [][]byte, best []time.Duration) {
 	var bases [lag]codec.Baseline
 	var spare []byte
-	start := time.Now()
 	for i, payload := range payloads {
-		base := bases[i%lag]
+		start, base := time.Now(), bases[i%lag]
 		state, memo, err := s.Codec.Decode(spare[:0], base, payload, 1<<20)
 		base.Release()
 		spare, bases[i%lag] = base.State, codec.Baseline{State: must(state, err), Memo: memo}
+		best[i] = min(best[i], time.Since(start))
 	}
-	return time.Since(start)
 }

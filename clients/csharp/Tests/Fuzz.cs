@@ -91,7 +91,7 @@ namespace Tickdelta.Tests
         /// <summary>Control messages with good checksums, and hellos with any offer.</summary>
         static void Messages(Random random)
         {
-            var pair = new Pair(second: new Config { Limits = { Errors = int.MaxValue, Snapshot = Limit, Memory = 4 * Limit } });
+            var pair = new Pair(second: new Config { Limits = { Errors = int.MaxValue, Snapshot = Limit, Memory = 6 * Limit } });
             pair.Run(100);
             pair.B.Send(1, Noise(random).Segment);
             for (int i = 0; i < 200; i++)
@@ -99,7 +99,7 @@ namespace Tickdelta.Tests
                 var kind = (Kind)random.Next(1, (int)Kind.Close);
                 pair.Forge(kind, Noise(random));
                 pair.Run(1);
-                Check.That(pair.B.Stats.Memory <= 4 * Limit, "memory to stay within its limit");
+                Check.That(pair.B.Stats.Memory <= 6 * Limit, "memory to stay within its limit");
             }
 
             byte[] offer = Offer.Of(new Config { Codecs = new[] { Codec.Fields(Units.Players) } }, new Limits()).ToBytes().ToArray();

@@ -41,28 +41,27 @@ namespace Tickdelta.Tests
         }
 
         /// <summary>Does what `tickdelta bench` does: decodes payload i against state i - lag, and keeps the state and its memo.</summary>
-        public static void DecodeTime(Codec codec, List<Slice> payloads, int lag, int seconds)
+        public static void DecodeTime(Codec codec, List<Slice> payloads, int lag, int passes)
         {
             Decoder decoder = codec.NewDecoder(codec.Schema);
             Writer[] states = Enumerable.Range(0, lag + 1).Select(_ => new Writer()).ToArray();
             var memos = new Memo[lag + 1];
-            double best = double.MaxValue;
+            long[] best = Enumerable.Repeat(long.MaxValue, payloads.Count).ToArray();
             var sum = default(Crc32C);
-            for (var total = Stopwatch.StartNew(); best == double.MaxValue || total.Elapsed.TotalSeconds < seconds;)
+            for (int pass = 0; pass < passes; pass++)
             {
-                bool isFirst = best == double.MaxValue;
-                var pass = Stopwatch.StartNew();
                 for (int i = 0; i < payloads.Count; i++)
                 {
                     int from = (i + 1) % states.Length, to = i % states.Length;
+                    long start = Stopwatch.GetTimestamp();
                     states[to].Clear();
                     Memo memo = decoder.Decode(i < lag ? Slice.Empty : states[from].Written, i < lag ? null : memos[from], payloads[i], states[to]);
                     memos[to] = memo?.CopyInto(memos[to]);
-                    if (isFirst) sum = sum.Add(states[to].Written);
+                    best[i] = Math.Min(best[i], Stopwatch.GetTimestamp() - start);
+                    if (pass == 0) sum = sum.Add(states[to].Written);
                 }
-                best = Math.Min(best, pass.Elapsed.TotalMilliseconds * 1e6 / payloads.Count);
             }
-            Console.WriteLine($"{(long)best} {sum.Value}");
+            Console.WriteLine($"{(long)(best.Average() * 1e9 / Stopwatch.Frequency)} {sum.Value}");
         }
 
         static int ReadAll(Tracker tracker, Message message)

@@ -15,7 +15,7 @@ namespace Tickdelta.Tests
   udp|tcp PORT CODEC SCHEMA STATES
                                receive STATES from a server on loopback
   steady VECTOR                check that the last third of a vector allocates nothing
-  decode CODEC SCHEMA PAYLOADS LAG SECONDS
+  decode CODEC SCHEMA PAYLOADS LAG PASSES
                                print the nanoseconds that a payload takes, and the CRC of all states
 SCHEMA is a file, or - for none.";
 

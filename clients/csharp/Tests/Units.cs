@@ -185,7 +185,7 @@ namespace Tickdelta.Tests
 
         public static void MemoryStaysWithinItsLimit()
         {
-            const int snapshot = 10000, memory = 50000;
+            const int snapshot = 10000, memory = 6 * snapshot;
             Pair pair = Connected(null, new Config { Limits = { Snapshot = snapshot, Memory = memory } });
             var errors = new HashSet<ErrorCause?>();
             for (int i = 1; i <= 300; i++)

@@ -41,7 +41,7 @@ namespace Tickdelta
         /// <summary>The time in which <see cref="Errors"/> are counted: 10 s.</summary>
         public TimeSpan ErrorWindow { get; set; } = TimeSpan.FromSeconds(10);
 
-        /// <summary>Bounds all states, memos, parts and queues: 32 MiB. It must hold three of the largest snapshots.</summary>
+        /// <summary>Bounds all states, memos, parts and queues: 32 MiB. It must hold six of the largest snapshots.</summary>
         public int Memory { get; set; } = 32 << 20;
 
         /// <summary>How long the peer may be unheard, and so the longest break that re-attaching can bridge: 10 s.</summary>
@@ -55,7 +55,9 @@ namespace Tickdelta
             Require(Snapshot > 0 && Streams > 0 && PendingRecords > 0 && WaitingDeltas > 0 && WaitingBytes > 0 && QueueBytes > 0 && Errors > 0,
                 "every count and size must be positive");
             Require(IsSpan(WaitingAge) && IsSpan(ErrorWindow) && IsSpan(Silence) && IsSpan(Stall), "every time must be positive, and at most ten years");
-            Require(Memory >= 3L * Snapshot, "Memory must hold three of the largest snapshots");
+
+            // Twice what Go needs, since the game gets copies: two baselines, parts, a queued message and the one that it reads.
+            Require(Memory >= 6L * Snapshot, "Memory must hold six of the largest snapshots");
             Require(QueueBytes <= Memory / 4, "QueueBytes may be a quarter of Memory at most");
             return (Limits)MemberwiseClone();
         }

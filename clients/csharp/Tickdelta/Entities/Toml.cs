@@ -143,7 +143,7 @@ namespace Tickdelta
         {
             for (bool inComment = false; at < text.Length; at++)
             {
-                inComment = text[at] == '#' || inComment && text[at] != '\n';
+                inComment = text[at] == '#' || inComment && text[at] != '\n' && text[at] != '\r';
                 if (!inComment && !char.IsWhiteSpace(text[at])) return;
             }
         }
