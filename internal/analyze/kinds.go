@@ -16,8 +16,9 @@ const (
 	// maxKinds of each direction are known, and maxListed of them get a row.
 	maxKinds  = 128
 	maxListed = 8
-	// fewestMessages make a kind.
+	// fewestMessages make a kind. One without a prefix would describe strangers too, so it needs fewestUnmarked.
 	fewestMessages = 3
+	fewestUnmarked = 16
 
 	// A binary message is known by typeSize bytes, a type and a subtype. More would
 	// take in the high bytes of a counter. Text is known by its opening words.
@@ -256,8 +257,8 @@ func (s *sorting) message(_ time.Duration, direction model.Direction, m tunnel.M
 }
 
 func (s *sorting) file(p *pile) {
-	if p.messages >= fewestMessages {
-		s.catalog.add(p.describe())
+	if k := p.describe(); k.messages >= fewestUnmarked || k.messages >= fewestMessages && len(k.prefix) > 0 {
+		s.catalog.add(k)
 	}
 }
 

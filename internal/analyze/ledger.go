@@ -17,12 +17,12 @@ import (
 const maxPoints = 240
 
 func stepFor(span time.Duration) time.Duration {
-	for _, seconds := range []time.Duration{1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800} {
-		if step := seconds * time.Second; span < maxPoints*step {
+	for _, seconds := range []int{1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800} {
+		if step := time.Duration(seconds) * time.Second; span < maxPoints*step {
 			return step
 		}
 	}
-	return (span/maxPoints/time.Hour + 1) * time.Hour
+	return (span / maxPoints).Truncate(time.Hour) + time.Hour
 }
 
 // ledger keeps the accounts of one direction.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tickdelta/tickdelta/internal/analyze"
 	"github.com/tickdelta/tickdelta/internal/capture"
+	"github.com/tickdelta/tickdelta/internal/testenv"
 )
 
 // busyServer has players who come and go, a few at a time, and strangers who each send one packet to some port.
@@ -49,6 +50,9 @@ func peakHeap(t *testing.T, file []byte) (peak int64) {
 }
 
 func TestTenTimesTheCaptureTakesNoMoreMemory(t *testing.T) {
+	if testenv.Race {
+		t.Skip("it has one goroutine, and takes long under the race detector")
+	}
 	short, long := peakHeap(t, busyServer(4, 2200)), peakHeap(t, busyServer(40, 2200))
 	t.Logf("%d and %d bytes", short, long)
 	if long > short*3/2 {

@@ -167,7 +167,8 @@ func (p *Pair) land() error {
 		if err := receiver.Handle(f.bytes, origin.Add(p.now)); err != nil {
 			return err
 		}
-		for range receiver.Incoming() { //nolint:revive // taking a message is what confirms it
+		for range receiver.Incoming() {
+			// Taking a message is what confirms it.
 		}
 	}
 	return nil
