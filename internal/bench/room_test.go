@@ -48,6 +48,14 @@ func BenchmarkRoom(b *testing.B) {
 		b.Fatal(err)
 	}
 	recording.Frames = recording.Frames[:400]
+	yardstick, err := Prepare(Yardstick, recording)
+	if err != nil {
+		b.Fatal(err)
+	}
+	separate, err := Measure(b.Context(), yardstick.Codec, yardstick.States, 3, 3)
+	if err != nil {
+		b.Fatal(err)
+	}
 	for _, name := range []string{"mask", "vcdiff", "zstd", "fields", "learned"} {
 		for _, clients := range []int{100, 1000} {
 			var rehearsed *script
@@ -72,6 +80,7 @@ func BenchmarkRoom(b *testing.B) {
 				b.ReportMetric(0, "ns/op")
 				b.ReportMetric(wall/float64(b.N), "wall-ns/tick")
 				b.ReportMetric(cpu/float64(b.N), "cpu-ns/tick")
+				b.ReportMetric(cpu/float64(b.N*clients)/separate.EncodeNS, "vs-zstd")
 				b.ReportMetric(heap, "heap-B/client")
 			})
 		}

@@ -23,7 +23,8 @@ func (m *match) comeAndGo(ctx context.Context, s *server, seat int) {
 	usual := min(*duration/4, 20*time.Second)
 	for ctx.Err() == nil {
 		network := netsim.Config{Seed: rng.Uint64(), Loss: 0.05, Delay: time.Duration(10+rng.IntN(60)) * time.Millisecond, Jitter: 10 * time.Millisecond}
-		v := visit{kcp2k: seat%2 == 0, network: network, stay: usual/4 + time.Duration(rng.Int64N(int64(usual*3/2))), vanishes: rng.IntN(5) == 0}
+		stay := usual/4 + time.Duration(rng.Int64N(int64(usual*3/2)))
+		v := visit{kcp2k: seat%2 == 0, hasView: seat%4 < 2, vanishes: rng.IntN(5) == 0, network: network, stay: stay}
 		if err := m.visit(ctx, s, v); err != nil && ctx.Err() == nil {
 			m.t.Errorf("seat %d: %v", seat, err)
 			return
@@ -32,9 +33,9 @@ func (m *match) comeAndGo(ctx context.Context, s *server, seat int) {
 }
 
 type visit struct {
-	kcp2k, vanishes bool
-	network         netsim.Config
-	stay            time.Duration
+	kcp2k, hasView, vanishes bool
+	network                  netsim.Config
+	stay                     time.Duration
 }
 
 func (m *match) visit(ctx context.Context, s *server, v visit) error {
@@ -53,19 +54,21 @@ func (m *match) visit(ctx context.Context, s *server, v visit) error {
 	conn := must(deltamw.Wrap(channel, config))
 	defer conn.Close()
 
-	name, views := strconv.FormatUint(m.names.Add(1), 10), new(ledger)
-	m.views.Store(name, views)
+	name, states := strconv.FormatUint(m.names.Add(1), 10), &m.common
+	if v.hasView {
+		states = new(ledger)
+	}
+	m.views.Store(name, states)
 	defer m.views.Delete(name)
 	if err := conn.Send(nameStream, []byte(name)); err != nil {
 		return err
 	}
-	ledgers, got := map[deltamw.StreamID]*ledger{commonStream: &m.common, viewStream: views}, map[deltamw.StreamID]int{}
-	for start := time.Now(); time.Since(start) < v.stay || got[commonStream] < 5 || got[viewStream] < 5; m.checked.Add(1) {
+	for start, got := time.Now(), 0; time.Since(start) < v.stay || got < 10; got++ {
 		message, err := conn.Receive(ctx)
 		if err != nil {
 			return err
 		}
-		if got[message.Stream]++; !ledgers[message.Stream].has(message.Tick, message.Bytes) {
+		if m.checked.Add(1); !states.has(message.Tick, message.Bytes) {
 			m.t.Errorf("client %s: a mismatch at tick %d of stream %d", name, message.Tick, message.Stream)
 		}
 	}

@@ -18,18 +18,18 @@ import (
 )
 
 const (
-	worldPlayers = 16
-	viewBytes    = 60
+	worldPlayers = 8
+	viewBytes    = 35
 	// Error correction gives a kcp-go session its unreliable lane.
 	dataShards, parityShards = 10, 1
 )
 
-// server publishes a common state and a budgeted view to clients of both dialects of KCP.
+// server has clients of both dialects of KCP. Some get a common state, and some a budgeted view.
 type server struct {
 	*match
-	sessions *kcpgo.Listener
-	kcp2k    *kcp.Listener
-	room     deltamw.Room
+	sessions          *kcpgo.Listener
+	kcp2k             *kcp.Listener
+	watchers, viewers deltamw.Room
 	// seats maps each Member to its *seat.
 	seats   sync.Map
 	ticks   atomic.Int64
@@ -74,6 +74,8 @@ func (s *server) stop() {
 	s.running.Wait()
 }
 
+func (s *server) members() int { return s.watchers.Len() + s.viewers.Len() }
+
 func wrapSession(session *kcpgo.UDPSession) transport.Channel {
 	session.SetNoDelay(1, 10, 2, 1)
 	session.SetWindowSize(256, 256)
@@ -85,10 +87,14 @@ func (s *server) host(ctx context.Context, channel transport.Channel) {
 	conn := must(deltamw.Wrap(channel, config))
 	name, err := conn.Receive(ctx)
 	if views, known := s.views.Load(string(name.Bytes)); err == nil && known {
-		viewer := schema.Viewer{Client: 1 + uint64(name.Bytes[len(name.Bytes)-1])%worldPlayers}
-		s.seats.Store(conn, &seat{viewer, budget.New(demoworld.Schema(), viewBytes), views.(*ledger)})
-		defer s.seats.Delete(conn)
-		if err := s.room.Join(conn); err != nil && conn.Err() == nil {
+		room := &s.watchers
+		if views := views.(*ledger); views != &s.common {
+			viewer := schema.Viewer{Client: 1 + uint64(name.Bytes[len(name.Bytes)-1])%worldPlayers}
+			s.seats.Store(conn, &seat{viewer, budget.New(demoworld.Schema(), viewBytes), views})
+			defer s.seats.Delete(conn)
+			room = &s.viewers
+		}
+		if err := room.Join(conn); err != nil && conn.Err() == nil {
 			s.t.Error(err)
 		}
 		_, _ = conn.Receive(ctx) // Clients say nothing more, so this waits for the end.
@@ -119,8 +125,8 @@ func (s *server) play(ctx context.Context) {
 		s.common.note(game.Tick(), state)
 		if err := errors.Join(
 			builder.FinishWorld(&world),
-			s.room.Publish(commonStream, game.Tick(), state),
-			s.room.PublishEach(viewStream, game.Tick(), view),
+			s.watchers.Publish(commonStream, game.Tick(), state),
+			s.viewers.PublishEach(viewStream, game.Tick(), view),
 		); err != nil {
 			s.t.Error(err)
 			return

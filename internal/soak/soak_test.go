@@ -55,7 +55,7 @@ func (l *ledger) has(tick uint32, state []byte) bool {
 type match struct {
 	t      *testing.T
 	common ledger
-	// views maps each client's name to the *ledger of its views.
+	// views maps each client's name to the *ledger of its states.
 	views                   sync.Map
 	names                   atomic.Uint64
 	checked, visits, vanish atomic.Int64
@@ -109,7 +109,7 @@ func TestARoomOnLossyKCPStaysExactAndFlat(t *testing.T) {
 		if time.Sleep(time.Until(start.Add(*duration / samples * time.Duration(i)))); judged {
 			history = append(history, measure())
 			if i%(samples/10) == 0 {
-				t.Logf("%v: %d members, %v", time.Since(start).Round(time.Second), s.room.Len(), history[i-1])
+				t.Logf("%v: %d members, %v", time.Since(start).Round(time.Second), s.members(), history[i-1])
 			}
 		}
 	}
@@ -131,7 +131,7 @@ func TestARoomOnLossyKCPStaysExactAndFlat(t *testing.T) {
 	eventually(t, "the running server is back to its size without clients", func() bool {
 		time.Sleep(time.Second)
 		after = measure()
-		return s.room.Len() == 0 && after.heap < empty.heap+2e6
+		return s.members() == 0 && after.heap < empty.heap+2e6
 	})
 	t.Logf("before the first client: %v; after the last: %v", empty, after)
 }
