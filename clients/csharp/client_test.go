@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io/fs"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -56,10 +57,32 @@ func TestEndpointFramingAndSchemas(t *testing.T) {
 }
 
 func TestBothLanguagesReadASchemaFileAlike(t *testing.T) {
-	const path = "../../deltamw/schema/testdata/arena.toml"
+	readAlike(t, "../../deltamw/schema/testdata/arena.toml")
+}
+
+func readAlike(t *testing.T, path string) {
+	t.Helper()
 	if got, want := run(t, "schema", path), fmt.Sprintf("%x", fields.New(must(schema.Load(path))).Schema()); got != want {
 		t.Errorf("C# describes the schema as %s, and Go as %s", got, want)
 	}
+}
+
+// A field's hash covers every bit of its numbers, and Mono's own parser gets the last one of some wrong.
+func TestBothLanguagesReadANumberAlike(t *testing.T) {
+	numbers := []string{
+		"0.000649", "0.02133", "4.91e-06", "0.003083015361717167", "1_000.000_1", "+1E+2",
+		"9007199254740993.0", "9007199254740995.0", "9007199254740993.0000001", "0.99999999999999999",
+	}
+	rng := rand.New(rand.NewPCG(1, 1))
+	for range 500 {
+		numbers = append(numbers, fmt.Sprintf("%de%d", 1+rng.Int64N(1<<rng.IntN(63)), rng.IntN(40)-29))
+	}
+	file := []byte("[[type]]\nname = 'numbers'\nfields = [\n{ name = 'q', kind = 'quantized', min = -0.02133, max = 0, step = 0.000649 },\n" +
+		"{ name = 'r', kind = 'quantized', min = -5e-324, max = 1, step = 0.5 },\n")
+	for i, number := range numbers {
+		file = fmt.Appendf(file, "{ name = 'f%d', kind = 'angle', turn = %s },\n", i, number)
+	}
+	readAlike(t, save(t, "numbers.toml", append(file, ']')))
 }
 
 // The engine's and the transport's types come from stand-ins, so this checks only the use of our own API.

@@ -3,7 +3,6 @@ using System.Collections.Generic;
 using System.Globalization;
 using System.Linq;
 using System.Text;
-using System.Text.RegularExpressions;
 
 namespace Tickdelta
 {
@@ -14,8 +13,6 @@ namespace Tickdelta
     internal sealed class Toml
     {
         const int MaxDepth = 8;
-
-        static readonly Regex number = new Regex(@"^[+-]?[0-9]+(_[0-9]+)*(\.[0-9]+(_[0-9]+)*)?([eE][+-]?[0-9]+)?$");
 
         readonly string text;
         int at;
@@ -91,7 +88,7 @@ namespace Tickdelta
             }
             string word = Word("_-+.");
             if (word == "true" || word == "false") return word == "true";
-            if (number.IsMatch(word) && double.TryParse(word.Replace("_", ""), NumberStyles.Float, CultureInfo.InvariantCulture, out double value)) return value;
+            if (DecimalNumber.TryParse(word, out double value)) return value;
             throw Error("expected a string, a decimal number, true, false, [ or {");
         }
 
