@@ -68,11 +68,23 @@ func (c *clientCommand) Run(flags *kong.Context, p process) error {
 		return usageError{err}
 	}
 	log := c.Settings.Logger(p.log)
-	client, err := bridge.NewClient(cfg, log)
-	if err == nil {
-		stop(client, log, <-p.signals, p.signals)
+	// A closed terminal stops a client in good order, unless nohup has started it.
+	hangups := make(chan os.Signal, 1)
+	if !signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(hangups, syscall.SIGHUP)
+		defer signal.Stop(hangups)
 	}
-	return err
+	client, err := bridge.NewClient(cfg, log)
+	if err != nil {
+		return err
+	}
+	var first os.Signal
+	select {
+	case first = <-p.signals:
+	case first = <-hangups:
+	}
+	stop(client, log, first, p.signals)
+	return nil
 }
 
 // applyFile fills in, from a file if one is named, the settings that no flag gave.

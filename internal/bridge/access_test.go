@@ -150,6 +150,9 @@ func TestADrainKeepsPlayersAndTakesNoNewOnes(t *testing.T) {
 	if status("/readyz") != http.StatusOK {
 		t.Error("the server is not ready")
 	}
+	if _, all := get(t, p.server.AdminAddr(), "/metrics"); !strings.Contains(all, `tickdelta_bridge_refused_total{cause="draining"} 0`) {
+		t.Error("a cause has no series before its first event")
+	}
 	ctx, drained := deadline(t), make(chan struct{})
 	go func() {
 		p.server.Drain(ctx)

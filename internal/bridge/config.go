@@ -98,6 +98,10 @@ func (c *Config) protocol(codecs deltamw.Config) deltamw.Config {
 	if c.NoCompression {
 		codecs = deltamw.Config{Codecs: []codec.Codec{codec.Raw()}}
 	}
-	codecs.Limits = deltamw.Limits{Snapshot: c.Game.MaxMessage + tunnel.MaxHeader, Silence: c.ReattachWindow}
+	largest := c.Game.MaxMessage
+	if c.Game.Game == tunnel.UDP {
+		largest = game.MaxDatagram
+	}
+	codecs.Limits = deltamw.Limits{Snapshot: largest + tunnel.MaxHeader, Silence: c.ReattachWindow}
 	return codecs
 }

@@ -155,13 +155,13 @@ func TestABreakBeyondTheWindowEndsTheGamesConnections(t *testing.T) {
 		echo(conn)
 		close(upstreamEnded)
 	})
-	p := startPair(t, game, pairOptions{both: []string{"--reattach-window=3s"}})
+	p := startPair(t, game, pairOptions{both: []string{"--reattach-window=4s"}})
 	conn := player(t, p.client)
 	_ = p.network.Configure(netsim.Config{Loss: 1}, netsim.Config{Loss: 1})
 	wantClosed(t, conn)
 	conn.Close()
 	<-upstreamEnded
 	for _, log := range []*journal{p.server.log, p.client.log} {
-		log.await(t, "WARN", "cause=link_lost", "nothing came from the other bridge for 3s")
+		log.await(t, "WARN", "cause=link_lost", "nothing came from the other bridge for 4s")
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/tickdelta/tickdelta/deltamw/metrics"
+	"github.com/tickdelta/tickdelta/internal/bridge/link"
 )
 
 // meters is the bridge's metrics. No label has a value that a peer chooses.
@@ -35,5 +36,15 @@ func newMeters() *meters {
 	m.dropped = counter("dropped_messages_total", "Messages that came over the link and were not given to the game.", "cause")
 	m.gameBytes = counter("game_bytes_total", "Bytes of the game's messages, sent to or received from the link.", "direction")
 	m.linkBytes = counter("link_bytes_total", "UDP payload of the link, with all its headers, acks and pings.", "direction")
+	// A series that begins with its first event hides that event from increase().
+	begin(m.refused, append(link.Refusals(), causeUnreachable)...)
+	begin(m.left, causeGame, causeGameLost, causePeer, causeLink, causeDenied, causeIdle, causeShutdown)
+	begin(m.dropped, "late", "overflow", "undeliverable")
 	return m
+}
+
+func begin(counters *prometheus.CounterVec, causes ...string) {
+	for _, cause := range causes {
+		counters.WithLabelValues(cause)
+	}
 }

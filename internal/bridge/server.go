@@ -149,7 +149,7 @@ func (s *Server) join(channel transport.Channel, hello link.Hello) error {
 	if err != nil {
 		return err
 	}
-	player.screen = s.screen
+	player.screen, player.host = s.screen, hostOf(channel.RemoteAddr())
 	player.log = player.log.With("upstream", upstream.LocalAddr().String())
 	key := sha256.Sum256([]byte(welcome.Secret))
 	s.resumable.Store(key, player)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/netip"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -57,6 +58,8 @@ type session struct {
 	framing tunnel.Framing
 	// screen, which only a server sets, says whether the link's address is still allowed.
 	screen func(net.Addr) error
+	// host is the link's address as last logged. It belongs to watch.
+	host netip.Addr
 
 	packer   *tunnel.Packer
 	plugins  pluginStreams
@@ -199,7 +202,12 @@ func (s *session) checkAddress() {
 	if s.screen == nil {
 		return
 	}
-	if err := s.screen(s.traffic.remote()); err != nil {
+	remote := s.traffic.remote()
+	if host := hostOf(remote); host != s.host {
+		s.host = host
+		s.log.Info("player moved", "player", remote.String())
+	}
+	if err := s.screen(remote); err != nil {
 		s.end(ending{cause: causeDenied, reason: err})
 	}
 }

@@ -15,7 +15,8 @@ import (
 )
 
 const (
-	maxDatagram = 64 << 10
+	// MaxDatagram is more than any UDP payload.
+	MaxDatagram = 64 << 10
 	// socketBuffer holds the bursts of many players. The system may grant less.
 	socketBuffer = 4 << 20
 	// A player's datagrams wait while the link is dialled: at most so many, and so many bytes.
@@ -50,7 +51,7 @@ func dialUDP(ctx context.Context, cfg Config) (Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &dialedUDP{UDPConn: socket, buf: make([]byte, maxDatagram)}, nil
+	return &dialedUDP{UDPConn: socket, buf: make([]byte, MaxDatagram)}, nil
 }
 
 func (c *dialedUDP) Read(tunnel.Framing) (tunnel.Message, error) {
@@ -120,7 +121,7 @@ func listenUDP(cfg Config) (Listener, error) {
 
 func (l *udpListener) read() {
 	defer close(l.done)
-	buf := make([]byte, maxDatagram)
+	buf := make([]byte, MaxDatagram)
 	for {
 		n, from, err := l.socket.ReadFromUDPAddrPort(buf)
 		switch {

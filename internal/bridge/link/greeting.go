@@ -61,8 +61,11 @@ const (
 	RefusedSession    = "session"
 )
 
-var refusals = []string{
-	RefusedProtocol, RefusedDenied, RefusedToken, RefusedFull, RefusedPerAddress, RefusedDraining, RefusedGame, RefusedSession,
+// Refusals returns every cause for which a server refuses.
+func Refusals() []string {
+	return []string{
+		RefusedProtocol, RefusedDenied, RefusedToken, RefusedFull, RefusedPerAddress, RefusedDraining, RefusedGame, RefusedSession,
+	}
 }
 
 // RefusedError is a Welcome that refuses.
@@ -138,7 +141,7 @@ func greet(ctx context.Context, channel transport.Channel, hello Hello) (Welcome
 	switch {
 	case err != nil:
 		return w, err
-	case slices.Contains(refusals, w.Refused):
+	case slices.Contains(Refusals(), w.Refused):
 		return w, &RefusedError{Code: w.Refused, Reason: w.Reason, Data: w.Data}
 	case w.Refused != "":
 		// The code becomes a metric's label, so a server must not choose it freely.

@@ -115,7 +115,8 @@ func (c *Common) resolve(gameSide, linkSide Address) (bridge.Config, error) {
 		// Any datagram must fit, and deltamw's memory must hold several messages.
 		within("max-message", c.MaxMessage, 64<<10, 4<<20),
 		within("idle-timeout", c.IdleTimeout.value, time.Second, 24*time.Hour),
-		within("reattach-window", c.ReattachWindow.value, 2*time.Second, time.Hour),
+		// A client needs 3 s to notice a break.
+		within("reattach-window", c.ReattachWindow.value, 4*time.Second, time.Hour),
 		within("drain-timeout", c.DrainTimeout.value, 0, 24*time.Hour),
 		oneOf("log-level", c.LogLevel, "debug", "info", "warn", "error"),
 		oneOf("log-format", c.LogFormat, "text", "json"))
