@@ -128,3 +128,28 @@ func TestAKCPGameWithAnotherKeyIsReported(t *testing.T) {
 	must(kcpGame{crypt: kcpgo.NewAESBlockCrypt, mtu: 1400}.dial(t, p.client.Addr(), 1).Write([]byte("hello")))
 	p.client.log.await(t, "ignored datagrams", "other kcp settings")
 }
+
+func TestARuleNeverSkipsTheRestOfALongKCPWrite(t *testing.T) {
+	t.Parallel()
+	const writes, segment = 30, 1376
+	g, long := kcpGame{mtu: 1400}, noise(rand.New(rand.NewPCG(1, 1)), 1500)
+	long[0], long[segment] = 'E', 'S'
+	listener := must(kcpgo.ListenWithOptions(anyPort, nil, 0, 0))
+	serveStreams(t, listener, func(conn net.Conn) {
+		g.tune(conn.(*kcpgo.UDPSession))
+		for range writes {
+			_, _ = conn.Write(long)
+		}
+		echo(conn)
+	})
+	p := startPair(t, "kcp://"+listener.Addr().String(), pairOptions{server: []string{"--snapshots=prefix=53"}})
+	conn := g.dial(t, p.client.Addr(), 1)
+	must(conn.Write([]byte("end")))
+	var got []byte
+	for buf := make([]byte, 4096); !bytes.HasSuffix(got, []byte("end")); {
+		got = append(got, buf[:must(conn.Read(buf))]...)
+	}
+	if want := append(bytes.Repeat(long, writes), "end"...); !bytes.Equal(got, want) {
+		t.Errorf("%d of %d bytes arrived", len(got), len(want))
+	}
+}

@@ -51,8 +51,9 @@ func (s *Server) rules(cfg bridge.ServerConfig) (rules []tunnel.Rule, err error)
 			err = errors.Join(err, runnable(rule.Plugin))
 		}
 		if plain && cfg.Game.Game == tunnel.KCP {
-			// A full segment may be the first piece of a longer write, and skipping it would corrupt the rest.
-			whole := cfg.Game.KCP.Segment() - 1
+			// A full segment may be the first piece of a longer write, and skipping any piece would corrupt that.
+			rule.Segment = cfg.Game.KCP.Segment()
+			whole := rule.Segment - 1
 			if rule.MaxSize = min(cmp.Or(rule.MaxSize, whole), whole); rule.MinSize > whole {
 				err = errors.Join(err, fmt.Errorf("snapshots rule %q needs length-width: kcp-go cuts messages of over %d bytes", each.rule, whole))
 			}

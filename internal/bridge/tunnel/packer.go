@@ -15,6 +15,8 @@ type Packer struct {
 	datagrams sorter
 	channels  map[uint8]*sendOrder
 	buf       []byte
+	// lastSize is the length of the message before this one.
+	lastSize int
 }
 
 // series is a rule with the number of messages that it has matched.
@@ -49,6 +51,7 @@ func NewPacker(terms Terms, rules []Rule) *Packer {
 func (p *Packer) Pack(m Message) deltamw.Message {
 	m.Delivery = p.terms.delivery(m)
 	out := p.route(m)
+	p.lastSize = len(m.Data)
 	if out.Bytes = m.Data; p.terms.Headers {
 		h := p.place(m, out)
 		p.buf = append(h.append(p.buf[:0], out.Delivery), m.Data...)
@@ -59,7 +62,7 @@ func (p *Packer) Pack(m Message) deltamw.Message {
 
 func (p *Packer) route(m Message) deltamw.Message {
 	for i := range p.rules {
-		if r := &p.rules[i]; r.Matches(m) {
+		if r := &p.rules[i]; r.Matches(m) && (r.Segment == 0 || p.lastSize < r.Segment) {
 			// State on one channel must not replace state on another, so a rule keeps to its first.
 			r.Channel, r.HasChannel = m.Channel, true
 			r.tick++

@@ -26,6 +26,9 @@ type Rule struct {
 	Offset int
 	// MinSize and MaxSize bound the message's length. A MaxSize of zero is no bound.
 	MinSize, MaxSize int
+	// Segment, unless it is zero, is the size at which the game's library cuts a write.
+	// The message after one so long may be the rest of it, and a [Packer] never skips that.
+	Segment int
 
 	// Codec is one of [Codecs], or empty for the default.
 	Codec string
