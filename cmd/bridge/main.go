@@ -41,6 +41,16 @@ type process struct {
 // usageError is a mistake in the settings that shows only after the flags have been parsed.
 type usageError struct{ error }
 
+// AfterApply refuses --allow "", which would allow everyone when a shell variable is not set.
+func (*commandLine) AfterApply(flags *kong.Context) error {
+	for _, step := range flags.Path {
+		if step.Flag != nil && step.Flag.Name == "allow" && step.Flag.Target.Len() == 0 {
+			return errors.New("--allow names no address; leave it out to allow everyone")
+		}
+	}
+	return nil
+}
+
 func main() {
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)

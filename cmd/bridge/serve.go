@@ -88,11 +88,11 @@ func (c *clientCommand) Run(flags *kong.Context, p process) error {
 }
 
 // applyFile fills in, from a file if one is named, the settings that no flag gave.
-func applyFile(path string, target any, flags *kong.Context) error {
+func applyFile(path settings.Path, target any, flags *kong.Context) error {
 	if path == "" {
 		return nil
 	}
-	file, err := settings.Open(path)
+	file, err := settings.Open(string(path))
 	if err != nil {
 		return err
 	}

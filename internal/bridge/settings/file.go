@@ -66,6 +66,9 @@ func (f *File) Apply(settings any, keep ...string) error {
 	for key := range f.keys {
 		// The decoder takes a key in any case.
 		if name := strings.ToLower(key); !slices.Contains(keep, name) && source[name].IsValid() {
+			if source[name].Interface() == Path("") {
+				return fmt.Errorf("%s: %s: %w", f.path, name, errNoName)
+			}
 			f.anchor(source[name].Addr().Interface())
 			target[name].Set(source[name])
 		}

@@ -48,8 +48,8 @@ type Client struct {
 
 // Common is the settings that both ends have.
 type Common struct {
-	Config    string `toml:"-" short:"c" placeholder:"FILE" help:"A TOML file whose keys are these flags' names. Flags win over it."`
-	TokenFile Path   `toml:"token-file" group:"QUIC" placeholder:"FILE" help:"The token that players must have. BRIDGE_TOKEN may hold it instead."`
+	Config    Path `toml:"-" short:"c" placeholder:"FILE" help:"A TOML file whose keys are these flags' names. Flags win over it."`
+	TokenFile Path `toml:"token-file" group:"QUIC" placeholder:"FILE" help:"The token that players must have. BRIDGE_TOKEN may hold it instead."`
 
 	KCPDataShards    int    `toml:"kcp-data-shards" group:"A kcp-go game" placeholder:"N" help:"The game's FEC data shards."`
 	KCPParityShards  int    `toml:"kcp-parity-shards" group:"A kcp-go game" placeholder:"N" help:"The game's FEC parity shards."`

@@ -115,6 +115,7 @@ func TestAMistakeInAFileIsNamedWithItsLine(t *testing.T) {
 		`log-level = "loud"`:                          `log-level is "loud", not one of`,
 		`admin = "9000"`:                              `admin: "9000" is not HOST:PORT`,
 		`token-file = "absent"`:                       `token-file: open `,
+		`token-file = ""`:                             `token-file: the file's name is empty`,
 		`cert-file = "a.pem"`:                         `a certificate is only for quic://`,
 		`length-width = 5`:                            `length-width is 5`,
 		`length-offset = 2`:                           `need a length-width`,

@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -121,3 +122,14 @@ func (p *Program) UnmarshalText(text []byte) error {
 
 // Path names a file. In a settings file, a relative one counts from that file's folder.
 type Path string
+
+var errNoName = errors.New("the file's name is empty")
+
+// UnmarshalText refuses an empty name, lest a shell variable that is not set leave a server without its token.
+func (p *Path) UnmarshalText(text []byte) error {
+	if len(text) == 0 {
+		return errNoName
+	}
+	*p = Path(text)
+	return nil
+}
