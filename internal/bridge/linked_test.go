@@ -119,3 +119,14 @@ func TestAMalformedHeaderEndsOnlyThatSession(t *testing.T) {
 	s.log.await(t, "WARN", "player left", "malformed tunnel message")
 	wantEcho(t, other, framed(1, []byte("undisturbed")))
 }
+
+func TestAClientCannotSendARulesSnapshots(t *testing.T) {
+	t.Parallel()
+	game, _ := udpEcho(t)
+	s := startServer(t, game, "--snapshots=prefix=53")
+	for stream, want := range map[deltamw.StreamID]string{40: "on stream 40", 41: "on stream 41"} {
+		channel, _ := greet(t, s.Addr(), `{"bridge":1}`)
+		_ = wrap(t, channel).Publish(stream, 1, []byte("State"))
+		s.log.await(t, "WARN", "player left", "only the server sends "+want)
+	}
+}

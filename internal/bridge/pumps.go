@@ -126,6 +126,10 @@ func (s *session) handle(in deltamw.Message) error {
 	if in.Stream == tunnel.ControlStream {
 		return s.handleNotice(in.Bytes)
 	}
+	if s.hasRules && tunnel.ServerOnly(in.Stream) {
+		// All players share a rule's plugin, which one bad snapshot would set aside.
+		return fmt.Errorf("%w: only the server sends on stream %d", tunnel.ErrMalformed, in.Stream)
+	}
 	if plugin := s.plugins.of(in.Stream); plugin != nil && plugin.Handle(in) {
 		return s.unpackJoined()
 	}

@@ -58,6 +58,13 @@ func RuleOf(stream deltamw.StreamID) (index int, ok bool) {
 	return int(stream-firstRule) / streamsPerRule, true
 }
 
+// ServerOnly reports whether a stream carries a rule's snapshots. Of a rule's
+// streams a client may use only the last, for its plugin's reports.
+func ServerOnly(stream deltamw.StreamID) bool {
+	index, ok := RuleOf(stream)
+	return ok && stream != RuleStream(index+1)-1
+}
+
 // Shared reports whether a stream is one that surplus kinds share.
 func Shared(stream deltamw.StreamID) bool { return stream == firstReliable || stream == firstDatagram }
 
