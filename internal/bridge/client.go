@@ -40,7 +40,7 @@ func NewClient(cfg ClientConfig, log *slog.Logger) (*Client, error) {
 		return nil, err
 	}
 	var err error
-	if c.listener, err = game.Listen(cfg.Game); err != nil {
+	if c.listener, err = game.Listen(c.cfg.Game); err != nil {
 		c.close(func() {})
 		return nil, fmt.Errorf("cannot listen on %s://%s: %w", cfg.Game.Game, cfg.Game.Address, err)
 	}

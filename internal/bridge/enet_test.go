@@ -10,6 +10,7 @@ import (
 
 	"github.com/tickdelta/tickdelta/adapters/enet"
 	"github.com/tickdelta/tickdelta/transport"
+	"github.com/tickdelta/tickdelta/transport/netsim"
 )
 
 // enetMatch connects a client to a server through a pair, and returns the two games' ends.
@@ -118,4 +119,28 @@ func TestAPacketForAChannelThatTheGameDidNotGrantIsCounted(t *testing.T) {
 	eventually(t, "the drop to be counted", func() bool {
 		return metric(t, p.server.AdminAddr(), `tickdelta_bridge_dropped_messages_total{cause="undeliverable"}`) == 1
 	})
+}
+
+func TestAGameThatPausesStillGetsItsLastPacket(t *testing.T) {
+	t.Parallel()
+	listener := must(enet.Listen(anyPort, enet.Config{}))
+	defer listener.Close()
+	p := startPair(t, "enet://"+listener.Addr().String(), pairOptions{})
+	pause := must(netsim.NewUDPRelay(p.addr(), netsim.Config{}))
+	defer pause.Close()
+	clientEnd := must(enet.Dial(deadline(t), pause.Addr().String(), enet.Config{Timeout: patience}))
+	defer clientEnd.DisconnectNow(0)
+	serverEnd := must(listener.AcceptConn(deadline(t)))
+	_ = pause.Configure(netsim.Config{Loss: 1}, netsim.Config{Loss: 1})
+	sendPacket(t, serverEnd, enet.Packet{Delivery: enet.Reliable, Data: []byte("kicked")})
+	_ = serverEnd.DisconnectLater(deadline(t), 9)
+	p.server.log.await(t, "player left")
+	time.Sleep(3 * time.Second)
+	_ = pause.Configure(netsim.Config{}, netsim.Config{})
+	if got, err := clientEnd.ReceivePacket(deadline(t), nil); err != nil || string(got.Data) != "kicked" {
+		t.Fatalf("the game got %q, %v", got.Data, err)
+	}
+	if _, err := clientEnd.ReceivePacket(deadline(t), nil); disconnectData(t, err) != 9 {
+		t.Error(err)
+	}
 }

@@ -62,6 +62,7 @@ func (n *node) open(cfg Config, programs []plugins.Program, log *slog.Logger) (e
 		}
 	}
 	n.alive, n.stop = context.WithCancelCause(context.Background())
+	n.cfg.Game.Stopping = n.alive.Done()
 	return nil
 }
 

@@ -20,7 +20,8 @@ var errNotENet = errors.New("they are not ENet, or belong to no connection")
 
 type enetConn struct {
 	*enet.Conn
-	buf []byte
+	buf      []byte
+	stopping <-chan struct{}
 }
 
 func enetConfig(cfg Config) enet.Config {
@@ -36,7 +37,7 @@ func dialENet(ctx context.Context, cfg Config, opening Opening) (Conn, error) {
 	} else if err != nil {
 		return nil, left(err)
 	}
-	return &enetConn{Conn: conn}, nil
+	return &enetConn{Conn: conn, stopping: cfg.Stopping}, nil
 }
 
 func left(err error) error {
@@ -69,12 +70,22 @@ func (c *enetConn) Write(m tunnel.Message) error {
 func (c *enetConn) CloseWrite() {}
 
 func (c *enetConn) Close(data uint32) {
-	ctx, cancel := context.WithTimeout(context.Background(), linger)
+	ctx, cancel := context.WithTimeout(context.Background(), enetTimeout)
 	defer cancel()
+	go func() {
+		select {
+		case <-c.stopping:
+			time.AfterFunc(linger, cancel)
+		case <-ctx.Done():
+		}
+	}()
 	_ = c.DisconnectLater(ctx, data) // it closes the connection whatever it returns
 }
 
-type enetListener struct{ listener *enet.Listener }
+type enetListener struct {
+	listener *enet.Listener
+	stopping <-chan struct{}
+}
 
 func listenENet(cfg Config) (Listener, error) {
 	config := enetConfig(cfg)
@@ -83,7 +94,7 @@ func listenENet(cfg Config) (Listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	return enetListener{listener}, nil
+	return enetListener{listener, cfg.Stopping}, nil
 }
 
 func (l enetListener) Accept() (Conn, Opening, error) {
@@ -91,7 +102,7 @@ func (l enetListener) Accept() (Conn, Opening, error) {
 	if err != nil {
 		return nil, Opening{}, err
 	}
-	return &enetConn{Conn: conn}, Opening{Channels: conn.Channels(), Data: conn.ConnectData()}, nil
+	return &enetConn{Conn: conn, stopping: l.stopping}, Opening{Channels: conn.Channels(), Data: conn.ConnectData()}, nil
 }
 
 func (l enetListener) Addr() net.Addr { return l.listener.Addr() }

@@ -33,6 +33,8 @@ type Config struct {
 	MaxPlayers   int
 	KCP          KCPConfig
 	ENetChecksum bool
+	// Stopping is closed when the bridge shuts down. Until then an ENet game may take long over its last packets.
+	Stopping <-chan struct{}
 }
 
 // Opening is what a game's client said when it connected, for its server to hear.
