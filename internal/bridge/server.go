@@ -29,8 +29,9 @@ const (
 	// refusalWait keeps a channel open for a refusal to get through loss.
 	refusalWait = 2 * time.Second
 	// Spare channels let a full server still tell newcomers so.
-	spareChannels        = 256
 	spareChannelsPerHost = 32
+	// So many addresses may hold all the channels that they can, and leave the players theirs.
+	spareHosts = 8
 )
 
 var errJunk = errors.New("they are not the link's protocol, or are handshakes that met a cap")
@@ -63,9 +64,7 @@ func NewServer(cfg ServerConfig, log *slog.Logger) (*Server, error) {
 	if err := s.open(cfg.Config, programs, log); err != nil {
 		return nil, err
 	}
-	// A player who re-attaches has two channels for a moment.
-	cfg.Link.MaxChannels = 2*cfg.Game.MaxPlayers + spareChannels
-	cfg.Link.MaxChannelsPerHost = cmp.Or(2*cfg.Access.MaxPerAddress, defaultForLoopback) + spareChannelsPerHost
+	cfg.Link.MaxChannels, cfg.Link.MaxChannelsPerHost = channelCaps(cfg.Game.MaxPlayers, cfg.Access.MaxPerAddress)
 	if s.listener, err = link.Listen(cfg.Link); err != nil {
 		s.close(func() {})
 		return nil, fmt.Errorf("cannot listen on %s://%s: %w", cfg.Link.Transport, cfg.Link.Address, err)
@@ -74,6 +73,12 @@ func NewServer(cfg ServerConfig, log *slog.Logger) (*Server, error) {
 	log.Info("listening", append(attrs, first.attrs()...)...)
 	s.serve(s.accept, func() (uint64, error) { return link.Ignored(s.listener), errJunk })
 	return s, nil
+}
+
+// channelCaps bounds the channels, which need no token or place. A player who re-attaches has two for a moment.
+func channelCaps(maxPlayers, maxPerAddress int) (total, perHost int) {
+	perHost = min(cmp.Or(2*maxPerAddress, defaultForLoopback), 2*maxPlayers) + spareChannelsPerHost
+	return 2*maxPlayers + spareHosts*perHost, perHost
 }
 
 // Addr returns the address that clients dial.

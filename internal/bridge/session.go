@@ -24,8 +24,8 @@ const (
 	// drainIdle takes the place of the idle timeout in a drain, which would
 	// otherwise wait for players who have long gone.
 	drainIdle = 5 * time.Second
-	// A session that ends waits so long for the other end to take its last
-	// messages, unless the bridge is shutting down.
+	// A session that ends waits so long for the other end to take the next of
+	// its last messages, unless the bridge is shutting down.
 	goodbyeWait  = time.Minute
 	shutdownWait = 2 * time.Second
 )
@@ -224,12 +224,38 @@ func (s *session) linkLost(err error) ending {
 
 // sayGoodbye tells the other end why the session ends, behind all that the game sent.
 func (s *session) sayGoodbye() {
-	ctx, cancel := context.WithTimeout(context.Background(), goodbyeWait)
+	ctx, cancel := whileShrinking(func() int64 {
+		if s.ending.cause == causeDenied {
+			return 0 // a banned player cannot stay by reading slowly
+		}
+		return s.conn.Stats().QueuedBytes
+	})
 	defer cancel()
 	defer context.AfterFunc(s.node.alive, func() { time.AfterFunc(shutdownWait, cancel) })()
 	if s.notify(ctx, link.Notice{Type: link.NoticeClose, Data: s.ending.data, Reason: s.publicReason()}) == nil {
 		_ = s.conn.Flush(ctx) // the session ends all the same
 	}
+}
+
+// whileShrinking returns a context that ends once a queue has not shrunk for goodbyeWait.
+func whileShrinking(queued func() int64) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(context.Background())
+	go func() {
+		defer cancel()
+		for before := queued(); ; {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(goodbyeWait):
+			}
+			now := queued()
+			if now >= before {
+				return
+			}
+			before = now
+		}
+	}()
+	return ctx, cancel
 }
 
 // publicReason is the reason without the addresses that an error may hold.
