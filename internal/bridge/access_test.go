@@ -13,6 +13,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/tickdelta/tickdelta/internal/bridge/link"
 )
 
 func wantRefused(t *testing.T, c client, why ...string) {
@@ -184,4 +186,30 @@ func TestPlayersWhoOutstayTheDrainAreToldWhy(t *testing.T) {
 	wantClosed(t, conn)
 	conn.Close()
 	p.client.log.await(t, "player left", "the bridge is shutting down")
+}
+
+func TestReattachingOutlastsADrainButNotABan(t *testing.T) {
+	t.Parallel()
+	game := tcpGame(t, echo)
+	s := startServer(t, game, "--drain-timeout=0s")
+	channel, w := greet(t, s.Addr(), `{"bridge":1}`)
+	wrap(t, channel)
+	resume := func() error {
+		channel, _, err := link.Open(deadline(t), link.Config{Transport: link.KCP2K, Address: s.Addr().String()}, link.Hello{Resume: w.Secret})
+		if err == nil {
+			channel.Close()
+		}
+		return err
+	}
+	s.log.await(t, "player joined")
+	s.Drain(t.Context())
+	if err := resume(); err != nil {
+		t.Errorf("in a drain: %v", err)
+	}
+	if err := s.Reload(serverConfig(game, "--deny=127.0.0.1")); err != nil {
+		t.Fatal(err)
+	}
+	if err := resume(); err == nil || !strings.Contains(err.Error(), "not allowed") {
+		t.Errorf("from a denied address: %v", err)
+	}
 }

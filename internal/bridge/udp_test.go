@@ -90,11 +90,11 @@ func (r *tap) forget() {
 
 // downstreamCost echoes datagrams through a pair. It returns the link's bytes towards the client, as
 // counted on the wire, and the line in which the server reports them.
-func downstreamCost(t *testing.T, count int, next func() []byte, clientFlags ...string) (wire *tap, report string) {
+func downstreamCost(t *testing.T, count int, next func() []byte) (wire *tap, report string) {
 	game, _ := udpEcho(t)
 	s := startServer(t, game)
 	wire = startTap(t, s.Addr())
-	c := startClient(t, "udp", "kcp2k://"+wire.addr().String(), clientFlags...)
+	c := startClient(t, "udp", "kcp2k://"+wire.addr().String())
 	conn := dial(t, "udp", c.Addr())
 	for range count {
 		wantEcho(t, conn, next())
@@ -134,9 +134,20 @@ func TestS25NoiseHasAFixedOverheadAndSlowChangeATrueSaving(t *testing.T) {
 func TestEitherEndCanTurnCompressionOff(t *testing.T) {
 	t.Parallel()
 	const count, size = 50, 500
-	wire, _ := downstreamCost(t, count, func() []byte { return make([]byte, size) }, "--no-compression")
-	if wire.bytes.Load() < count*size {
-		t.Errorf("the server sent %d bytes for %d", wire.bytes.Load(), count*size)
+	game, _ := udpEcho(t)
+	off := []string{"--no-compression"}
+	for end, flags := range map[string][2][]string{"server": {off, nil}, "client": {nil, off}} {
+		s := startServer(t, game, flags[0]...)
+		conn := dial(t, "udp", startClient(t, "udp", s.url, flags[1]...).Addr())
+		for range count {
+			wantEcho(t, conn, make([]byte, size))
+		}
+		s.Close()
+		for _, key := range []string{"sent.link_bytes", "received.link_bytes"} {
+			if n := must(strconv.Atoi(field(s.log.await(t, "player left"), key))); n < count*size {
+				t.Errorf("off at the %s: %s is %d for %d", end, key, n, count*size)
+			}
+		}
 	}
 }
 
