@@ -13,6 +13,9 @@ import (
 
 // Conn is a [deltamw.Conn] with one stream that goes through a plugin. Its other
 // streams work as usual. Every method may be called from any goroutine.
+//
+// A [deltamw.Room] may serve only those other streams. It would go past the
+// plugin, and a peer that has the same plugin drops what does. Use a [Room].
 type Conn struct {
 	*deltamw.Conn
 	link *Link

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/tickdelta/tickdelta/deltamw/codec"
 	"github.com/tickdelta/tickdelta/deltamw/codec/learned"
@@ -39,6 +40,11 @@ type Host struct {
 	proofs int
 	// suspect says that a join has failed its checksum, and that no trial has followed yet.
 	suspect bool
+	// proven is the last job that passed, to be tried again in place of a peer's bytes.
+	proven job
+	// rest keeps a late plugin on trial. backAt is when it last came back into use.
+	rest   backoff
+	backAt time.Time
 	// next collects the jobs that arrive during the call for current.
 	next, current *batch
 }

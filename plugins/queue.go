@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/tickdelta/tickdelta/plugins/internal/pluginv1"
 )
@@ -22,6 +23,8 @@ type job struct {
 	sum uint32
 	// A patient job has no deadline, and does not mind a plugin that is on trial.
 	patient bool
+	// proven says that the job has passed before, so that a wrong answer is the plugin's fault.
+	proven bool
 	// done gets the packed state or the joined snapshot. The supervisor calls it
 	// once, without a lock.
 	done func(output []byte, err error)
@@ -31,8 +34,14 @@ type job struct {
 type batch struct {
 	jobs  []job
 	bytes int
-	// settled is closed once no connection waits for any of the jobs.
+	// settle closes settled, once no connection waits for any of the jobs.
 	settled chan struct{}
+	settle  func()
+}
+
+func newBatch() *batch {
+	settled := make(chan struct{})
+	return &batch{settled: settled, settle: sync.OnceFunc(func() { close(settled) })}
 }
 
 func (b *batch) request(maxReply int) *pluginv1.ConvertRequest {
@@ -59,7 +68,7 @@ func (h *Host) submit(j job) error {
 
 func (h *Host) enqueue(j job) error {
 	if h.next == nil {
-		h.next = &batch{settled: make(chan struct{})}
+		h.next = newBatch()
 	}
 	b := h.next
 	if len(b.jobs) == maxJobs || len(b.jobs) > 0 && b.bytes+len(j.input) > h.options.MaxReply/8 {
@@ -76,11 +85,17 @@ func (h *Host) enqueue(j job) error {
 
 // try offers a snapshot to a plugin that is suspect, or idle and on trial. Nothing
 // waits for the answer. It reports whether the plugin is in use already.
-func (h *Host) try(snapshot []byte) (inUse bool) {
+//
+// A peer could choose bytes that fail, so those serve only until some job has passed.
+func (h *Host) try(snapshot []byte, fromPeer bool) (inUse bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.running && (h.suspect || h.stats.Err != nil && h.next == nil && h.current == nil) {
-		if h.enqueue(job{input: slices.Clone(snapshot)}) == nil {
+		trial := h.proven
+		if !fromPeer || !trial.proven {
+			trial = job{input: slices.Clone(snapshot)}
+		}
+		if h.enqueue(trial) == nil {
 			h.suspect = false
 		}
 	}

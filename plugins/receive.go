@@ -90,7 +90,7 @@ func (l *Link) handlePacked(m deltamw.Message) {
 			l.stats.ReceivedWhole++
 			l.deliver(in.arrived, m.Tick, bytes.Clone(snapshot))
 		}
-		if in.down && l.host.try(snapshot[header:]) && in.pause.over() {
+		if in.down && l.host.try(snapshot[header:], true) && in.pause.over() {
 			in.down, in.reported = false, false
 		}
 	} else if in.down {

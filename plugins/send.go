@@ -49,7 +49,7 @@ func (f *frame) in(as form, stream deltamw.StreamID) (deltamw.StreamID, uint32, 
 // split reports whether the plugin has taken a frame. If so, then is called within the deadline.
 func (h *Host) split(f *frame, then func()) bool {
 	header, body := f.snapshot()[:f.header], f.snapshot()[f.header:]
-	return h.try(body) && h.submit(job{header: header, input: body, done: func(state []byte, _ error) {
+	return h.try(body, false) && h.submit(job{header: header, input: body, done: func(state []byte, _ error) {
 		f.split = state
 		then()
 	}}) == nil
@@ -152,7 +152,8 @@ func (l *Link) sent(f *frame, as form, err error) error {
 // handleReport follows the peer's plugin, and repeats a newest snapshot that the peer's game did not get.
 func (l *Link) handleReport(r report) {
 	out, paired := &l.out, l.paired()
-	lost := r.losses != out.peerLosses && out.form == formSplit
+	// A peer that has restarted counts afresh, and may reach the same number.
+	lost := (r.down || r.losses != out.peerLosses) && out.form == formSplit
 	if paired && r.down != out.peerDown {
 		l.host.options.Logger.Debug("the peer's plugin changed state", "stream", l.stream, "in_use", !r.down)
 	}

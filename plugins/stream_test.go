@@ -101,6 +101,71 @@ func TestS23RestartsBackOff(t *testing.T) {
 	})
 }
 
+func TestS23PluginThatIsTooSlowForABatchRestsLongerEachTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var log logBook
+		var slow fault
+		slow.Store(new(func() bool { time.Sleep(12 * time.Millisecond); return false }))
+		host, theirs := embed(t, faulty(&slow), Options{Logger: log.logger()}), embed(t, units{}, Options{})
+		var matches []*match
+		for range 6 {
+			matches = append(matches, newMatch(t, host, theirs, network))
+		}
+		for range 300 {
+			for _, m := range matches {
+				m.publish(0)
+			}
+			time.Sleep(tickTime)
+		}
+		// Five pauses from 100 ms take 3.1 s, and the sixth outlasts the match.
+		if n := log.count("set aside"); n < 3 || n > 6 {
+			t.Errorf("it was set aside %d times", n)
+		}
+		slow.Store(nil)
+		matches[0].stepUntilSplit()
+	})
+}
+
+func TestS23SettleDoesNotWaitForAHungPlugin(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		release := make(chan struct{})
+		defer close(release)
+		host := embed(t, units{before: func() bool { <-release; return false }}, Options{})
+		a, b := newDriven(host, deltamw.Config{}), newDriven(embed(t, units{}, Options{}), deltamw.Config{})
+		exchange(a, b, time.Second)
+		start := time.Now()
+		must(0, a.link.Publish(1, stateAt(1)))
+		synctest.Wait()
+		must(0, errors.Join(a.link.Publish(2, stateAt(2)), a.link.Settle(t.Context())))
+		if took, s := time.Since(start), a.link.Stats(); took != host.options.Deadline || s.SentWhole != 2 {
+			t.Errorf("after %v: %+v", took, s)
+		}
+	})
+}
+
+func TestLastStateReachesAReceiverThatRestartsWithItsPluginDown(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var broken fault
+		theirs := embed(t, faulty(&broken), Options{})
+		a, b := newDriven(embed(t, units{}, Options{}), deltamw.Config{}), newDriven(theirs, deltamw.Config{})
+		exchange(a, b, time.Second)
+		broken.Store(new(embeddedFaults["crash"]))
+		for tick := range uint32(9) {
+			must(0, a.link.Publish(tick, stateAt(tick)))
+			exchange(a, b, time.Second)
+			broken.Store(nil)
+		}
+		if s := b.link.Stats(); s.Unjoined != 1 || s.ReceivedSplit == 0 {
+			t.Fatalf("before the restart: %+v", s)
+		}
+		// The new receiver's first report has the same count of losses as the old one's last.
+		theirs.Close()
+		b = newDriven(theirs, deltamw.Config{})
+		exchange(a, b, time.Second)
+		wantTick(t, b, 8)
+	})
+}
+
 func TestFlakyPluginsOnABadNetwork(t *testing.T) {
 	for seed := range uint64(4) {
 		inBubble(t, fmt.Sprint("seed ", seed), func(t *testing.T) {
@@ -354,6 +419,25 @@ func TestBadStatesFromThePeerLeaveThePluginInUse(t *testing.T) {
 			}
 		}
 		if s := host.Stats(); s.Failures != 0 || s.Err != nil {
+			t.Errorf("%+v", s)
+		}
+	})
+}
+
+func TestPeerCannotChooseTheTrial(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		host := embed(t, units{}, Options{})
+		a, b := newDriven(host, deltamw.Config{}), newDriven(host, deltamw.Config{})
+		exchange(a, b, time.Second)
+		wrongSum := must(host.Pack(t.Context(), stateAt(0)))
+		wrongSum[1]++
+		// The encoder takes units that are out of order, and cannot give them back.
+		disordered := slices.Concat([]byte{0}, stateAt(0)[unitSize:], stateAt(0)[:unitSize])
+		for _, state := range [][]byte{wrongSum, disordered} {
+			must(0, a.Publish(world+packedOffset, 0, state))
+			exchange(a, b, time.Second)
+		}
+		if s := host.Stats(); s.Failures != 0 || s.Err != nil || s.Split != 2 {
 			t.Errorf("%+v", s)
 		}
 	})

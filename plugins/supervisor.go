@@ -6,16 +6,19 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/tickdelta/tickdelta/plugins/internal/packed"
 	"github.com/tickdelta/tickdelta/plugins/internal/pluginv1"
 )
 
-// After trouble, a plugin must split this many snapshots in a row, in time and
+// After trouble, a plugin must convert this many snapshots in a row, in time and
 // correctly, before any waits for it. So one that stays slow or wrong delays nothing.
 const trials = 3
+
+// A trial is one snapshot, so a plugin that is too slow for a batch passes it.
+// If it is late again this soon after its return, it rests twice as long.
+const relapse = time.Second
 
 var errClosed = errors.New("its host is closed")
 
@@ -95,8 +98,7 @@ func (h *Host) serve(ctx context.Context, in instance) (calling <-chan struct{},
 
 // call finishes every job of a batch. An error means that the instance must go.
 func (h *Host) call(ctx context.Context, in instance, b *batch) (calling <-chan struct{}, err error) {
-	settled := sync.OnceFunc(func() { close(b.settled) })
-	defer settled()
+	defer b.settle()
 	ctx, cancel := context.WithTimeout(ctx, h.options.HangTimeout)
 	defer cancel()
 
@@ -114,7 +116,7 @@ func (h *Host) call(ctx context.Context, in instance, b *batch) (calling <-chan 
 	case <-time.After(h.options.Deadline):
 		late = true
 		h.overdue(b)
-		settled()
+		b.settle()
 	}
 	switch {
 	case !receive(ctx, returned) || callErr != nil && ctx.Err() != nil:
@@ -132,11 +134,21 @@ func (h *Host) call(ctx context.Context, in instance, b *batch) (calling <-chan 
 
 // overdue lets everything that waits for a late call go on without it.
 func (h *Host) overdue(current *batch) {
+	h.update(func(s *Stats) {
+		if s.Err != nil {
+			return
+		}
+		if time.Since(h.backAt) >= relapse {
+			h.rest = backoff{}
+		}
+		h.rest.fail(&h.options)
+	})
 	err := h.distrust(fmt.Errorf("a call took longer than Deadline (%v)", h.options.Deadline))
+	var next *batch
 	var waiting []job
 	h.update(func(s *Stats) {
 		s.Late++
-		if h.next != nil {
+		if next = h.next; next != nil {
 			// The jobs stay in the queue, where they are trials.
 			waiting = slices.Clone(h.next.jobs)
 			for i := range h.next.jobs {
@@ -147,7 +159,10 @@ func (h *Host) overdue(current *batch) {
 		}
 	})
 	abandon(current.jobs, false, err)
-	abandon(waiting, false, err)
+	if next != nil {
+		abandon(waiting, false, err)
+		next.settle()
+	}
 }
 
 func (h *Host) finish(b *batch, results []*pluginv1.Result, late bool) error {
@@ -161,15 +176,13 @@ func (h *Host) finish(b *batch, results []*pluginv1.Result, late bool) error {
 		case errors.Is(err, ErrDeclined):
 			h.update(func(s *Stats) { s.Declined++ })
 			h.options.Logger.Debug("plugin declined a snapshot", "error", err)
-		case err != nil && !j.join:
+		case err != nil && (!j.join || j.proven):
 			return err
 		case err != nil:
 			// The fault may be the peer's, who must not be able to take the plugin from others. A trial will tell.
 			h.update(func(*Stats) { h.suspect = true })
-		case j.join:
-			h.update(func(s *Stats) { s.Joined++ })
 		default:
-			h.passed(late)
+			h.passed(j, late)
 		}
 		j.finish(output, err)
 	}
@@ -206,14 +219,21 @@ func commonPrefix(a, b []byte) (n int) {
 	return n
 }
 
-// passed counts a correct split, which may end the trials.
-func (h *Host) passed(late bool) {
+// passed counts a correct answer, which may end the trials.
+func (h *Host) passed(j *job, late bool) {
 	returns := false
 	h.update(func(s *Stats) {
-		if s.Split++; !late && h.proofs > 0 {
-			if h.proofs--; h.proofs == 0 {
-				s.Err, returns = nil, true
-			}
+		if j.join {
+			s.Joined++
+		} else {
+			s.Split++
+		}
+		h.proven = job{join: j.join, header: j.header, input: j.input, sum: j.sum, proven: true}
+		if late || s.Err == nil {
+			return
+		}
+		if h.proofs = max(h.proofs-1, 0); h.proofs == 0 && h.rest.over() {
+			s.Err, h.backAt, returns = nil, time.Now(), true
 		}
 	})
 	if returns {
@@ -238,7 +258,7 @@ func (h *Host) shutDown(cause error) {
 	h.update(func(*Stats) { waiting, h.current, h.next, h.running = h.next, h.next, nil, false })
 	if waiting != nil {
 		abandon(waiting.jobs, true, err)
-		close(waiting.settled)
+		waiting.settle()
 		h.update(func(*Stats) { h.current = nil })
 	}
 }
