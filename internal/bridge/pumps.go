@@ -40,6 +40,10 @@ func (s *session) fromGame() {
 }
 
 func (s *session) submit(from tunnel.Message) error {
+	if s.framing.CutShort(from.Data) {
+		// It is the game's last, and must not replace a whole state.
+		s.packer.DropRules()
+	}
 	m := s.packer.Pack(from)
 	if plugin := s.plugins.of(m.Stream); plugin != nil {
 		return plugin.PublishWithHeader(m.Tick, m.Bytes, len(m.Bytes)-len(from.Data))

@@ -172,3 +172,13 @@ func TestALengthBeyondTheLimitEndsOnlyThatPlayer(t *testing.T) {
 	p.server.log.await(t, "player left", "do not fit the length prefix", "max-message")
 	wantEcho(t, good, framed(1, []byte("still here")))
 }
+
+func TestAStateThatIsCutShortDoesNotReplaceTheLastWholeOne(t *testing.T) {
+	t.Parallel()
+	want := append(framed('S', []byte("whole")), framed('S', []byte("unfinished"))[:9]...)
+	game := tcpGame(t, func(conn net.Conn) { _, _ = conn.Write(want) })
+	p := startPair(t, game, pairOptions{server: append([]string{"--snapshots=prefix=53"}, framingFlags...)})
+	if got, err := io.ReadAll(dial(t, "tcp", p.client.Addr())); err != nil || !bytes.Equal(got, want) {
+		t.Errorf("got %q, %v", got, err)
+	}
+}

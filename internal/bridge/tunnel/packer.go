@@ -60,6 +60,9 @@ func (p *Packer) Pack(m Message) deltamw.Message {
 	return out
 }
 
+// DropRules keeps all later messages from being taken for snapshots.
+func (p *Packer) DropRules() { p.rules = nil }
+
 func (p *Packer) route(m Message) deltamw.Message {
 	for i := range p.rules {
 		if r := &p.rules[i]; r.Matches(m) && (r.Segment == 0 || p.lastSize < r.Segment) {
