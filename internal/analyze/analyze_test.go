@@ -111,6 +111,26 @@ func TestTheGameIsFoundAmongOtherTraffic(t *testing.T) {
 	}
 }
 
+func TestQueriesStayAsTheyAreAndDisturbNothing(t *testing.T) {
+	game := overUDP(gameServer, player(1), match(200))
+	var queries []capture.Packet
+	for i := range 200 {
+		at := time.Duration(i) * tick
+		queries = append(queries, overUDP(gameServer, player(100+i), []line{{at, true, []byte("status?")}, {at, false, noise(1, 72)}})...)
+	}
+	alone, a := analyzePackets(t, game), analyzePackets(t, queries, game)
+	const answers = 200 * (28 + 72)
+	if a.Game.Players != 1 || causes(a) != "" || a.Down.Total.Now.Bytes != alone.Down.Total.Now.Bytes+answers ||
+		a.Down.Total.With[learned].Bytes != alone.Down.Total.With[learned].Bytes+answers {
+		t.Errorf("%s\nalone:\n%s", text(t, a), text(t, alone))
+	}
+}
+
+func TestASecondTransportOnThePortIsNamed(t *testing.T) {
+	a := analyzePackets(t, overENet(player(1), match(60), false), overTCP(gameServer, player(1), match(20), 1460))
+	says(t, a, "ENet game", "Port 7777 also has TCP traffic")
+}
+
 func TestPortOverridesTheSearch(t *testing.T) {
 	file := form{}.Save(merged(overENet(player(1), match(40), false), background()))
 	says(t, analyzeFile(t, file, analyze.Options{Port: 6379}), "TCP game at 203.0.113.4:6379", "ENet on port 7777")
@@ -240,7 +260,7 @@ func TestEncryptionIsNamed(t *testing.T) {
 	} {
 		a := analyzePackets(t, packets)
 		says(t, a, phrase, "The bridge cannot help here", "kbit/s")
-		if len(a.Offers) > 0 {
+		if len(a.Offers) > 0 || slices.Contains(a.Plans, analyze.PlanSnapshots) {
 			t.Errorf("%s: offered %+v", phrase, a.Offers)
 		}
 	}

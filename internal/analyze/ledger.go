@@ -31,8 +31,10 @@ type ledger struct {
 	kinds                     []*kind
 	accounts                  []account
 	other, upkeep, unreadable *account
-	// all is every packet of the game, and followed those that the accounts cover.
+	// all is every packet of a player, and followed those that the accounts cover.
 	all, followed Volume
+	// queries would go to the game as they do now.
+	queries Volume
 	// cutBytes were in packets that the capture holds only a part of.
 	cutBytes int64
 
@@ -47,7 +49,7 @@ type account struct {
 	with                   []Volume // by plan
 }
 
-type point struct{ all, followed, with int64 }
+type point struct{ all, followed, with, queries int64 }
 
 func newLedger(kinds []*kind, plans int, start, span time.Duration) *ledger {
 	l := &ledger{kinds: kinds, accounts: make([]account, len(kinds)+3), start: start, step: stepFor(span)}
@@ -74,6 +76,12 @@ func (l *ledger) packet(p *capture.Packet, followed bool) {
 		l.followed.add(packets, bytes)
 		l.at(p.Time).followed += int64(bytes)
 	}
+}
+
+func (l *ledger) query(p *capture.Packet) {
+	packets, bytes := p.Wire()
+	l.queries.add(packets, bytes)
+	l.at(p.Time).queries += int64(bytes)
 }
 
 // message books a message of a kind, or of none, and returns the index of its account.
@@ -151,8 +159,8 @@ func (l *ledger) close(plans []string, game tunnel.Game) *Direction {
 			row.Name = [...]string{RowOther, RowUpkeep, RowUnread}[i-len(l.kinds)]
 		}
 		for p, plan := range plans {
-			with, total := Volume{scale(a.with[p].Packets), scale(a.with[p].Bytes)}, d.Total.With[plan]
-			row.With[plan], d.Total.With[plan] = with, Volume{total.Packets + with.Packets, total.Bytes + with.Bytes}
+			with := Volume{scale(a.with[p].Packets), scale(a.with[p].Bytes)}
+			row.With[plan], d.Total.With[plan] = with, d.Total.With[plan].plus(with)
 		}
 		d.Total.Messages += row.Messages
 		d.Total.MessageBytes += row.MessageBytes
@@ -160,8 +168,16 @@ func (l *ledger) close(plans []string, game tunnel.Game) *Direction {
 			d.Rows = append(d.Rows, row)
 		}
 	}
+	if l.queries.Packets > 0 {
+		row := Row{Name: RowQueries, Now: l.queries, With: map[string]Volume{}}
+		for _, plan := range plans {
+			row.With[plan], d.Total.With[plan] = l.queries, d.Total.With[plan].plus(l.queries)
+		}
+		d.Rows, d.Total.Now = append(d.Rows, row), l.all.plus(l.queries)
+	}
 	for _, p := range l.points {
-		d.Series.Now, d.Series.With = append(d.Series.Now, p.all), append(d.Series.With, scaled(p.with, p.followed, p.all))
+		d.Series.Now = append(d.Series.Now, p.all+p.queries)
+		d.Series.With = append(d.Series.With, scaled(p.with, p.followed, p.all)+p.queries)
 	}
 	return d
 }

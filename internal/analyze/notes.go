@@ -87,16 +87,16 @@ func (p *prediction) noteTraffic() {
 		p.note(CauseUnreadable, "Of the bytes on this port, %s do not make whole %s messages, and count as saving nothing. Parts are missing, or they are something else.", percent(unread, now), p.Game.Protocol)
 	}
 	encrypted := p.noteEncryption()
-	if encrypted {
+	if encrypted && len(p.options.Rules) == 0 {
 		// Messages of one size at one rate are no sign of state if they cannot be read.
-		p.Offers = slices.DeleteFunc(p.Offers, func(o Offer) bool { return !o.Given })
+		p.withdrawOffers()
 	}
 	p.noteProtocol(encrypted)
 	if down.followed != down.all || up.followed != up.all {
 		p.note(CauseSampled, "The prediction follows %d players at a time, who account for %s of the bytes, and is scaled up to all.",
 			maxFollowed, percent(down.followed.Bytes+up.followed.Bytes, now))
 	}
-	if !p.Trace && min(down.all.Packets, up.all.Packets) == 0 {
+	if !p.Trace && p.Game.Players > 0 && min(down.all.Packets, up.all.Packets) == 0 {
 		p.note(CauseOneWay, "The capture shows only one direction, so the other has only the bridge's own acks.")
 	}
 	if p.game.address.Addr().Is6() {
@@ -109,6 +109,13 @@ func (p *prediction) noteTraffic() {
 	}
 	if p.options.Port == 0 && isWeb(p.game.port) {
 		p.note(CauseDoubtful, "Port %d usually serves the web. It was taken for the game because nothing else was as busy.", p.game.port)
+	}
+}
+
+func (r *Result) withdrawOffers() {
+	r.Offers, r.Plans = nil, slices.DeleteFunc(r.Plans, func(plan string) bool { return plan == PlanSnapshots })
+	for _, row := range slices.Concat(r.Down.Rows, r.Up.Rows, []Row{r.Down.Total, r.Up.Total}) {
+		delete(row.With, PlanSnapshots)
 	}
 }
 

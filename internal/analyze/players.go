@@ -1,6 +1,7 @@
 package analyze
 
 import (
+	"bytes"
 	"context"
 	"net/netip"
 	"slices"
@@ -21,8 +22,11 @@ const (
 	idleTimeout = time.Minute
 	// A connection that has said goodbye, or has never been more than a query, is over after shortTimeout.
 	shortTimeout = 3 * time.Second
-	queryPackets = 4
-	sweepEvery   = time.Second
+	// Up to queryPackets may be a server browser's query, which would not go through a bridge.
+	queryPackets = 8
+	// maxHeld bounds the bytes that wait to turn out a player's or a query's.
+	maxHeld    = 4 << 20
+	sweepEvery = time.Second
 )
 
 // A follower hears of one player's messages.
@@ -37,7 +41,8 @@ type pass struct {
 	protocol dissect.Protocol
 	// join is called at a followed player's first message.
 	join func(*player) follower
-	// packet sees each of the game's packets.
+	// packet sees each packet of a player, and query the others on the game's port.
+	query  func(p *capture.Packet, direction model.Direction)
 	packet func(p *capture.Packet, direction model.Direction, followed bool)
 	unread func(at time.Duration, direction model.Direction, cost int)
 	left   func(*player)
@@ -53,8 +58,10 @@ type player struct {
 	// number counts the connections, and is the same in every pass.
 	number      int
 	first, last time.Duration
-	packets     int64
 	goodbye     bool
+	// held has the first packets, until there are more than a query has. Then playing is set.
+	held    []capture.Packet
+	playing bool
 	// dissectors are nil unless the player is followed.
 	dissectors [2]dissect.Dissector
 	follower   follower
@@ -63,11 +70,8 @@ type player struct {
 func (p *player) followed() bool { return p.dissectors[model.Down] != nil }
 
 func (p *player) over(now time.Duration) bool {
-	return now-p.last > idleTimeout || now-p.last > shortTimeout && (p.goodbye || !p.played())
+	return now-p.last > idleTimeout || now-p.last > shortTimeout && (p.goodbye || !p.playing)
 }
-
-// played tells a player from a passing query, such as a server browser's.
-func (p *player) played() bool { return p.packets > queryPackets }
 
 // roster holds the players who are present during a pass.
 type roster struct {
@@ -77,6 +81,7 @@ type roster struct {
 	byArrival []*player
 	joined    int
 	followed  int
+	held      int
 	nextSweep time.Duration
 }
 
@@ -120,10 +125,49 @@ func (r *roster) add(p *capture.Packet) bool {
 	if pl == nil {
 		pl = r.admit(c, p.Time)
 	}
-	pl.last = p.Time
-	pl.packets++
-	if !pl.followed() && pl.played() && r.followed < maxFollowed {
-		// A place has come free.
+	switch {
+	case pl == nil:
+		r.noteQuery(p)
+	case !pl.playing && len(pl.held) < queryPackets && r.held < maxHeld:
+		pl.last, pl.held = p.Time, append(pl.held, *p)
+		pl.held[len(pl.held)-1].Payload = bytes.Clone(p.Payload)
+		r.held += len(p.Payload)
+	default:
+		pl.playing = true
+		r.release(pl, func(earlier *capture.Packet) { r.feed(pl, earlier) })
+		r.feed(pl, p)
+	}
+	return r.enough == nil || !r.enough()
+}
+
+// admit returns nil if there is no room.
+func (r *roster) admit(c connection, now time.Duration) *player {
+	if len(r.present) == maxPresent {
+		return nil
+	}
+	r.joined++
+	pl := &player{connection: c, number: r.joined, first: now}
+	r.present[c], r.byArrival = pl, append(r.byArrival, pl)
+	return pl
+}
+
+func (r *roster) release(pl *player, to func(*capture.Packet)) {
+	for i := range pl.held {
+		r.held -= len(pl.held[i].Payload)
+		to(&pl.held[i])
+	}
+	pl.held = nil
+}
+
+func (r *roster) noteQuery(p *capture.Packet) {
+	if _, direction, _ := r.game.place(p); r.query != nil {
+		r.query(p, direction)
+	}
+}
+
+func (r *roster) feed(pl *player, p *capture.Packet) {
+	_, direction, _ := r.game.place(p)
+	if pl.last = p.Time; !pl.followed() && r.followed < maxFollowed {
 		r.startFollowing(pl)
 	}
 	if r.packet != nil {
@@ -132,20 +176,6 @@ func (r *roster) add(p *capture.Packet) bool {
 	if pl.followed() && pl.dissectors[direction].Feed(p) {
 		pl.goodbye = true
 	}
-	return r.enough == nil || !r.enough()
-}
-
-func (r *roster) admit(c connection, now time.Duration) *player {
-	r.joined++
-	pl := &player{connection: c, number: r.joined, first: now}
-	if len(r.present) == maxPresent {
-		return pl
-	}
-	r.present[c], r.byArrival = pl, append(r.byArrival, pl)
-	if r.followed < maxFollowed {
-		r.startFollowing(pl)
-	}
-	return pl
 }
 
 func (r *roster) startFollowing(pl *player) {
@@ -161,6 +191,7 @@ func (r *roster) dismiss(leaves func(*player) bool) {
 			return false
 		}
 		delete(r.present, pl.connection)
+		r.release(pl, r.noteQuery)
 		if pl.followed() {
 			r.followed--
 			pl.dissectors[model.Down].End()
@@ -169,7 +200,7 @@ func (r *roster) dismiss(leaves func(*player) bool) {
 		if pl.follower != nil {
 			pl.follower.leave(pl.last)
 		}
-		if r.left != nil && pl.played() {
+		if r.left != nil && pl.playing {
 			r.left(pl)
 		}
 		return true

@@ -48,7 +48,7 @@ func (a *Analysis) predict(ctx context.Context) error {
 		p.ledgers[direction] = newLedger(a.catalog.listed(model.Direction(direction)), len(p.plans), a.game.first, span)
 	}
 	err := a.follow(ctx, pass{
-		step: "running the bridge", join: p.join, packet: p.packet, left: p.left,
+		step: "running the bridge", join: p.join, packet: p.packet, query: p.query, left: p.left,
 		unread: func(at time.Duration, direction model.Direction, cost int) { p.ledgers[direction].unread(at, cost) },
 		enough: func() bool { return p.err != nil },
 	})
@@ -89,6 +89,11 @@ func (p *prediction) packet(packet *capture.Packet, direction model.Direction, f
 	if packet.Cut() {
 		p.cut++
 	}
+}
+
+func (p *prediction) query(packet *capture.Packet, direction model.Direction) {
+	p.Game.Packets++
+	p.ledgers[direction].query(packet)
 }
 
 func (p *prediction) left(pl *player) {

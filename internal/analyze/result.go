@@ -66,10 +66,11 @@ type Direction struct {
 
 // The names of the rows that are not a kind.
 const (
-	RowOther  = "other messages"
-	RowUpkeep = "acks and upkeep"
-	RowUnread = "unreadable"
-	RowTotal  = "total"
+	RowOther   = "other messages"
+	RowUpkeep  = "acks and upkeep"
+	RowUnread  = "unreadable"
+	RowQueries = "queries"
+	RowTotal   = "total"
 )
 
 // Row is a part of the traffic, as it is now and under each plan.
@@ -94,6 +95,8 @@ type Volume struct {
 func (v *Volume) add(packets, bytes int) {
 	v.Packets, v.Bytes = v.Packets+int64(packets), v.Bytes+int64(bytes)
 }
+
+func (v Volume) plus(w Volume) Volume { return Volume{v.Packets + w.Packets, v.Bytes + w.Bytes} }
 
 // Series has the bytes of each step of time, now and under the default plan.
 type Series struct {
@@ -125,23 +128,24 @@ type Cause string
 
 // The causes.
 const (
-	CauseNoPackets  Cause = "no_packets"
-	CauseNoGame     Cause = "no_game"
-	CauseCutShort   Cause = "cut_short"
-	CauseDamaged    Cause = "damaged"
-	CauseLinkType   Cause = "link_type"
-	CauseCopies     Cause = "copies"
-	CauseFragments  Cause = "fragments"
-	CauseSnapLength Cause = "snap_length"
-	CauseUnreadable Cause = "unreadable"
-	CauseEncrypted  Cause = "encrypted"
-	CauseOpaque     Cause = "opaque"
-	CauseFraming    Cause = "framing"
-	CauseSampled    Cause = "sampled"
-	CauseOneWay     Cause = "one_way"
-	CauseIPv6       Cause = "ipv6"
-	CauseShort      Cause = "short"
-	CauseDoubtful   Cause = "doubtful"
+	CauseNoPackets     Cause = "no_packets"
+	CauseNoGame        Cause = "no_game"
+	CauseCutShort      Cause = "cut_short"
+	CauseDamaged       Cause = "damaged"
+	CauseLinkType      Cause = "link_type"
+	CauseCopies        Cause = "copies"
+	CauseFragments     Cause = "fragments"
+	CauseSnapLength    Cause = "snap_length"
+	CauseUnreadable    Cause = "unreadable"
+	CauseEncrypted     Cause = "encrypted"
+	CauseOpaque        Cause = "opaque"
+	CauseFraming       Cause = "framing"
+	CauseSampled       Cause = "sampled"
+	CauseOneWay        Cause = "one_way"
+	CauseTwoTransports Cause = "two_transports"
+	CauseIPv6          Cause = "ipv6"
+	CauseShort         Cause = "short"
+	CauseDoubtful      Cause = "doubtful"
 )
 
 // Has reports whether there is a note of a cause.

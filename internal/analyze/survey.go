@@ -88,6 +88,12 @@ func (a *Analysis) findGame(ctx context.Context) (found bool, err error) {
 	if peer := s.services[serviceKey{best.transport, best.peerPort}]; !best.likely && peer != nil && peer.score > best.score {
 		a.note(CauseDoubtful, "Port %d seems to be a player's, and the server's to be %d. If so, the directions here are the wrong way round.", best.port, peer.port)
 	}
+	for _, twin := range ranked {
+		if twin.port == best.port && twin != best && twin.likely && twin.beats >= fewestBeats {
+			a.note(CauseTwoTransports, "Port %d also has %v traffic, %s of its bytes. The figures and the commands cover only %v. If the game needs both, the other needs a bridge pair of its own.",
+				best.port, twin.transport, percent(twin.wire, twin.wire+best.wire), best.transport)
+		}
+	}
 	a.game = game{service: best, protocol: best.evidence.Protocol(best.transport), snap: summary.Snap}
 	return true, nil
 }

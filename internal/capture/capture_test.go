@@ -79,6 +79,14 @@ func TestARepeatOnOneInterfaceIsRealTraffic(t *testing.T) {
 	}
 }
 
+func TestARepeatWithTheSameIDIsACopy(t *testing.T) {
+	cooked, sent := form{Links: []capturetest.Link{capturetest.Cooked1}}, mixedTraffic(3)
+	file := cooked.Save(sent)
+	if got, s := capturetest.Read(t, append(file, file[len(cooked.Save(sent[:2])):]...)); len(got) != 3 || s.Copies != 1 {
+		t.Errorf("%d packets, and %+v", len(got), s)
+	}
+}
+
 func TestSnapLengthKeepsTheTrueSize(t *testing.T) {
 	sent := mixedTraffic(60)
 	for _, f := range []form{{Snap: 96}, {Snap: 96, Pcapng: true, Fragment: 512}} {

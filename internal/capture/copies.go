@@ -22,7 +22,9 @@ type sighting struct {
 }
 
 // copyFilter notices a packet that a capture holds once for each interface that
-// it crossed, as on a host with containers. A repeat on one interface is real traffic.
+// it crossed, as on a host with containers. A repeat on one interface is real
+// traffic, and has an IP id of its own unless it has none. The id alone has to tell
+// where a capture does not name interfaces, as with Linux cooked v1.
 type copyFilter struct {
 	sets [copySets][copyWays]sighting
 	key  []byte
@@ -35,7 +37,7 @@ func (c *copyFilter) seen(d *datagram, f *frame) bool {
 	now := sighting{sum: crc32.Update(crc32.Checksum(c.key, castagnoli), castagnoli, d.body), place: f.place, micros: f.time.UnixMicro()}
 	set := &c.sets[now.sum%copySets]
 	for _, then := range set {
-		if apart := now.micros - then.micros; then.sum == now.sum && then.place != now.place && max(apart, -apart) <= copyWindow.Microseconds() {
+		if apart := now.micros - then.micros; then.sum == now.sum && (then.place != now.place || d.id != 0) && max(apart, -apart) <= copyWindow.Microseconds() {
 			return true
 		}
 	}
