@@ -96,11 +96,16 @@ func (r *Room) Join(member Member) error {
 	var err error
 	for _, common := range r.common {
 		if common.newest.state != nil {
+			// A Room that seldom publishes would otherwise keep the work for everyone who has ever joined.
+			common.newest.share.clearAbove(tasksPerMember * len(r.members))
 			err = errors.Join(err, member.offer(common.id, common.newest))
 		}
 	}
 	return err
 }
+
+// A member needs a check, a cut and an encode, and one more encode after a resync.
+const tasksPerMember = 4
 
 // Leave removes a member, if it is one. Its connection stays open.
 func (r *Room) Leave(member Member) {
@@ -144,12 +149,16 @@ func (r *Room) Publish(stream StreamID, tick uint32, state []byte) error {
 	}
 	r.round.run(r.members, job{stream: stream, submission: sub}, common.tasks*membersPerEncode >= len(r.members))
 	failure := r.settle()
-	// If all refuse, the fault is likely the state's, so those who join later get the one before.
-	if failure == nil || len(failure.Failed) < len(r.members) {
+	// If all refuse, and not for their own limits, the state is at fault, so those who join later get the one before.
+	if failure == nil || len(failure.Failed) < len(r.members) || passesALimit(failure) {
 		common.newest, sub = sub, common.newest
 	}
 	common.tasks = discard(sub)
 	return failure.orNil()
+}
+
+func passesALimit(err error) bool {
+	return errors.Is(err, ErrTooLarge) || errors.Is(err, ErrTooManyStreams) || errors.Is(err, ErrMemory)
 }
 
 // An encode costs about as much as moving this many members' state between the

@@ -273,6 +273,59 @@ func TestAStateThatAllRefuseIsNotKeptForNewcomers(t *testing.T) {
 	a.wantAllCurrent()
 }
 
+func TestALoneMembersLimitKeepsNoStateFromNewcomers(t *testing.T) {
+	a := newArena(t)
+	a.play(1)
+	a.Add(deltamw.Config{}, deltamw.Config{Limits: deltamw.Limits{Snapshot: 100}}, netsim.Config{})
+	a.Settle()
+	a.world.Step()
+	a.newest = a.world.AppendSnapshot(nil)
+	a.published[7] = a.newest
+	if err := a.Room.Publish(roomStream, 7, a.newest); !errors.Is(err, deltamw.ErrTooLarge) {
+		t.Fatal(err)
+	}
+	a.Clients = nil
+	a.fill(1, deltamw.Config{}, netsim.Config{})
+	a.wantAllCurrent()
+}
+
+// remembering is a codec that counts its memos that are not released.
+type remembering struct {
+	codec.Structured
+	live *atomic.Int64
+}
+
+type liveMemo struct{ live *atomic.Int64 }
+
+func (liveMemo) Size() int  { return 1 }
+func (m liveMemo) Release() { m.live.Add(-1) }
+
+func (r remembering) Encode(dst []byte, base codec.Baseline, target []byte) ([]byte, codec.Memo, error) {
+	payload, _, err := r.Structured.Encode(dst, codec.Baseline{State: base.State}, target)
+	r.live.Add(1)
+	return payload, liveMemo{r.live}, err
+}
+
+func TestARoomThatSeldomPublishesForgetsItsVisitors(t *testing.T) {
+	a, mask := newArena(t), remembering{fields.NewMask(demoworld.Schema()), new(atomic.Int64)}
+	member := a.Add(only(mask), only(mask.Structured), netsim.Config{}).Member
+	a.play(10)
+	var lobby deltamw.Room
+	a.Check(lobby.Publish(roomStream, a.Tick-1, a.newest))
+	for range 100 {
+		a.Room.Leave(member)
+		a.Check(lobby.Join(member))
+		a.Step()
+		lobby.Leave(member)
+		a.Check(a.Room.Join(member))
+		a.play(1)
+	}
+	if live := mask.live.Load(); live == 0 || live > 15 {
+		t.Errorf("%d memos are held after 100 visits", live)
+	}
+	a.wantAllCurrent()
+}
+
 func TestPublishEachGivesEveryMemberItsOwnState(t *testing.T) {
 	a := newArena(t)
 	a.fill(40, deltamw.Config{}, netsim.Config{Loss: 0.1, Delay: 50 * time.Millisecond})

@@ -92,6 +92,15 @@ func (s *share) clear() int {
 	return count
 }
 
+func (s *share) clearAbove(most int) {
+	s.mu.Lock()
+	count := len(s.tasks)
+	s.mu.Unlock()
+	if count > most {
+		s.clear()
+	}
+}
+
 func (s *share) check(f *format, state *store.Bytes) error {
 	if f == nil {
 		return nil
