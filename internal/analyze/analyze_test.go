@@ -124,6 +124,19 @@ func TestQueriesStayAsTheyAreAndDisturbNothing(t *testing.T) {
 		a.Down.Total.With[learned].Bytes != alone.Down.Total.With[learned].Bytes+answers {
 		t.Errorf("%s\nalone:\n%s", text(t, a), text(t, alone))
 	}
+	says(t, analyzePackets(t, queries, overENet(player(1), match(100), false)), "ENet game")
+}
+
+func TestWhatTheBridgeWouldDropIsNotASaving(t *testing.T) {
+	const burst = 40
+	lines := []line{{0, true, []byte("hello")}}
+	for i := range 5 * burst {
+		lines = append(lines, line{time.Duration(1+i/burst) * 4 * tick, false, noise(uint64(i), 9000)})
+	}
+	a := analyzeFile(t, form{}.Save(overUDP(gameServer, player(1), lines)), analyze.Options{Port: gameServer.Port(), RTT: usualRTT})
+	if says(t, a, "The bridge would drop"); a.Down.Total.With[learned].Bytes < a.Down.Total.Now.Bytes {
+		t.Errorf("random bytes shrink:\n%s", text(t, a))
+	}
 }
 
 func TestASecondTransportOnThePortIsNamed(t *testing.T) {

@@ -96,6 +96,9 @@ func (p *prediction) noteTraffic() {
 		p.note(CauseSampled, "The prediction follows %d players at a time, who account for %s of the bytes, and is scaled up to all.",
 			maxFollowed, percent(down.followed.Bytes+up.followed.Bytes, now))
 	}
+	if p.dropped > 0 {
+		p.note(CauseDropped, "The bridge would drop %s, because too many large ones come at once or they wait too long. They count as saving nothing.", Count(p.dropped, "datagram"))
+	}
 	if !p.Trace && p.Game.Players > 0 && min(down.all.Packets, up.all.Packets) == 0 {
 		p.note(CauseOneWay, "The capture shows only one direction, so the other has only the bridge's own acks.")
 	}

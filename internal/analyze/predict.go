@@ -24,6 +24,8 @@ type prediction struct {
 	plans   []model.Plan
 	ledgers [2]*ledger
 	noise   histogram
+	// dropped counts the datagrams that the default plan has not carried.
+	dropped int64
 	// cut counts the packets that a snap length hit.
 	cut int64
 	err error
@@ -151,6 +153,9 @@ func (b *bridged) message(at time.Duration, direction model.Direction, m tunnel.
 func (b *bridged) leave(at time.Duration) {
 	for _, pair := range b.pairs {
 		b.check(pair.Close(at))
+	}
+	if b.err == nil {
+		b.dropped += b.pairs[0].Dropped()
 	}
 	for k, messages := range b.messages {
 		if messages > b.richest[k].messages {

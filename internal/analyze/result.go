@@ -143,6 +143,7 @@ const (
 	CauseSampled       Cause = "sampled"
 	CauseOneWay        Cause = "one_way"
 	CauseTwoTransports Cause = "two_transports"
+	CauseDropped       Cause = "dropped"
 	CauseIPv6          Cause = "ipv6"
 	CauseShort         Cause = "short"
 	CauseDoubtful      Cause = "doubtful"

@@ -149,7 +149,10 @@ func (s *survey) credit(f *flow, end int, score int64) *service {
 		v = &service{serviceKey: key, first: f.first}
 		s.services[key] = v
 	}
-	v.evidence.Add(&f.witness.Evidence)
+	if f.packets[0]+f.packets[1] > queryPackets {
+		// Queries often have a protocol of their own, and would outvote the players.
+		v.evidence.Add(&f.witness.Evidence)
+	}
 	v.score, v.beats, v.wire = v.score+score, v.beats+f.beats, v.wire+f.wire
 	v.first, v.last = min(v.first, f.first), max(v.last, f.last)
 	if cmp.Or(cmp.Compare(f.wire, v.heaviest), f.ends[end].Compare(v.address)) > 0 {

@@ -173,7 +173,7 @@ func (r *Reader) decode(f *frame) bool {
 		return true
 	}
 	d, err := decodeFrame(f)
-	if err == nil && d.fragmented() && !r.fragments.add(&d, f) {
+	if err == nil && d.fragmented() && !r.join(&d, f) {
 		return false
 	}
 	if err == nil {
@@ -191,6 +191,18 @@ func (r *Reader) decode(f *frame) bool {
 		r.summary.Copies++
 	default:
 		return true
+	}
+	return false
+}
+
+// join takes a fragment, and reports whether d is now the whole datagram.
+func (r *Reader) join(d *datagram, f *frame) bool {
+	// Copies from one place would fall into one datagram, and the last start another.
+	if !placeless(d, f) || !r.copies.seen(d, f) {
+		return r.fragments.add(d, f)
+	}
+	if d.offset == 0 {
+		r.summary.Copies++
 	}
 	return false
 }

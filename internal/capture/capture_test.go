@@ -79,11 +79,19 @@ func TestARepeatOnOneInterfaceIsRealTraffic(t *testing.T) {
 	}
 }
 
-func TestARepeatWithTheSameIDIsACopy(t *testing.T) {
-	cooked, sent := form{Links: []capturetest.Link{capturetest.Cooked1}}, mixedTraffic(3)
-	file := cooked.Save(sent)
-	if got, s := capturetest.Read(t, append(file, file[len(cooked.Save(sent[:2])):]...)); len(got) != 3 || s.Copies != 1 {
-		t.Errorf("%d packets, and %+v", len(got), s)
+func TestCookedV1TellsCopiesByTheirID(t *testing.T) {
+	var sent []capture.Packet
+	for _, p := range mixedTraffic(100) {
+		if p.Src.Addr().Is4() {
+			// The game sends everything twice, in fragments that are all alike.
+			p.Payload = make([]byte, p.Length)
+			sent = append(sent, p, p)
+		}
+	}
+	bond := form{Links: []capturetest.Link{capturetest.Cooked1, capturetest.Cooked1}, Everywhere: true, Fragment: 512}
+	got, summary := capturetest.Read(t, bond.Save(sent))
+	if samePackets(t, got, sent); summary != (capture.Summary{Packets: 100, Copies: 100}) {
+		t.Errorf("%+v", summary)
 	}
 }
 

@@ -22,22 +22,25 @@ type sighting struct {
 }
 
 // copyFilter notices a packet that a capture holds once for each interface that
-// it crossed, as on a host with containers. A repeat on one interface is real
-// traffic, and has an IP id of its own unless it has none. The id alone has to tell
-// where a capture does not name interfaces, as with Linux cooked v1.
+// it crossed, as on a host with containers. A repeat on one interface is real traffic.
 type copyFilter struct {
 	sets [copySets][copyWays]sighting
 	key  []byte
 }
 
+// placeless reports whether only its IP id can tell a copy from a repeat. Linux
+// cooked v1 names no interface, so a bond and its member look alike in it.
+func placeless(d *datagram, f *frame) bool { return f.link == linkCooked1 && d.id != 0 }
+
 func (c *copyFilter) seen(d *datagram, f *frame) bool {
 	c.key, _ = d.src.AppendBinary(c.key[:0]) // it never fails
 	c.key, _ = d.dst.AppendBinary(c.key)
 	c.key = binary.BigEndian.AppendUint32(c.key, d.id)
+	c.key = binary.BigEndian.AppendUint16(c.key, uint16(d.offset))
 	now := sighting{sum: crc32.Update(crc32.Checksum(c.key, castagnoli), castagnoli, d.body), place: f.place, micros: f.time.UnixMicro()}
 	set := &c.sets[now.sum%copySets]
 	for _, then := range set {
-		if apart := now.micros - then.micros; then.sum == now.sum && (then.place != now.place || d.id != 0) && max(apart, -apart) <= copyWindow.Microseconds() {
+		if apart := now.micros - then.micros; then.sum == now.sum && (then.place != now.place || placeless(d, f)) && max(apart, -apart) <= copyWindow.Microseconds() {
 			return true
 		}
 	}

@@ -59,9 +59,10 @@ type Pair struct {
 type end struct {
 	*deltamw.Endpoint
 	packer *tunnel.Packer
-	// kind is that of the last message, and coded the Endpoint's count of those that have left.
-	kind  int
-	coded uint64
+	// kind and size are those of the last message.
+	kind, size int
+	// coded and dropped are the Endpoint's counts of the messages that have left, and that never will.
+	coded, dropped uint64
 }
 
 type flight struct {
@@ -115,10 +116,24 @@ func (p *Pair) Send(at time.Duration, direction Direction, kind int, m tunnel.Me
 	if err != nil {
 		return fmt.Errorf("a message of %d bytes: %w", len(m.Data), err)
 	}
-	e.kind = kind
+	e.kind, e.size = kind, len(m.Data)
 	p.flush(direction)
+	p.chargeDrops(direction)
 	return nil
 }
+
+// chargeDrops keeps a datagram that never leaves from passing for a saving. It
+// counts uncompressed, at the size of the last message, which it nearly always is.
+func (p *Pair) chargeDrops(direction Direction) {
+	e := &p.ends[direction]
+	drops := e.Stats().Drops
+	for ; e.dropped < drops.Of(deltamw.ReasonQueueFull)+drops.Of(deltamw.ReasonPendingAge); e.dropped++ {
+		p.link.charge(p.now, direction, e.kind, 1, e.size)
+	}
+}
+
+// Dropped returns how many datagrams the pair has not carried.
+func (p *Pair) Dropped() int64 { return int64(p.ends[Down].dropped + p.ends[Up].dropped) }
 
 // Close lets the last messages arrive, and ends the link.
 func (p *Pair) Close(at time.Duration) error {
@@ -127,6 +142,8 @@ func (p *Pair) Close(at time.Duration) error {
 	for err == nil && p.ends[Down].Stats().QueuedBytes+p.ends[Up].Stats().QueuedBytes > 0 {
 		err = p.runUntil(p.now + max(2*p.delay, time.Millisecond))
 	}
+	p.chargeDrops(Down)
+	p.chargeDrops(Up)
 	p.link.close(p.now)
 	p.ends[Down].Close()
 	p.ends[Up].Close()

@@ -93,7 +93,7 @@ func (f Form) Save(packets []capture.Packet) []byte {
 			if !f.Everywhere && place != i%len(f.Links) {
 				continue
 			}
-			for _, ip := range f.fragments(p, uint16(i)) {
+			for _, ip := range f.fragments(p, uint16(i+1)) {
 				file = f.appendFrame(file, place, p.Time, f.wrap(link, ip))
 			}
 		}
