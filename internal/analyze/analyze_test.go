@@ -127,6 +127,19 @@ func TestQueriesStayAsTheyAreAndDisturbNothing(t *testing.T) {
 	says(t, analyzePackets(t, queries, overENet(player(1), match(100), false)), "ENet game")
 }
 
+func TestASlowTraceIsNoQuery(t *testing.T) {
+	const frames = 6
+	var file bytes.Buffer
+	out := trace.NewWriter(&file, false)
+	for i := range frames {
+		must(0, out.Add(trace.Frame{Time: time.Duration(i) * 5 * time.Second, Data: noise(1, 500)}))
+	}
+	must(0, out.Close())
+	if a := analyzeFile(t, file.Bytes(), analyze.Options{RTT: usualRTT}); a.Game.Players != 1 || a.Down.Total.Messages != frames {
+		t.Error(text(t, a))
+	}
+}
+
 func TestWhatTheBridgeWouldDropIsNotASaving(t *testing.T) {
 	const burst = 40
 	lines := []line{{0, true, []byte("hello")}}

@@ -128,7 +128,7 @@ func (r *roster) add(p *capture.Packet) bool {
 	switch {
 	case pl == nil:
 		r.noteQuery(p)
-	case !pl.playing && len(pl.held) < queryPackets && r.held < maxHeld:
+	case !pl.playing && !r.game.trace && len(pl.held) < queryPackets && r.held < maxHeld:
 		pl.last, pl.held = p.Time, append(pl.held, *p)
 		pl.held[len(pl.held)-1].Payload = bytes.Clone(p.Payload)
 		r.held += len(p.Payload)

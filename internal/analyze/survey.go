@@ -49,6 +49,8 @@ type game struct {
 	protocol dissect.Protocol
 	// snap is the snap length, if it cut any packet of the capture.
 	snap int
+	// trace says that the file is one, and so has no queries.
+	trace bool
 }
 
 // survey is the first reading of a capture, which looks at all its traffic.
@@ -94,7 +96,7 @@ func (a *Analysis) findGame(ctx context.Context) (found bool, err error) {
 				best.port, twin.transport, percent(twin.wire, twin.wire+best.wire), best.transport)
 		}
 	}
-	a.game = game{service: best, protocol: best.evidence.Protocol(best.transport), snap: summary.Snap}
+	a.game = game{service: best, protocol: best.evidence.Protocol(best.transport), snap: summary.Snap, trace: summary.Trace}
 	return true, nil
 }
 
