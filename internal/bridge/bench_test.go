@@ -187,11 +187,14 @@ func TestSoak(t *testing.T) {
 	}
 
 	var heap []float64
-	for range samples {
-		time.Sleep(*soak / samples)
+	began, before := time.Now(), received.Load()
+	for i := range time.Duration(samples) {
+		// A collection is slow on a busy machine, and must not lengthen the run.
+		time.Sleep(time.Until(began.Add((i + 1) * *soak / samples)))
 		heap = append(heap, liveHeap())
+		t.Logf("%v: %.0f MiB", time.Since(began).Round(time.Second), heap[i])
 	}
-	rate := float64(received.Load()) / players / soak.Seconds()
+	rate := float64(received.Load()-before) / players / time.Since(began).Seconds()
 	t.Logf("%.1f states a second for each player, %d of %d answered; live heap of both ends in MiB: %.0f", rate, received.Load(), sent.Load(), heap)
 	if left := slices.Concat(s.log.lines("player left"), c.log.lines("player left")); wrong.Load() > 0 || len(left) > 0 || rate < 0.95*hertz {
 		t.Errorf("%d states were wrong, %d sessions ended, and the rate was %.1f", wrong.Load(), len(left), rate)
