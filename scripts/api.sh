@@ -12,7 +12,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 GOBIN=$work go install golang.org/x/exp/cmd/apidiff@v0.0.0-20261121134650-e1094eeca1b5
 
-GOFLAGS=-trimpath "$work/apidiff" -m -w "$work/now" "$module"
+CGO_ENABLED=0 GOFLAGS=-trimpath "$work/apidiff" -m -w "$work/now" "$module"
 [ -f "$record" ] || [ "${1:-}" != record ] || cp "$work/now" "$record"
 # apidiff exits with 0 whatever it finds, and names each internal package that it skips.
 "$work/apidiff" -m -incompatible "$record" "$work/now" >"$work/changes" 2>"$work/log" || { cat "$work/log" >&2 && exit 1; }
