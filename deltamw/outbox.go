@@ -35,6 +35,8 @@ type outbox struct {
 	taken, arrived, sent, everSent uint64
 	// repeating says that the first message that has not arrived is being sent again.
 	repeating bool
+	// repeatedAt is when that began.
+	repeatedAt link.Time
 	// credit is the cost of the messages that may be sent again. Each that arrives earns twice
 	// its own, so a peer that keeps refusing one is not sent the whole queue each time.
 	credit int
@@ -164,9 +166,15 @@ func (o *outbox) handleReceipt(e *Endpoint, receipt wire.Receipt) error {
 	}
 	if askedAt, ok := e.path.Stamped(receipt.Stamp); ok && askedAt <= o.probedAt {
 		o.waiting = false
+		if o.repeating && askedAt < o.repeatedAt {
+			// A slow lane is still delivering what was ahead of the repeat.
+			o.owedSince = e.path.Now
+		}
 		// The probe followed the messages on their own lane, so one that it overtook is lost or refused.
 		if o.arrived < o.sent && o.at(o.arrived).leftAt < askedAt {
-			o.repeating = true
+			if !o.repeating {
+				o.repeating, o.repeatedAt = true, e.path.Now
+			}
 			o.rewind(e, firstCredit)
 		}
 	}

@@ -24,8 +24,10 @@ type partial struct {
 
 // reassembly holds the snapshots of which some parts have come, least recently heard of first.
 type reassembly struct {
-	partials  []partial
-	abandoned int
+	partials []partial
+	// abandoned counts the incomplete snapshots since the last whole one, and abandonedAt is the time of the first.
+	abandoned   int
+	abandonedAt link.Time
 }
 
 func (a *reassembly) add(e *Endpoint, part wire.Part) error {
@@ -61,7 +63,8 @@ func (a *reassembly) add(e *Endpoint, part wire.Part) error {
 	}
 	p.heardAt, p.ackDue = e.path.Now, part.WantAck
 	a.partials = append(a.partials, p)
-	if a.abandoned > maxAbandoned {
+	// An honest peer's datagrams stay incomplete too, while they flood a short queue.
+	if a.abandoned > maxAbandoned && e.path.Now-a.abandonedAt > e.limits.Silence {
 		e.fail(fmt.Errorf("%w: it left more than %d snapshots in a row incomplete", ErrMisbehaving, maxAbandoned))
 	}
 	return nil
@@ -133,7 +136,9 @@ func (a *reassembly) expire(e *Endpoint) {
 func (a *reassembly) abandonOldest(e *Endpoint, reason Reason) {
 	e.drop(a.partials[0].stream, reason)
 	a.partials = slices.Delete(a.partials, 0, 1)
-	a.abandoned++
+	if a.abandoned++; a.abandoned == 1 {
+		a.abandonedAt = e.path.Now
+	}
 }
 
 func (a *reassembly) memory() (total int) {

@@ -37,13 +37,18 @@ type session struct {
 	progressAt [2]link.Time
 	// successor says that either end has had a session before.
 	successor bool
+	// receivedBefore is Stats.ReceivedBytes as the session opened.
+	receivedBefore uint64
 }
 
 // expectsStragglers reports whether a bad checksum may be that of an earlier session.
 // If there is known to have been one, a slow lane may hold a long backlog of it.
 func (e *Endpoint) expectsStragglers() bool {
 	s := e.session
-	return s != nil && (e.path.Now < s.confirmedAt+stragglerTime || s.successor && e.path.Now < s.confirmedAt+e.limits.Stall)
+	if s == nil || !s.successor {
+		return s != nil && e.path.Now < s.confirmedAt+stragglerTime
+	}
+	return e.path.Now < s.confirmedAt+e.limits.Stall || e.stats.ReceivedBytes-s.receivedBefore < 2*uint64(e.limits.QueueBytes)
 }
 
 // firstNumber is where a session's streams start. It is random, so that the
@@ -63,7 +68,8 @@ func (e *Endpoint) openSession(peer uint64, offer *wire.Offer) error {
 		self: self, peer: peer,
 		out: wire.NewKey(self, peer), in: wire.NewKey(peer, self),
 		heardAt: e.path.Now, pingDue: true,
-		successor: restart || e.stats.Drops.Of(ReasonNoSession) > 0,
+		successor:      restart || e.stats.Drops.Of(ReasonNoSession) > 0,
+		receivedBefore: e.stats.ReceivedBytes,
 	}
 	e.control.clear()
 	h.sentAt, h.repeats = e.path.Now, 1

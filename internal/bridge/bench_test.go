@@ -188,9 +188,9 @@ func TestSoak(t *testing.T) {
 
 	var heap []float64
 	began, before := time.Now(), received.Load()
-	for i := range time.Duration(samples) {
+	for i := range samples {
 		// A collection is slow on a busy machine, and must not lengthen the run.
-		time.Sleep(time.Until(began.Add((i + 1) * *soak / samples)))
+		time.Sleep(time.Until(began.Add(time.Duration(i+1) * *soak / samples)))
 		heap = append(heap, liveHeap())
 		t.Logf("%v: %.0f MiB", time.Since(began).Round(time.Second), heap[i])
 	}

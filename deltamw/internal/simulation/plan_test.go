@@ -104,8 +104,8 @@ func (p *plan) newWeather(rng *rand.Rand) netsim.Config {
 func (p *plan) newLimits(rng *rand.Rand) deltamw.Limits {
 	// No fault of a match is meant to end the connection.
 	l := deltamw.Limits{Silence: time.Hour}
-	if p.lanes.Unreliable == 0 {
-		// The reliable lane's queue has no bound, and acks can wait in it for minutes.
+	if p.lanes.Unreliable == 0 || p.restarts && p.lanes.Reliable != 0 {
+		// The reliable lane's queue has no bound. Acks, or a new session's first message, can wait in it for minutes.
 		l.Stall = time.Hour
 	}
 	if p.corrupts {

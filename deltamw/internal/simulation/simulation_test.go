@@ -80,6 +80,15 @@ func wantCoverage(t *testing.T, total *deltamw.Stats) {
 	}
 }
 
+// Each of these once closed a healthy connection, behind a backlog or a flood on a slow link.
+func TestSeedsThatLongRunsFound(t *testing.T) {
+	for _, seed := range []uint64{6282, 7336, 7352} {
+		if _, err := run(t, seed, nil); err != nil {
+			t.Errorf("-seed %d: %v", seed, err)
+		}
+	}
+}
+
 func TestASeedRepeats(t *testing.T) {
 	for seed := uint64(1); seed <= 5; seed++ {
 		first, _ := run(t, seed, nil)
