@@ -2,6 +2,7 @@ package bench
 
 import (
 	"fmt"
+	"runtime"
 	"testing"
 
 	"github.com/tickdelta/tickdelta/deltamw/codec"
@@ -40,49 +41,60 @@ func TestClientsOfARoomHaveMemosOfTheirOwn(t *testing.T) {
 	}
 }
 
-// BenchmarkRoom times the sender alone, on the first 400 frames of a crowded
-// match. With -cpu 1,2 it shows how a tick scales over cores.
+// BenchmarkRoom times the sender alone, on the first 400 frames of a crowded match.
 func BenchmarkRoom(b *testing.B) {
 	recording, err := trace.Load(testenv.Data(b, "traces", "tw-ddnet-crowd.trace.zst"))
 	if err != nil {
 		b.Fatal(err)
 	}
 	recording.Frames = recording.Frames[:400]
+	for _, name := range []string{"mask", "vcdiff", "zstd", "fields", "learned"} {
+		for _, clients := range []int{100, 1000} {
+			b.Run(fmt.Sprintf("%s/%d", name, clients), func(b *testing.B) {
+				subject, err := Prepare(name, recording)
+				if err != nil {
+					b.Fatal(err)
+				}
+				rehearsed, err := rehearse(b.Context(), subject, clients)
+				if err != nil {
+					b.Fatal(err)
+				}
+				for b.Loop() {
+					one, two := measureOnCores(b, rehearsed, 1), measureOnCores(b, rehearsed, 2)
+					perClient := two.TickNS / float64(clients)
+					b.ReportMetric(perClient, "cpu-ns/client")
+					b.ReportMetric(perClient/separateEncodeNS(b, recording), "vs-zstd")
+					b.ReportMetric(one.TickWallNS/two.TickWallNS, "two-core-gain")
+					b.ReportMetric(two.EncodesPerTick, "encodes/tick")
+					b.ReportMetric(two.HeapBytesPerClient, "heap-B/client")
+				}
+				b.ReportMetric(0, "ns/op")
+			})
+		}
+	}
+}
+
+// measureOnCores sets the cores itself, because -cpu does not apply to a benchmark's first run.
+func measureOnCores(b *testing.B, rehearsed *script, cores int) RoomResult {
+	b.Helper()
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(cores))
+	result, err := rehearsed.measure(b.Context(), 3)
+	if err != nil {
+		b.Fatal(err)
+	}
+	return result
+}
+
+// separateEncodeNS is measured beside each case, because the machine's speed drifts.
+func separateEncodeNS(b *testing.B, recording *trace.Trace) float64 {
+	b.Helper()
 	yardstick, err := Prepare(Yardstick, recording)
 	if err != nil {
 		b.Fatal(err)
 	}
-	separate, err := Measure(b.Context(), yardstick.Codec, yardstick.States, 3, 3)
+	separate, err := Measure(b.Context(), yardstick.Codec, yardstick.States, 3, 10)
 	if err != nil {
 		b.Fatal(err)
 	}
-	for _, name := range []string{"mask", "vcdiff", "zstd", "fields", "learned"} {
-		for _, clients := range []int{100, 1000} {
-			var rehearsed *script
-			b.Run(fmt.Sprintf("%s/%d", name, clients), func(b *testing.B) {
-				if rehearsed == nil {
-					subject, err := Prepare(name, recording)
-					if err != nil {
-						b.Fatal(err)
-					}
-					if rehearsed, err = rehearse(b.Context(), subject, clients); err != nil {
-						b.Fatal(err)
-					}
-				}
-				var cpu, wall, heap float64
-				for b.Loop() {
-					result, err := rehearsed.measure(b.Context(), 3)
-					if err != nil {
-						b.Fatal(err)
-					}
-					cpu, wall, heap = cpu+result.TickNS, wall+result.TickWallNS, result.HeapBytesPerClient
-				}
-				b.ReportMetric(0, "ns/op")
-				b.ReportMetric(wall/float64(b.N), "wall-ns/tick")
-				b.ReportMetric(cpu/float64(b.N), "cpu-ns/tick")
-				b.ReportMetric(cpu/float64(b.N*clients)/separate.EncodeNS, "vs-zstd")
-				b.ReportMetric(heap, "heap-B/client")
-			})
-		}
-	}
+	return separate.EncodeNS
 }
