@@ -13,6 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/tickdelta/tickdelta/internal/testenv"
 	"github.com/tickdelta/tickdelta/transport"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
@@ -108,9 +109,9 @@ func TestConnCarriesAllThreeContractsBothWaysOverLoss(t *testing.T) {
 
 func TestR17S18PublishingToAVanishedClientNeverWaits(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		const clients, silent = 100, 0
+		const silent = 0
 		var all []*connPair
-		for range clients {
+		for range testenv.Crowd(100) {
 			all = append(all, newConnPair(t, streamLane, lateAcks, Config{Limits: Limits{Silence: time.Minute}}))
 		}
 		gone := netsim.Config{Loss: 1}

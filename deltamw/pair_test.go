@@ -338,7 +338,9 @@ func wantError(tb testing.TB, err, target error, words ...string) {
 // scene is a state that every codec can code as a small delta from any other scene.
 func scene(n int) []byte { return withScenery(fmt.Sprintf("frame=%06d", n)) }
 
-func withScenery(text string) []byte { return append([]byte(text), noise(1, 200)...) }
+var scenery = noise(1, 200)
+
+func withScenery(text string) []byte { return append([]byte(text), scenery...) }
 
 func noise(seed uint64, size int) []byte {
 	rng, b := rand.New(rand.NewPCG(seed, 0)), make([]byte, size)

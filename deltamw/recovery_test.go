@@ -366,6 +366,7 @@ func TestR17S20ASlowLinkGetsFewerAndFresherSnapshots(t *testing.T) {
 }
 
 func TestACrowdedMatchNeedsNoResyncAtTwentyPercentLoss(t *testing.T) {
+	testenv.NothingToRace(t)
 	match, err := trace.Load(testenv.Data(t, "traces", "tw-ddnet-crowd.trace.zst"))
 	mustSucceed(t, err)
 	for seed := range uint64(3) {

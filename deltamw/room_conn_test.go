@@ -13,6 +13,7 @@ import (
 
 	"github.com/tickdelta/tickdelta/deltamw"
 	"github.com/tickdelta/tickdelta/deltamw/codec/vcdiff"
+	"github.com/tickdelta/tickdelta/internal/testenv"
 	"github.com/tickdelta/tickdelta/transport"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
@@ -77,7 +78,7 @@ func vanishFromRoom(t *testing.T, lanes transport.Limits) {
 	config.Limits.Silence = 3 * time.Second
 	var room deltamw.Room
 	var all []*spectator
-	for range 100 {
+	for range testenv.Crowd(100) {
 		s := newSpectator(t, lanes, netsim.Config{Delay: 20 * time.Millisecond}, config, config)
 		defer s.close()
 		if all = append(all, s); room.Join(s.server) != nil {
@@ -110,7 +111,7 @@ func vanishFromRoom(t *testing.T, lanes transport.Limits) {
 			t.Fatalf("tick %d: the vanished client takes %d bytes", tick, held)
 		}
 	}
-	if err := vanished.server.Err(); !errors.Is(err, deltamw.ErrPeerGone) || room.Len() != 99 || vanished.server.Stats().Memory != 0 {
+	if err := vanished.server.Err(); !errors.Is(err, deltamw.ErrPeerGone) || room.Len() != len(others) || vanished.server.Stats().Memory != 0 {
 		t.Errorf("%d members are left; the vanished one has %v and %d bytes", room.Len(), err, vanished.server.Stats().Memory)
 	}
 }

@@ -204,6 +204,7 @@ func (t *table) shuffle(rng *rand.Rand) {
 }
 
 func TestEachEntityOfAViewIsFreshOrAsInTheLastView(t *testing.T) {
+	testenv.NothingToRace(t)
 	for seed := range uint64(10) {
 		rng, game := rand.New(rand.NewPCG(seed, 0)), newTable(150, 100)
 		game.budget.Priority = func(*schema.WorldEntity) float64 { return rng.NormFloat64() * 10 }

@@ -12,10 +12,12 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/codec/fields"
 	"github.com/tickdelta/tickdelta/deltamw/schema"
 	"github.com/tickdelta/tickdelta/internal/crowdtest"
+	"github.com/tickdelta/tickdelta/internal/testenv"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
 
 func TestTheBytesOnTheWireStayNearTheBudget(t *testing.T) {
+	testenv.NothingToRace(t)
 	const limit = 250
 	f := demoFilm(200, 300)
 	for _, c := range f.codecs() {
@@ -45,6 +47,7 @@ func join(t *testing.T, network netsim.Config) (*crowdtest.Crowd, *crowdtest.Cli
 }
 
 func TestS28ThousandsOfEntitiesUnderATightBudgetConvergeAndTrafficFalls(t *testing.T) {
+	testenv.NothingToRace(t)
 	const count, limit = 3000, 150
 	network := crowdtest.Lag(1)
 	network.Loss = 0.05

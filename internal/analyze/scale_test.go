@@ -50,9 +50,7 @@ func peakHeap(t *testing.T, file []byte) (peak int64) {
 }
 
 func TestTenTimesTheCaptureTakesNoMoreMemory(t *testing.T) {
-	if testenv.Race {
-		t.Skip("it has one goroutine, and takes long under the race detector")
-	}
+	testenv.NothingToRace(t)
 	short, long := peakHeap(t, busyServer(4, 2200)), peakHeap(t, busyServer(40, 2200))
 	t.Logf("%d and %d bytes", short, long)
 	if long > short*3/2 {

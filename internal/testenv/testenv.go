@@ -41,3 +41,21 @@ func Missing(tb testing.TB, reason string) {
 	}
 	tb.Skip(reason)
 }
+
+// NothingToRace skips a long test under the race detector, which would make it
+// thirty times slower. It is for tests whose work stays on one goroutine.
+func NothingToRace(tb testing.TB) {
+	tb.Helper()
+	if Race {
+		tb.Skip("its work stays on one goroutine, so it runs without the race detector only")
+	}
+}
+
+// Crowd returns how many clients a test should have: all of them, or a quarter
+// under the race detector, which finds as much in a small crowd.
+func Crowd(clients int) int {
+	if Race {
+		return clients / 4
+	}
+	return clients
+}

@@ -21,9 +21,7 @@ func TestSizesOnRecordedMatches(t *testing.T) {
 		{"q3-duel-dm6", 60.6, 99.4}, {"q3-tdm-dm7", 104.3, 172.3}, {"q3-team-cpm17", 108.0, 190.7},
 		{"tw-ddnet-crowd", 658.9, 763.9}, {"tw-ddnet-group", 57.3, 81.7}, {"tw-ddnet-solo", 18.7, 35.8},
 	}
-	if testenv.Race {
-		t.Skip("it has one goroutine, and would take a minute")
-	}
+	testenv.NothingToRace(t)
 	learned, mask, root := 1.0, 1.0, 1/float64(len(matches))
 	for _, match := range matches {
 		converter, states, err := entitytrace.Convert(must(trace.Load(testenv.Data(t, "traces", match.name+".trace.zst"))))

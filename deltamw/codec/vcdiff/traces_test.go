@@ -15,9 +15,7 @@ import (
 )
 
 func TestNoLargerThanXdelta3OnRecordedMatches(t *testing.T) {
-	if testenv.Race {
-		t.Skip("it has one goroutine, and would be slow")
-	}
+	testenv.NothingToRace(t)
 	text, err := os.ReadFile(testenv.Data(t, "traces", "reference.csv"))
 	if err != nil {
 		t.Fatal(err)
