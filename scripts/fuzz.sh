@@ -11,6 +11,7 @@ for package in $(go list "${@:-./...}"); do
 	targets=$(go test -list '^Fuzz' "$package")
 	for target in $(echo "$targets" | grep '^Fuzz'); do
 		echo "== $package $target" >&2
-		go test "$package" -run '^$' -fuzz "^$target\$" -fuzztime "$time"
+		# By default a minute goes to shrinking each new input, which leaves little for the search.
+		go test "$package" -run '^$' -fuzz "^$target\$" -fuzztime "$time" -fuzzminimizetime 100x
 	done
 done
