@@ -38,7 +38,7 @@ type Config struct {
 
 	// OnEvent, if set, learns the reason for each full snapshot, drop and
 	// resync. It should be quick, may run on several goroutines at once, and
-	// must not call a Room, nor a Conn's Attach, Close or methods that wait.
+	// must not call a Room, nor a Conn's Reattach, Close or methods that wait.
 	OnEvent func(Event)
 
 	// Rand is the source of instance ids. The default is crypto/rand; a seeded

@@ -95,7 +95,7 @@ func (c *Conn) Post(stream StreamID, tick uint32, datagram []byte) error {
 	return c.end.Post(stream, tick, datagram)
 }
 
-// Send is [Endpoint.Send]: a message that must arrive, in order. It never waits, and may return ErrFull.
+// Send is [Endpoint.Send]: a message that must arrive, in order. It never waits, and may return ErrQueueFull.
 func (c *Conn) Send(stream StreamID, message []byte) error {
 	defer c.poke()
 	return c.end.Send(stream, message)
@@ -109,7 +109,7 @@ func (c *Conn) SendContext(ctx context.Context, stream StreamID, message []byte)
 			return false, nil
 		}
 		err := e.submitCopy(stream, Every, 0, message)
-		if errors.Is(err, ErrFull) {
+		if errors.Is(err, ErrQueueFull) {
 			return false, nil
 		}
 		return true, err
@@ -165,11 +165,11 @@ func (c *Conn) Receive(ctx context.Context) (Message, error) {
 	return next.Message, nil
 }
 
-// Attach moves the connection to a new channel after a reconnect, and closes
+// Reattach moves the connection to a new channel after a reconnect, and closes
 // the old one. It must come within Limits.Silence of the last word from the
 // peer. [Endpoint.Reattach] says how streams go on. If it returns an error, the
 // channel is still the caller's.
-func (c *Conn) Attach(channel transport.Channel) error {
+func (c *Conn) Reattach(channel transport.Channel) error {
 	a := attachment{channel: channel, result: make(chan error, 1)}
 	select {
 	case c.attachments <- a:

@@ -147,9 +147,9 @@ func TestConnGoesOnOverANewChannel(t *testing.T) {
 		mustSucceed(t, c.server.Send(events, scene(2)))
 
 		c.newPipes(datagramLane, lateAcks)
-		wantError(t, c.server.Attach(c.serverPipe), transport.ErrNoLane)
+		wantError(t, c.server.Reattach(c.serverPipe), transport.ErrNoLane)
 		c.newPipes(streamLane, lateAcks)
-		mustSucceed(t, c.server.Attach(c.serverPipe), c.client.Attach(c.clientPipe))
+		mustSucceed(t, c.server.Reattach(c.serverPipe), c.client.Reattach(c.clientPipe))
 		c.wantNext(scene(1))
 		c.wantNext(scene(2))
 		wantEqual(t, "fulls", c.server.Stats().Fulls.Total(), 1)
@@ -166,7 +166,7 @@ func TestADetachedConnEndsWithTheSilenceLimit(t *testing.T) {
 		wantBetween(t, "time", time.Since(began), 9*time.Second, 10*time.Second)
 		<-c.client.Done()
 		c.newPipes(bothLanes, lateAcks)
-		wantError(t, c.client.Attach(c.clientPipe), ErrClosed)
+		wantError(t, c.client.Reattach(c.clientPipe), ErrClosed)
 	})
 }
 
@@ -177,7 +177,7 @@ func TestReceiveReportsARestartedPeerBetweenItsMessages(t *testing.T) {
 		time.Sleep(time.Second)
 
 		c.newPipes(bothLanes, lateAcks)
-		mustSucceed(t, c.client.Attach(c.clientPipe), wrapPipe(t, c.serverPipe, Config{}).Send(events, scene(1)))
+		mustSucceed(t, c.client.Reattach(c.clientPipe), wrapPipe(t, c.serverPipe, Config{}).Send(events, scene(1)))
 		time.Sleep(time.Second)
 		c.wantNext(scene(0))
 		c.wantReceiveError(ErrPeerRestarted)
@@ -315,8 +315,8 @@ func TestAttachAndCloseReturnWhileTheGameKeepsPosting(t *testing.T) {
 		<-flowing
 
 		c.newPipes(datagramLane, lateAcks)
-		mustSucceed(t, c.server.Attach(eager{c.serverPipe, post}), c.client.Attach(c.clientPipe))
-		wantBetween(t, "datagrams until Attach returned", posted.Swap(0), 0, endless-1)
+		mustSucceed(t, c.server.Reattach(eager{c.serverPipe, post}), c.client.Reattach(c.clientPipe))
+		wantBetween(t, "datagrams until Reattach returned", posted.Swap(0), 0, endless-1)
 		for posted.Load() < 100 {
 			<-flowing
 		}
@@ -399,7 +399,7 @@ func TestEveryMessagesSurviveChannelsThatFailAndAreReplacedAtAnyTime(t *testing.
 				c.newPipes(bothLanes, network)
 				f := &flaky{Channel: c.serverPipe, err: []error{transport.ErrClosed, transport.ErrTooLarge, io.EOF}[rng.IntN(3)]}
 				f.sendsLeft.Store(rng.Int64N(40))
-				open = errors.Join(c.server.Attach(f), c.client.Attach(c.clientPipe)) == nil
+				open = errors.Join(c.server.Reattach(f), c.client.Reattach(c.clientPipe)) == nil
 			}
 		})
 	}

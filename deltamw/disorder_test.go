@@ -204,7 +204,7 @@ func TestR9EverySurvivesResyncsRefusalsAndReattaching(t *testing.T) {
 	p := newPair(t, Config{}, Config{Install: func(m Message) error {
 		if bytes.Equal(m.Bytes, scene(333)) && refusals < 3 {
 			refusals++
-			return ErrFull
+			return ErrQueueFull
 		}
 		return nil
 	}})
@@ -232,7 +232,7 @@ func TestR9AFullEveryQueueSaysSoAndDropsNothing(t *testing.T) {
 	p.client.busy = true
 	p.send(events, 0, 10)
 	p.run(2 * time.Minute)
-	wantError(t, p.server.Send(events, scene(10)), ErrFull, "QueueBytes")
+	wantError(t, p.server.Send(events, scene(10)), ErrQueueFull, "QueueBytes")
 
 	p.client.busy = false
 	p.settle()
@@ -288,7 +288,7 @@ func TestR10EveryStreamsKeepCallOrderAcrossTheConnection(t *testing.T) {
 func TestR10AStuckEveryStreamHoldsUpNoLatestStream(t *testing.T) {
 	p := newPair(t, Config{}, Config{Install: func(m Message) error {
 		if m.Delivery == Every {
-			return ErrFull
+			return ErrQueueFull
 		}
 		return nil
 	}})

@@ -116,7 +116,7 @@ func (e *Endpoint) Post(stream StreamID, tick uint32, datagram []byte) error {
 }
 
 // Send queues a message on an [Every] stream, which needs a reliable lane. It
-// copies the bytes and never waits: when the queue is full it returns ErrFull.
+// copies the bytes and never waits: when the queue is full it returns ErrQueueFull.
 func (e *Endpoint) Send(stream StreamID, message []byte) error {
 	return e.submit(stream, Every, 0, message)
 }

@@ -7,17 +7,19 @@ import (
 )
 
 // Errors for a call that was refused. Nothing was sent, and the connection goes on.
+// ErrTooLarge, ErrTooManyStreams and ErrMemory also refuse a message from the peer.
 var (
 	// ErrConfig means that a Config makes no sense.
 	ErrConfig = errors.New("invalid configuration")
-	// ErrTooLarge means that a snapshot or message exceeds Limits.Snapshot of either end.
+	// ErrTooLarge means that a snapshot or message exceeds Limits.Snapshot of
+	// either end, or Limits.Incoming of its receiver.
 	ErrTooLarge = errors.New("snapshot too large")
 	// ErrTooManyStreams means that one more stream would exceed Limits.Streams of either end.
 	ErrTooManyStreams = errors.New("too many streams")
 	// ErrMemory means that the connection would exceed Limits.Memory.
 	ErrMemory = errors.New("memory limit reached")
-	// ErrFull means that the messages which the peer has not taken yet fill Limits.QueueBytes.
-	ErrFull = errors.New("send queue full")
+	// ErrQueueFull means that the messages which the peer has not taken yet fill Limits.QueueBytes.
+	ErrQueueFull = errors.New("send queue full")
 	// ErrDelivery means that a stream was opened with another delivery contract.
 	ErrDelivery = errors.New("wrong delivery contract")
 )
@@ -33,7 +35,8 @@ var (
 	ErrFormat = errors.New("other codec or schema")
 	// ErrRefused wraps the error of Config.Install. It does not count against Limits.Errors.
 	ErrRefused = errors.New("install refused")
-	// ErrNotTickdelta means that the peer speaks some other protocol.
+	// ErrNotTickdelta means that the peer speaks some other protocol. It
+	// also ends a connection whose handshake gets no other answer.
 	ErrNotTickdelta = errors.New("the peer is not tickdelta")
 )
 
@@ -42,7 +45,7 @@ var (
 	// ErrPeerRestarted means that the peer lost its state while Every streams
 	// were in use, so that messages may be missing. [Endpoint.Reset] reopens a stream.
 	ErrPeerRestarted = errors.New("the peer lost its state")
-	// ErrDetached means that a Conn's channel has ended. [Conn.Attach] supplies another.
+	// ErrDetached means that a Conn's channel has ended. [Conn.Reattach] supplies another.
 	ErrDetached = errors.New("the channel ended")
 )
 

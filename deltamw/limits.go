@@ -11,7 +11,7 @@ import (
 )
 
 // Limits bounds what one connection holds and how long it waits. A zero field
-// takes its default. A sender also keeps to the Snapshot, Streams,
+// takes its default. A sender also keeps to the Snapshot, Incoming, Streams,
 // PendingRecords, QueueBytes and Memory of its peer.
 type Limits struct {
 	// Snapshot is the largest snapshot or message. The default is 1 MiB.

@@ -51,7 +51,7 @@ func (e *Endpoint) admit(stream StreamID, delivery Delivery, size int) error {
 	err := e.withinLimits(stream, index, size)
 	if err == nil && delivery == Every && !fitsQueue(e.outbox.cost, size, e.limits.QueueBytes) {
 		err = fmt.Errorf("stream %d: %d bytes wait for the peer, Limits.QueueBytes is %d: %w",
-			stream, e.outbox.cost, e.limits.QueueBytes, ErrFull)
+			stream, e.outbox.cost, e.limits.QueueBytes, ErrQueueFull)
 	}
 	if err != nil {
 		e.stats.Rejected++
@@ -102,7 +102,7 @@ func (e *Endpoint) accept(stream StreamID, delivery Delivery, sub submission) er
 			stream, len(sub.state.B), e.limits.Memory, ErrMemory)
 		if delivery == Every && e.outbox.queue.Len() > 0 {
 			// Room comes as the queue drains, so callers may wait as for a full one.
-			err = fmt.Errorf("%w: %w", ErrFull, err)
+			err = fmt.Errorf("%w: %w", ErrQueueFull, err)
 		}
 		return err
 	}

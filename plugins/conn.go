@@ -16,6 +16,7 @@ import (
 //
 // A [deltamw.Room] may serve only those other streams. It would go past the
 // plugin, and a peer that has the same plugin drops what does. Use a [Room].
+// Progress and Codec, too, are for the other streams: [Link.Stats] has the plugin's.
 type Conn struct {
 	*deltamw.Conn
 	link *Link

@@ -36,9 +36,9 @@ type Config struct {
 	// two ends' holds. The default is 1392.
 	MTU int
 
-	// Timeout ends a connection, or a handshake, that has had no
+	// IdleTimeout ends a connection, or a handshake, that has had no
 	// acknowledgement for so long. The default is 10 s.
-	Timeout time.Duration
+	IdleTimeout time.Duration
 
 	// MaxPeers is the most connections of a listener. Unfinished handshakes do
 	// not count. The default is 1024.
@@ -83,8 +83,8 @@ func (c Config) resolve(defaultChannels int) (machine.Config, error) {
 	setting("MaxPeersPerHost", &c.MaxPeersPerHost, 256, 1, 1<<16)
 	setting("MaxPacket", &c.MaxPacket, 1<<20, 1, largestPacket)
 	setting("MaxWaiting", &c.MaxWaiting, 1<<20, 1, 256<<20)
-	if c.Timeout = cmp.Or(c.Timeout, 10*time.Second); c.Timeout < 0 || c.Timeout > 24*time.Hour {
-		errs = append(errs, fmt.Errorf("enet: Config.Timeout is %v, outside 0 to 24h", c.Timeout))
+	if c.IdleTimeout = cmp.Or(c.IdleTimeout, 10*time.Second); c.IdleTimeout < 0 || c.IdleTimeout > 24*time.Hour {
+		errs = append(errs, fmt.Errorf("enet: Config.IdleTimeout is %v, outside 0 to 24h", c.IdleTimeout))
 	}
 	return machine.Config(c), errors.Join(errs...)
 }

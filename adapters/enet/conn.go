@@ -7,11 +7,15 @@ import (
 	"net"
 
 	"github.com/tickdelta/tickdelta/adapters/enet/internal/machine"
-	"github.com/tickdelta/tickdelta/adapters/enet/wire"
+	"github.com/tickdelta/tickdelta/internal/enet/wire"
 	"github.com/tickdelta/tickdelta/transport"
 )
 
-// Packet is one ENet packet, with its channel and its delivery. It may be empty.
+// Packet is one ENet packet. Its fields are:
+//
+//	Channel  uint8
+//	Delivery Delivery
+//	Data     []byte // may be empty
 type Packet = wire.Packet
 
 // Delivery is the guarantee of a packet.
@@ -24,8 +28,10 @@ const (
 	Unsequenced = wire.Unsequenced // ENET_PACKET_FLAG_UNSEQUENCED
 )
 
-// Conn is a connection to one ENet peer. Every method may be called from any
-// goroutine, but only one at a time may be in Receive or ReceivePacket.
+// Conn is a connection to one ENet peer, and a [transport.Channel]. It is not
+// named Channel, since ENet has channels of its own inside a connection.
+// Every method may be called from any goroutine, but only one at a time may be
+// in Receive or ReceivePacket.
 type Conn struct {
 	socket *socket
 	onEnd  func(*Conn)

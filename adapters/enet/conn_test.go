@@ -18,7 +18,7 @@ import (
 )
 
 func TestContract(t *testing.T) {
-	cfg := enet.Config{Timeout: patience}
+	cfg := enet.Config{IdleTimeout: patience}
 	transporttest.Run(t, transporttest.Adapter{
 		Listen: func(t *testing.T) transport.Listener { return listen(t, cfg) },
 		Dial: func(t *testing.T, address string) transport.Channel {
@@ -31,7 +31,7 @@ func TestContract(t *testing.T) {
 }
 
 func TestS19ClosedAndAbandonedClientsAreReportedGoneAndFreed(t *testing.T) {
-	cfg := enet.Config{Timeout: 3 * time.Second}
+	cfg := enet.Config{IdleTimeout: 3 * time.Second}
 	l := listen(t, cfg)
 	before := goleak.IgnoreCurrent()
 
@@ -126,19 +126,19 @@ func TestDialGivesUpOnASilentServer(t *testing.T) {
 	silent, err := net.ListenPacket("udp", "127.0.0.1:0")
 	must(t, err)
 	defer silent.Close()
-	if _, err := enet.Dial(t.Context(), silent.LocalAddr().String(), enet.Config{Timeout: 50 * time.Millisecond}); !errors.Is(err, enet.ErrTimeout) {
+	if _, err := enet.Dial(t.Context(), silent.LocalAddr().String(), enet.Config{IdleTimeout: 50 * time.Millisecond}); !errors.Is(err, enet.ErrTimeout) {
 		t.Errorf("got %v, want a timeout", err)
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	if _, err := enet.Dial(ctx, silent.LocalAddr().String(), enet.Config{Timeout: patience}); !errors.Is(err, context.DeadlineExceeded) {
+	if _, err := enet.Dial(ctx, silent.LocalAddr().String(), enet.Config{IdleTimeout: patience}); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("got %v, want the context's error", err)
 	}
 }
 
 func TestABadConfigIsRefusedByName(t *testing.T) {
 	for name, cfg := range map[string]enet.Config{
-		"Channels": {Channels: 256}, "MTU": {MTU: 575}, "Timeout": {Timeout: -1}, "MaxPeers": {MaxPeers: -1},
+		"Channels": {Channels: 256}, "MTU": {MTU: 575}, "IdleTimeout": {IdleTimeout: -1}, "MaxPeers": {MaxPeers: -1},
 		"MaxPeersPerHost": {MaxPeersPerHost: -1}, "MaxPacket": {MaxPacket: 8<<20 + 1}, "MaxWaiting": {MaxWaiting: -1},
 	} {
 		if _, err := enet.Listen("127.0.0.1:0", cfg); err == nil || !strings.Contains(err.Error(), "Config."+name+" ") {

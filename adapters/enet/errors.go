@@ -4,12 +4,12 @@ import (
 	"fmt"
 
 	"github.com/tickdelta/tickdelta/adapters/enet/internal/machine"
-	"github.com/tickdelta/tickdelta/adapters/enet/wire"
+	"github.com/tickdelta/tickdelta/internal/enet/wire"
 )
 
 // Why a connection failed. Match them with [errors.Is].
 var (
-	// ErrTimeout means that the peer acknowledged nothing for Config.Timeout.
+	// ErrTimeout means that the peer acknowledged nothing for Config.IdleTimeout.
 	ErrTimeout = machine.ErrTimeout
 	// ErrChecksum means that Config.Checksum differs from the peer's setting.
 	ErrChecksum = machine.ErrChecksum

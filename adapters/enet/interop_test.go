@@ -253,7 +253,7 @@ func TestLibenetWithOtherSettingsIsNamed(t *testing.T) {
 		{"plain", true, enet.ErrChecksum, "off there and on here"},
 		{"compress", false, enet.ErrCompressed, "compresses"},
 	} {
-		cfg := enet.Config{Checksum: c.checksum, Timeout: patience}
+		cfg := enet.Config{Checksum: c.checksum, IdleTimeout: patience}
 		check := func(t *testing.T, err error) {
 			if !errors.Is(err, c.want) || !strings.Contains(err.Error(), c.text) {
 				t.Errorf("got %v, want %q", err, c.text)

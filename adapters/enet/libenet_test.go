@@ -92,7 +92,7 @@ var libenetRoles = []string{"server", "client"}
 
 func meet(t *testing.T, program, libenetRole string, cfg enet.Config, network netsim.Config, options ...string) meeting {
 	t.Helper()
-	cfg.Timeout, cfg.Channels, cfg.ConnectData = patience, 9, 77
+	cfg.IdleTimeout, cfg.Channels, cfg.ConnectData = patience, 9, 77
 	if cfg.Checksum {
 		options = append(options, "checksum")
 	}

@@ -111,7 +111,7 @@ func (l *Listener) Close() error {
 }
 
 // Dial connects to an ENet server. It gives up when ctx ends, or after
-// Config.Timeout. The context has no effect on the connection afterwards.
+// Config.IdleTimeout. The context has no effect on the connection afterwards.
 func Dial(ctx context.Context, address string, cfg Config) (*Conn, error) {
 	resolved, err := cfg.resolve(2)
 	if err != nil {

@@ -12,12 +12,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tickdelta/tickdelta/adapters/enet/wire"
 	"github.com/tickdelta/tickdelta/internal/analyze"
 	"github.com/tickdelta/tickdelta/internal/analyze/report"
 	"github.com/tickdelta/tickdelta/internal/capture"
 	"github.com/tickdelta/tickdelta/internal/capture/capturetest"
 	"github.com/tickdelta/tickdelta/internal/demoworld"
+	"github.com/tickdelta/tickdelta/internal/enet/wire"
 )
 
 const (

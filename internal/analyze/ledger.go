@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tickdelta/tickdelta/adapters/enet/wire"
 	"github.com/tickdelta/tickdelta/internal/analyze/model"
 	"github.com/tickdelta/tickdelta/internal/bridge/tunnel"
 	"github.com/tickdelta/tickdelta/internal/capture"
+	"github.com/tickdelta/tickdelta/internal/enet/wire"
 )
 
 // maxPoints bounds a Series. A longer capture gets longer steps.

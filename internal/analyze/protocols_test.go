@@ -11,9 +11,9 @@ import (
 
 	kcpgo "github.com/xtaci/kcp-go/v5"
 
-	"github.com/tickdelta/tickdelta/adapters/enet/wire"
 	"github.com/tickdelta/tickdelta/internal/analyze"
 	"github.com/tickdelta/tickdelta/internal/capture"
+	"github.com/tickdelta/tickdelta/internal/enet/wire"
 	"github.com/tickdelta/tickdelta/internal/trace"
 )
 

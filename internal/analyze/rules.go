@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tickdelta/tickdelta/adapters/enet/wire"
 	"github.com/tickdelta/tickdelta/internal/analyze/model"
 	"github.com/tickdelta/tickdelta/internal/bridge/tunnel"
+	"github.com/tickdelta/tickdelta/internal/enet/wire"
 )
 
 // What a kind must be like to pass for complete state.

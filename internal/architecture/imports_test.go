@@ -55,6 +55,7 @@ var directions = []struct {
 	to   []string
 }{
 	{"transport/...", []string{"transport"}},
+	{"adapters/enet/...", []string{"adapters/...", "transport/...", "internal/enet/wire"}},
 	{"adapters/...", []string{"adapters/...", "transport/..."}},
 	{"deltamw/internal/rangecoder", nil},
 	{"deltamw/internal/layout", nil},
@@ -70,6 +71,7 @@ var directions = []struct {
 	{"plugins/plugintest", []string{"plugins", "deltamw/...", "internal/trace"}},
 	{"plugins/...", []string{"plugins/...", "deltamw/...", "transport"}},
 	{"examples/...", []string{"transport/...", "adapters/...", "deltamw/...", "plugins/...", "internal/demoworld"}},
+	{"internal/enet/wire", nil},
 	{"internal/trace", nil},
 	{"internal/testenv", nil},
 	{"internal/...", []string{"transport/...", "adapters/...", "deltamw/...", "plugins/...", "internal/..."}},

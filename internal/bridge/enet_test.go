@@ -128,7 +128,7 @@ func TestAGameThatPausesStillGetsItsLastPacket(t *testing.T) {
 	p := startPair(t, "enet://"+listener.Addr().String(), pairOptions{})
 	pause := must(netsim.NewUDPRelay(p.addr(), netsim.Config{}))
 	defer pause.Close()
-	clientEnd := must(enet.Dial(deadline(t), pause.Addr().String(), enet.Config{Timeout: patience}))
+	clientEnd := must(enet.Dial(deadline(t), pause.Addr().String(), enet.Config{IdleTimeout: patience}))
 	defer clientEnd.DisconnectNow(0)
 	serverEnd := must(listener.AcceptConn(deadline(t)))
 	_ = pause.Configure(netsim.Config{Loss: 1}, netsim.Config{Loss: 1})

@@ -65,7 +65,7 @@ func TestALinkedClientPlaysAndReattaches(t *testing.T) {
 	wantMessage(ctx, t, conn, deltamw.Arrival, "input")
 
 	channel, _ = greet(t, s.Addr(), `{"bridge":1,"resume":"`+w.Secret+`"}`)
-	if err := conn.Attach(channel); err != nil {
+	if err := conn.Reattach(channel); err != nil {
 		t.Fatal(err)
 	}
 	s.log.await(t, "re-attached")

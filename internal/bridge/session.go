@@ -113,7 +113,7 @@ func (n *node) newSession(gameConn game.Conn, channel transport.Channel, t terms
 
 // attach moves the session to a new channel, which it closes if it cannot.
 func (s *session) attach(channel transport.Channel) error {
-	if err := s.conn.Attach(channel); err != nil {
+	if err := s.conn.Reattach(channel); err != nil {
 		_ = channel.Close()
 		return err
 	}

@@ -55,9 +55,9 @@ var services = map[string]service{
 		},
 	},
 	"enet": {
-		func() (transport.Listener, error) { return enet.Listen(loopback, enet.Config{Timeout: patience}) },
+		func() (transport.Listener, error) { return enet.Listen(loopback, enet.Config{IdleTimeout: patience}) },
 		func(ctx context.Context, address string) (transport.Channel, error) {
-			return enet.Dial(ctx, address, enet.Config{Timeout: patience})
+			return enet.Dial(ctx, address, enet.Config{IdleTimeout: patience})
 		},
 	},
 	"quic": {

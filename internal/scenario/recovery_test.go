@@ -36,7 +36,7 @@ func sendChangeLists(t testing.TB, tick time.Duration) deltamw.Stats {
 			case len(lists) / 2:
 				err = errors.Join(err, first.relay.Configure(dead, dead))
 			case len(lists)/2 + 20:
-				err = errors.Join(err, server.Attach(second.server), client.Attach(second.client))
+				err = errors.Join(err, server.Reattach(second.server), client.Reattach(second.client))
 			}
 			if err != nil {
 				t.Error(err)

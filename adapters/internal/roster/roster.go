@@ -49,24 +49,16 @@ func New(total, perHost int) *Roster {
 	}
 }
 
-// host treats an IPv6 /64 as one host, since that is what one customer gets.
-func host(ip netip.Addr) netip.Addr {
-	if ip = ip.Unmap(); ip.Is6() {
-		return netip.PrefixFrom(ip, 64).Masked().Addr()
-	}
-	return ip
-}
-
 // Reserve takes a place for a peer at ip, or counts a refusal.
 func (r *Roster) Reserve(ip netip.Addr) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.closed || r.reserved >= r.total || r.hosts[host(ip)] >= r.perHost {
+	if r.closed || r.reserved >= r.total || r.hosts[Host(ip)] >= r.perHost {
 		r.refused++
 		return false
 	}
 	r.reserved++
-	r.hosts[host(ip)]++
+	r.hosts[Host(ip)]++
 	return true
 }
 
@@ -75,8 +67,8 @@ func (r *Roster) Release(ip netip.Addr) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.reserved--
-	if r.hosts[host(ip)]--; r.hosts[host(ip)] == 0 {
-		delete(r.hosts, host(ip))
+	if r.hosts[Host(ip)]--; r.hosts[Host(ip)] == 0 {
+		delete(r.hosts, Host(ip))
 	}
 }
 

@@ -1,7 +1,7 @@
 // Package learned is tickdelta's default codec. It needs no schema and no
 // training: it follows the baseline through shifts and reorderings, remembers
 // which bytes have been changing and how, and range-codes only the surprises.
-// What it has learned travels with each baseline as its [codec.Memo].
+// What it has learned is stored beside each baseline as its [codec.Memo].
 //
 // docs/codecs/learned.md explains it and specifies the format.
 package learned

@@ -153,7 +153,7 @@ func (s *side) handOver(st *stream) *entry {
 	case errors.Is(err, deltamw.ErrPeerRestarted) && s.plan.restarts:
 		s.end.Reset(st.id)
 		return nil
-	case errors.Is(err, deltamw.ErrFull), errors.Is(err, deltamw.ErrMemory) && s.plan.limits[s.index].Memory != 0:
+	case errors.Is(err, deltamw.ErrQueueFull), errors.Is(err, deltamw.ErrMemory) && s.plan.limits[s.index].Memory != 0:
 		return nil
 	}
 	check(err)

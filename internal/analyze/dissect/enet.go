@@ -3,8 +3,8 @@ package dissect
 import (
 	"slices"
 
-	"github.com/tickdelta/tickdelta/adapters/enet/wire"
 	"github.com/tickdelta/tickdelta/internal/capture"
+	"github.com/tickdelta/tickdelta/internal/enet/wire"
 )
 
 // maxTabs outlasts the repeats of a fragment: it is two seconds of fragmented packets at 60 Hz.

@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"encoding/binary"
 
-	"github.com/tickdelta/tickdelta/adapters/enet/wire"
 	"github.com/tickdelta/tickdelta/internal/bridge/tunnel"
 	"github.com/tickdelta/tickdelta/internal/capture"
+	"github.com/tickdelta/tickdelta/internal/enet/wire"
 )
 
 // clue is something that a packet can be seen to be.

@@ -107,7 +107,7 @@ func (p *Pair) Send(at time.Duration, direction Direction, kind int, m tunnel.Me
 	e := &p.ends[direction]
 	packed := e.packer.Pack(m)
 	err := tunnel.Submit(e, packed)
-	for errors.Is(err, deltamw.ErrFull) {
+	for errors.Is(err, deltamw.ErrQueueFull) {
 		// The bridge makes the game wait.
 		if err = p.runUntil(p.now + max(p.delay, time.Millisecond)); err == nil {
 			err = tunnel.Submit(e, packed)

@@ -25,7 +25,7 @@ type enetConn struct {
 }
 
 func enetConfig(cfg Config) enet.Config {
-	return enet.Config{Checksum: cfg.ENetChecksum, MaxPacket: cfg.MaxMessage, Timeout: enetTimeout}
+	return enet.Config{Checksum: cfg.ENetChecksum, MaxPacket: cfg.MaxMessage, IdleTimeout: enetTimeout}
 }
 
 func dialENet(ctx context.Context, cfg Config, opening Opening) (Conn, error) {

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/tickdelta/tickdelta/adapters/enet/wire"
 	"github.com/tickdelta/tickdelta/deltamw"
 	"github.com/tickdelta/tickdelta/internal/bridge/tunnel"
+	"github.com/tickdelta/tickdelta/internal/enet/wire"
 )
 
 // One direction of a bridge pair, on virtual time.

@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/tickdelta/tickdelta/adapters/enet/wire"
 	"github.com/tickdelta/tickdelta/deltamw"
+	"github.com/tickdelta/tickdelta/internal/enet/wire"
 )
 
 // ErrMalformed means that a message from the other end breaks the tunnel's protocol.

@@ -3,8 +3,8 @@ package tunnel
 import (
 	"slices"
 
-	"github.com/tickdelta/tickdelta/adapters/enet/wire"
 	"github.com/tickdelta/tickdelta/deltamw"
+	"github.com/tickdelta/tickdelta/internal/enet/wire"
 )
 
 // Packer is the sending end of one direction. It is for one goroutine at a time.

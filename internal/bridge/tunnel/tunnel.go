@@ -10,8 +10,8 @@ package tunnel
 import (
 	"fmt"
 
-	"github.com/tickdelta/tickdelta/adapters/enet/wire"
 	"github.com/tickdelta/tickdelta/deltamw"
+	"github.com/tickdelta/tickdelta/internal/enet/wire"
 )
 
 // Game is the protocol that a game speaks, named as in its address.
@@ -100,7 +100,7 @@ type Outlet interface {
 	Send(stream deltamw.StreamID, message []byte) error
 }
 
-// Submit hands a packed message to an outlet. After [deltamw.ErrFull] the same
+// Submit hands a packed message to an outlet. After [deltamw.ErrQueueFull] the same
 // message must be submitted again before the next is packed.
 func Submit(out Outlet, m deltamw.Message) error {
 	switch m.Delivery {

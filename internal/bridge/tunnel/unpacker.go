@@ -6,8 +6,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/tickdelta/tickdelta/adapters/enet/wire"
 	"github.com/tickdelta/tickdelta/deltamw"
+	"github.com/tickdelta/tickdelta/internal/enet/wire"
 )
 
 const (

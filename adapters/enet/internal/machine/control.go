@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tickdelta/tickdelta/adapters/enet/wire"
+	"github.com/tickdelta/tickdelta/internal/enet/wire"
 )
 
 // control holds the commands about the connection itself. They pass by the
@@ -53,7 +53,7 @@ func (p *Peer) limitChanged(c *wire.Command) {
 func (p *Peer) flushControl(out *packer, now time.Duration) time.Duration {
 	c := &p.control
 	if len(c.queue) == 0 {
-		if due := p.heardAt + min(pingInterval, p.host.cfg.Timeout/4); now < due {
+		if due := p.heardAt + min(pingInterval, p.host.cfg.IdleTimeout/4); now < due {
 			return due
 		}
 		p.sendControl(wire.Command{Kind: wire.Ping})

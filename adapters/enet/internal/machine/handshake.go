@@ -7,7 +7,8 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/tickdelta/tickdelta/adapters/enet/wire"
+	"github.com/tickdelta/tickdelta/adapters/internal/roster"
+	"github.com/tickdelta/tickdelta/internal/enet/wire"
 )
 
 // libenet's default throttle, but for a deceleration of zero: it never closes.
@@ -109,13 +110,8 @@ func nextSession(last, random uint8) uint8 {
 	return (last + 1) & 3
 }
 
-// hostOf returns what one machine can send from: an IPv4 address, or an IPv6 /64.
-func hostOf(addr netip.AddrPort) netip.Prefix {
-	return netip.PrefixFrom(addr.Addr(), min(addr.Addr().BitLen(), 64)).Masked()
-}
-
 func (h *Host) full(from netip.AddrPort) bool {
-	return max(len(h.peers), len(h.accepted)) >= h.cfg.MaxPeers || h.perHost[hostOf(from)] >= h.cfg.MaxPeersPerHost
+	return max(len(h.peers), len(h.accepted)) >= h.cfg.MaxPeers || h.perHost[roster.Host(from.Addr())] >= h.cfg.MaxPeersPerHost
 }
 
 func (h *Host) beginHandshake(from netip.AddrPort, c *wire.Command, now time.Duration, emit Emit) {
@@ -153,7 +149,7 @@ func (h *Host) beginHandshake(from netip.AddrPort, c *wire.Command, now time.Dur
 	h.halfOpen[at] = half
 	h.knocking[from]++
 	h.arrivals.push(half)
-	h.wakeAt = min(h.wakeAt, now+h.cfg.Timeout)
+	h.wakeAt = min(h.wakeAt, now+h.cfg.IdleTimeout)
 	h.verify(half, now, emit)
 }
 
@@ -248,7 +244,7 @@ func (h *Host) forget(half *halfOpen) {
 // expireHandshakes returns when the next one is due.
 func (h *Host) expireHandshakes(now time.Duration) time.Duration {
 	for h.arrivals.len() > 0 {
-		if due := h.arrivals.items()[0].born + h.cfg.Timeout; due > now {
+		if due := h.arrivals.items()[0].born + h.cfg.IdleTimeout; due > now {
 			return due
 		}
 		h.forgetOldest()

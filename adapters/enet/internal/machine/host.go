@@ -12,7 +12,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tickdelta/tickdelta/adapters/enet/wire"
+	"github.com/tickdelta/tickdelta/internal/enet/wire"
 )
 
 // Emit sends a datagram. It must not keep it, nor call the host.
@@ -32,7 +32,7 @@ type Host struct {
 	listening bool
 
 	peers    map[route]*Peer
-	perHost  map[netip.Prefix]int
+	perHost  map[netip.Addr]int
 	all      []*Peer // the same, in an order that repeats from run to run
 	dirty    []*Peer // those with something to flush
 	wakeAt   time.Duration
@@ -52,7 +52,7 @@ type Host struct {
 func NewHost(cfg Config, secret [32]byte) *Host {
 	return &Host{
 		cfg: cfg, secret: secret, listening: true, wakeAt: never,
-		peers: map[route]*Peer{}, perHost: map[netip.Prefix]int{},
+		peers: map[route]*Peer{}, perHost: map[netip.Addr]int{},
 		halfOpen: map[route]*halfOpen{}, knocking: map[netip.AddrPort]int{},
 	}
 }

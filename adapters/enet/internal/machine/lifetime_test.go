@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tickdelta/tickdelta/adapters/enet/wire"
+	"github.com/tickdelta/tickdelta/internal/enet/wire"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
 
@@ -62,7 +62,7 @@ func TestHalfOpenConnectionsTakeNoSlotAndExpire(t *testing.T) {
 	if s := p.server.host.Stats(); s.HalfOpen > maxHalfOpen || s.Evicted == 0 || s.Peers != 1 || p.client.Stats().Retransmitted > 0 {
 		t.Errorf("after %d strangers: %+v", strangers, s)
 	}
-	p.run(cfg.Timeout + time.Second)
+	p.run(cfg.IdleTimeout + time.Second)
 	if s := p.server.host.Stats(); s.HalfOpen != 0 || s.Peers != 1 {
 		t.Errorf("after the timeout: %+v", s)
 	}
@@ -196,7 +196,7 @@ func TestS19AnIdlePeerStaysAndASilentOneIsGoneWithinTheTimeout(t *testing.T) {
 	p.server.lose = func(*wire.Datagram) bool { return true }
 	p.offer(&p.server, wire.Packet{Data: make([]byte, 100_000)})
 	took := p.until("both have given up", func() bool { return p.client.Ended() && p.server.Ended() })
-	if took > cfg.Timeout+200*ms || !errors.Is(p.client.Err(), ErrTimeout) {
+	if took > cfg.IdleTimeout+200*ms || !errors.Is(p.client.Err(), ErrTimeout) {
 		t.Errorf("%v after %v", p.client.Err(), took)
 	}
 	if h := p.server.host; len(h.peers)+len(h.all) > 0 || !p.server.sender.empty() {

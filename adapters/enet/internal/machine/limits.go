@@ -78,7 +78,7 @@ type Config struct {
 	ConnectData      uint32
 	Checksum         bool
 	MTU              int
-	Timeout          time.Duration
+	IdleTimeout      time.Duration
 	MaxPeers         int
 	MaxPeersPerHost  int
 	MaxPacket        int

@@ -3,7 +3,7 @@ package machine
 import (
 	"net/netip"
 
-	"github.com/tickdelta/tickdelta/adapters/enet/wire"
+	"github.com/tickdelta/tickdelta/internal/enet/wire"
 )
 
 // link is what it takes to address a datagram to a peer.

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tickdelta/tickdelta/adapters/enet/wire"
+	"github.com/tickdelta/tickdelta/internal/enet/wire"
 	"github.com/tickdelta/tickdelta/transport"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
@@ -26,7 +26,7 @@ func badLink(seed uint64) netsim.Config {
 }
 
 func defaults() Config {
-	return Config{Channels: 4, MTU: 1392, Timeout: 10 * time.Second, MaxPeers: 4, MaxPeersPerHost: 4, MaxPacket: 1 << 20, MaxWaiting: 1 << 20}
+	return Config{Channels: 4, MTU: 1392, IdleTimeout: 10 * time.Second, MaxPeers: 4, MaxPeersPerHost: 4, MaxPacket: 1 << 20, MaxWaiting: 1 << 20}
 }
 
 func discard(netip.AddrPort, []byte) {}

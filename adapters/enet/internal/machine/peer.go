@@ -5,7 +5,8 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/tickdelta/tickdelta/adapters/enet/wire"
+	"github.com/tickdelta/tickdelta/adapters/internal/roster"
+	"github.com/tickdelta/tickdelta/internal/enet/wire"
 )
 
 type state uint8
@@ -62,7 +63,7 @@ func (a ack) command() wire.Command {
 func (h *Host) addPeer(at route, l link, now time.Duration) *Peer {
 	p := &Peer{host: h, route: at, link: l, heardAt: now}
 	h.peers[at] = p
-	h.perHost[hostOf(at.addr)]++
+	h.perHost[roster.Host(at.addr.Addr())]++
 	h.all = append(h.all, p)
 	p.touch()
 	return p
@@ -186,7 +187,7 @@ func (p *Peer) queueAck(a ack) {
 
 // flush emits what is due, and returns when the next thing will be.
 func (p *Peer) flush(out *packer, now time.Duration) time.Duration {
-	timeout := p.host.cfg.Timeout
+	timeout := p.host.cfg.IdleTimeout
 	if p.state != ended && now-p.heardAt >= timeout {
 		p.abort(fmt.Errorf("%w for %v", ErrTimeout, timeout), 0)
 	}
@@ -261,7 +262,7 @@ func (p *Peer) end(cause error) {
 	p.sender, p.control = sender{}, control{}
 	p.dropUnfinished()
 	delete(p.host.peers, p.route)
-	from := hostOf(p.route.addr)
+	from := roster.Host(p.route.addr.Addr())
 	if p.host.perHost[from]--; p.host.perHost[from] == 0 {
 		delete(p.host.perHost, from)
 	}

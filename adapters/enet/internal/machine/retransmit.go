@@ -3,7 +3,7 @@ package machine
 import (
 	"time"
 
-	"github.com/tickdelta/tickdelta/adapters/enet/wire"
+	"github.com/tickdelta/tickdelta/internal/enet/wire"
 )
 
 // window limits the reliable bytes in flight. It is the agreed size, as in

@@ -45,7 +45,7 @@ func (p *Peer) measure(t transmission, echoed uint16, now time.Duration) bool {
 		p.rtt.sample(now - t.sentAt)
 		return true
 	}
-	if d := time.Duration(stamp(now)-echoed) * time.Millisecond; d < p.host.cfg.Timeout {
+	if d := time.Duration(stamp(now)-echoed) * time.Millisecond; d < p.host.cfg.IdleTimeout {
 		p.rtt.sample(d)
 	}
 	return false

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tickdelta/tickdelta/adapters/enet/wire"
+	"github.com/tickdelta/tickdelta/internal/enet/wire"
 )
 
 var (

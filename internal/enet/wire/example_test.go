@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"log"
 
-	"github.com/tickdelta/tickdelta/adapters/enet/wire"
+	"github.com/tickdelta/tickdelta/internal/enet/wire"
 )
 
 // Watching one direction of a connection.
