@@ -34,6 +34,16 @@ licenses() {
 	done
 }
 
+# manual copies the docs. Links to what an archive lacks go to the repository.
+manual() {
+	repository=https://$(go list -m)/blob/$version
+	cp -R LICENSE docs "$1"
+	sed -E "s#\]\((examples|CONTRIBUTING)#]($repository/\1#g" README.md >"$1/README.md"
+	for page in docs/*.md; do
+		sed "s#](\.\./#]($repository/#g" "$page" >"$1/$page"
+	done
+}
+
 for target; do
 	export CGO_ENABLED=0 GOOS="${target%/*}" GOARCH="${target#*/}"
 	name=tickdelta-$version-$GOOS-$GOARCH
@@ -42,7 +52,7 @@ for target; do
 	for program in $programs; do
 		go build -trimpath -ldflags "$flags" -o "$work/$name/${program#cmd/}$(go env GOEXE)" "./$program"
 	done
-	cp -R README.md LICENSE docs "$work/$name"
+	manual "$work/$name"
 	licenses >"$work/$name/THIRD_PARTY_LICENSES"
 	if [ "$GOOS" = windows ]; then
 		rm -f "$out/$name.zip"
