@@ -291,7 +291,7 @@ func (e eager) Send(lane transport.Lane, packet []byte) error {
 	return nil
 }
 
-func TestAttachAndCloseReturnWhileTheGameKeepsPosting(t *testing.T) {
+func TestReattachAndCloseReturnWhileTheGameKeepsPosting(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const endless = 50_000
 		var server atomic.Pointer[Conn]

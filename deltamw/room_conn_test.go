@@ -167,28 +167,36 @@ func TestMembersJoinAndLeaveWhileARoomPublishes(t *testing.T) {
 }
 
 // This runs on real time, as virtual time stands still while anyone waits for a lock.
-func TestAMemberThatIsBusyIsServedLast(t *testing.T) {
-	entered, release := make(chan struct{}), make(chan struct{})
+func TestAMemberThatIsBusyDelaysNoOther(t *testing.T) {
 	config := deltamw.Config{Limits: deltamw.Limits{Silence: time.Hour}}
-	dawdles := config
-	dawdles.Install = func(deltamw.Message) error {
-		close(entered)
-		<-release
-		return nil
+	var room deltamw.Room
+	joinBusy := func() (*spectator, chan struct{}) {
+		entered, release := make(chan struct{}), make(chan struct{})
+		dawdles := config
+		dawdles.Install = func(deltamw.Message) error {
+			close(entered)
+			<-release
+			return nil
+		}
+		s := newSpectator(t, datagramLanes, netsim.Config{}, dawdles, config)
+		t.Cleanup(s.close)
+		if err := errors.Join(room.Join(s.server), s.client.Send(1, []byte("hello"))); err != nil {
+			t.Fatal(err)
+		}
+		<-entered
+		return s, release
 	}
-	busy := newSpectator(t, datagramLanes, netsim.Config{}, dawdles, config)
-	defer busy.close()
+	long, releaseLong := joinBusy()
+	brief, releaseBrief := joinBusy()
 	idle := newSpectator(t, datagramLanes, netsim.Config{}, config, config)
 	defer idle.close()
-	var room deltamw.Room
-	if err := errors.Join(room.Join(busy.server), room.Join(idle.server), busy.client.Send(1, []byte("hello"))); err != nil {
-		t.Fatal(err)
+	if err := room.Join(idle.server); err != nil {
+		t.Error(err)
 	}
-	<-entered
 	published := make(chan error, 1)
 	go func() { published <- room.Publish(roomStream, 1, boardAt(1)) }()
 	arrives := func(s *spectator) bool {
-		for start := time.Now(); s.tick.Load() != 1 && time.Since(start) < time.Minute; {
+		for start := time.Now(); s.tick.Load() != 1 && time.Since(start) < 20*time.Second; {
 			time.Sleep(time.Millisecond)
 		}
 		return s.tick.Load() == 1
@@ -196,8 +204,11 @@ func TestAMemberThatIsBusyIsServedLast(t *testing.T) {
 	if !arrives(idle) {
 		t.Error("the idle member had to wait")
 	}
-	close(release)
-	if err := <-published; err != nil || !arrives(busy) {
+	if close(releaseBrief); !arrives(brief) {
+		t.Error("one busy member had to wait for another")
+	}
+	close(releaseLong)
+	if err := <-published; err != nil || !arrives(long) {
 		t.Errorf("the busy member was not served: %v", err)
 	}
 }

@@ -46,9 +46,11 @@ func (r *round) run(members []Member, j job, spread bool) {
 	}
 	for place, err := range r.results {
 		if errors.Is(err, errBusy) {
-			r.results[place] = r.serve(members[place])
+			// Most are busy for a moment only, and must not queue behind one that is slow.
+			r.helpers.Go(func() { r.results[place] = r.serve(members[place]) })
 		}
 	}
+	r.helpers.Wait()
 	r.job, r.members = job{}, nil
 }
 
