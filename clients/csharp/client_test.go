@@ -17,6 +17,7 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/codec/learned"
 	"github.com/tickdelta/tickdelta/deltamw/schema"
 	"github.com/tickdelta/tickdelta/internal/bench"
+	"github.com/tickdelta/tickdelta/internal/testenv"
 )
 
 func TestGoldenVectors(t *testing.T) {
@@ -45,10 +46,12 @@ func TestVectorsOfLearned(t *testing.T) {
 }
 
 func TestCutOrCorruptMessagesChangeNothing(t *testing.T) {
+	testenv.NothingToRace(t)
 	t.Log(run(t, "damage", vectorsDir))
 }
 
 func TestNoiseGivesOnlyTypedErrors(t *testing.T) {
+	testenv.NothingToRace(t)
 	run(t, "fuzz", vectorsDir, "2000")
 }
 

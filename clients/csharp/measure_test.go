@@ -19,12 +19,14 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/codec/learned"
 	"github.com/tickdelta/tickdelta/deltamw/codec/vcdiff"
 	"github.com/tickdelta/tickdelta/internal/demoworld"
+	"github.com/tickdelta/tickdelta/internal/testenv"
 	"github.com/tickdelta/tickdelta/transport"
 )
 
 const lag = 3
 
 func TestSteadyStateAllocatesNothing(t *testing.T) {
+	testenv.NothingToRace(t)
 	t.Parallel()
 	for _, c := range []codec.Codec{learned.New(), vcdiff.New(), fields.New(demoworld.Schema()), fields.NewMask(demoworld.Schema())} {
 		t.Run(c.Name(), func(t *testing.T) { t.Log(run(t, "steady", record(t, c))) })
