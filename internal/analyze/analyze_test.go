@@ -97,6 +97,7 @@ func background() []capture.Packet {
 }
 
 func TestTheGameIsFoundAmongOtherTraffic(t *testing.T) {
+	testenv.NothingToRace(t)
 	lines, other := match(120), background()
 	for protocol, game := range map[string][]capture.Packet{
 		"UDP":  overUDP(gameServer, player(1), lines),
@@ -180,6 +181,7 @@ func TestTheServerIsToldFromItsPlayers(t *testing.T) {
 }
 
 func TestOnlyCompleteStateGetsARule(t *testing.T) {
+	testenv.NothingToRace(t)
 	states := slices.DeleteFunc(match(120), func(l line) bool { return l.up })
 	mean := 0
 	for _, l := range states {

@@ -23,6 +23,7 @@ func sameResult(t *testing.T, name string, got, want *analyze.Analysis) {
 }
 
 func TestEveryFormGivesTheSameReport(t *testing.T) {
+	testenv.NothingToRace(t)
 	lines, options := match(40), analyze.Options{RTT: usualRTT}
 	for _, packets := range [][]capture.Packet{overENet(player(1), lines, false), overTCP(gameServer, player(1), prefixed(lines), 200)} {
 		want := analyzePackets(t, packets)
@@ -49,6 +50,7 @@ func TestIPv6GivesTheSameFigures(t *testing.T) {
 }
 
 func TestRealToolsGiveTheSameReport(t *testing.T) {
+	testenv.NothingToRace(t)
 	t.Parallel()
 	original := must(os.ReadFile(testenv.Data(t, "games", "stk-connection.pcap")))
 	dir := t.TempDir()

@@ -59,6 +59,7 @@ func TestTenTimesTheCaptureTakesNoMoreMemory(t *testing.T) {
 }
 
 func TestACrowdIsPredictedFromASample(t *testing.T) {
+	testenv.NothingToRace(t)
 	const crowd = 100
 	lines := match(20)
 	var flows [][]capture.Packet

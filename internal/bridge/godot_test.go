@@ -26,8 +26,9 @@ func reservePort(t *testing.T) net.PacketConn {
 }
 
 // The game checks a digest of every state, and that at least half of them arrive.
+// It runs apart from the other tests. If they starve the bridge, acks come late,
+// which costs bytes and makes ENet's throttle drop the game's states.
 func TestGodotPassesThroughAPair(t *testing.T) {
-	t.Parallel()
 	script := testenv.Data(t, "games", "godot-arena.sh")
 	testenv.Program(t, "godot3-server")
 	for _, mode := range []string{"enet", "udp"} {

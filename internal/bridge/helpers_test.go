@@ -30,7 +30,8 @@ import (
 )
 
 // patience is a deadline that only a failure reaches, however busy the machine.
-const patience = time.Minute
+// It outlasts the minute for which a session that ends waits for a last ack that was lost.
+const patience = 90 * time.Second
 
 const (
 	anyPort = "127.0.0.1:0"
