@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tickdelta/tickdelta/internal/testenv"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
 
@@ -184,7 +185,7 @@ func TestS24ServeEndsWithItsStandardInput(t *testing.T) {
 func TestS24WrapperScriptLeavesNothingBehind(t *testing.T) {
 	s := stage(t.TempDir())
 	program := s.program("plugin")
-	program.Path, program.Args = "sh", []string{"-c", `"$0" "$1"; exit`, program.Path, program.Args[0]}
+	program.Path, program.Args = testenv.Program(t, "sh"), []string{"-c", `"$0" "$1"; exit`, program.Path, program.Args[0]}
 	host := must(Start(t.Context(), program, quick))
 	must(0, syscall.Kill(s.pid(), syscall.SIGSTOP))
 	host.Close()
