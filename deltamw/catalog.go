@@ -48,11 +48,23 @@ type catalog struct {
 	formats []*format
 	offer   wire.Offer
 	encoded []byte
+	// upgrade says whether the offer has the successors of the configured codecs.
+	upgrade bool
+	// configuredAs maps a successor's name to the name of the codec that brought it.
+	configuredAs map[string]string
 }
 
 func newCatalog(config *Config) (*catalog, error) {
+	if c, err := buildCatalog(config, true); err == nil {
+		return c, nil
+	}
+	// Successors take room in the handshake, and a Config that fits without them is still valid.
+	return buildCatalog(config, false)
+}
+
+func buildCatalog(config *Config, upgrade bool) (*catalog, error) {
 	l := &config.Limits
-	c := &catalog{offer: wire.Offer{
+	c := &catalog{upgrade: upgrade, configuredAs: map[string]string{}, offer: wire.Offer{
 		MinVersion: wire.MinVersion, Version: wire.Version,
 		Snapshot: l.Incoming, Streams: l.Streams, Records: l.PendingRecords, Queue: l.QueueBytes, Memory: l.Memory,
 	}}
@@ -85,6 +97,9 @@ func newCatalog(config *Config) (*catalog, error) {
 
 // list enters codecs into the catalog and returns their indexes.
 func (c *catalog) list(codecs []codec.Codec) ([]byte, error) {
+	if c.upgrade {
+		codecs = c.withSuccessors(codecs)
+	}
 	var list []byte
 	for i, each := range codecs {
 		if each == nil {
@@ -109,6 +124,24 @@ func (c *catalog) list(codecs []codec.Codec) ([]byte, error) {
 		list = append(list, byte(index))
 	}
 	return list, nil
+}
+
+// withSuccessors returns codecs with the successors of each before it, the newest first.
+func (c *catalog) withSuccessors(codecs []codec.Codec) []codec.Codec {
+	var all []codec.Codec
+	for _, configured := range codecs {
+		at := len(all)
+		all = append(all, configured)
+		for len(all) <= wire.MaxCodecs {
+			older, ok := all[at].(codec.Upgradable)
+			if !ok || older.Successor() == nil {
+				break
+			}
+			all = slices.Insert(all, at, older.Successor())
+			c.configuredAs[all[at].Name()] = configured.Name()
+		}
+	}
+	return all
 }
 
 // checker returns the format whose schema the states of a stream must follow, or nil.
