@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"time"
 
 	"github.com/tickdelta/tickdelta/adapters/enet/internal/machine"
 	"github.com/tickdelta/tickdelta/internal/enet/wire"
@@ -113,6 +114,9 @@ func (c *Conn) LocalAddr() net.Addr { return c.socket.udp.LocalAddr() }
 
 // Limits implements [transport.Channel]. An unreliable message has to fit one datagram.
 func (c *Conn) Limits() transport.Limits { return c.limits }
+
+// PeerTimeout implements [transport.Watcher]. It is Config.IdleTimeout.
+func (c *Conn) PeerTimeout() time.Duration { return c.socket.cfg.IdleTimeout }
 
 // Writable implements [transport.Channel]. It serves SendPacket too.
 func (c *Conn) Writable() <-chan struct{} { return c.writable }

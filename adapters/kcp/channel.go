@@ -124,6 +124,9 @@ func (c *Channel) Send(lane transport.Lane, msg []byte) error {
 	return nil
 }
 
+// PeerTimeout implements [transport.Watcher]. It is Config.IdleTimeout.
+func (c *Channel) PeerTimeout() time.Duration { return c.timeout }
+
 // Writable implements [transport.Channel].
 func (c *Channel) Writable() <-chan struct{} { return c.box.Writable() }
 

@@ -100,6 +100,9 @@ func (s *Session) Send(lane transport.Lane, msg []byte) error {
 	return nil
 }
 
+// UseShortFrames implements [transport.ShortFramer].
+func (s *Session) UseShortFrames() { s.reliable.UseShortFrames() }
+
 // Writable implements [transport.Channel].
 func (s *Session) Writable() <-chan struct{} { return s.box.Writable() }
 

@@ -9,6 +9,7 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	quicgo "github.com/quic-go/quic-go"
 
@@ -42,6 +43,7 @@ type Stats struct {
 type Channel struct {
 	conn      *quicgo.Conn
 	limits    transport.Limits
+	timeout   time.Duration
 	box       *mailbox.Box
 	reliable  *framed.Lane
 	datagrams chan []byte
@@ -50,9 +52,9 @@ type Channel struct {
 	release   func() // closes a dialled channel's socket
 }
 
-func newChannel(conn *quicgo.Conn, release func()) *Channel {
+func newChannel(conn *quicgo.Conn, timeout time.Duration, release func()) *Channel {
 	c := &Channel{
-		conn: conn, box: mailbox.New(), datagrams: make(chan []byte, datagramQueue), release: release,
+		conn: conn, box: mailbox.New(), datagrams: make(chan []byte, datagramQueue), release: release, timeout: timeout,
 		limits: transport.Limits{Reliable: framed.MaxMessage, Unreliable: datagramLimit(conn)},
 	}
 	c.reliable = framed.Start(&streams{conn: conn}, c.box)
@@ -135,6 +137,12 @@ func (c *Channel) Send(lane transport.Lane, msg []byte) error {
 	}
 	return c.box.Busy()
 }
+
+// UseShortFrames implements [transport.ShortFramer].
+func (c *Channel) UseShortFrames() { c.reliable.UseShortFrames() }
+
+// PeerTimeout implements [transport.Watcher]. It is Config.IdleTimeout.
+func (c *Channel) PeerTimeout() time.Duration { return c.timeout }
 
 // Writable implements [transport.Channel].
 func (c *Channel) Writable() <-chan struct{} { return c.box.Writable() }

@@ -8,6 +8,7 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	quicgo "github.com/quic-go/quic-go"
 	"github.com/quic-go/quic-go/qlog"
@@ -57,6 +58,7 @@ func (*drops) Close() error { return nil }
 type Listener struct {
 	endpoint *quicgo.Transport
 	roster   *roster.Roster
+	timeout  time.Duration
 	drops    drops
 	workers  sync.WaitGroup
 }
@@ -75,7 +77,7 @@ func Listen(address string, tlsConfig *tls.Config, cfg Config) (*Listener, error
 	if err != nil {
 		return nil, fmt.Errorf("quic: %w", err)
 	}
-	l := &Listener{roster: roster.New(cfg.MaxPeers, cfg.MaxPeersPerHost)}
+	l := &Listener{roster: roster.New(cfg.MaxPeers, cfg.MaxPeersPerHost), timeout: cfg.idleTimeout()}
 	l.endpoint = &quicgo.Transport{
 		Conn: sock, VerifySourceAddress: func(net.Addr) bool { return true }, ConnContext: l.reserve, Tracer: &l.drops,
 	}
@@ -126,7 +128,7 @@ func (l *Listener) reserve(ctx context.Context, client *quicgo.ClientInfo) (cont
 }
 
 func (l *Listener) admit(conn *quicgo.Conn) {
-	c := newChannel(conn, func() {})
+	c := newChannel(conn, l.timeout, func() {})
 	if !l.roster.Offer(c) {
 		_ = conn.CloseWithError(codeFull, errFull.Error())
 		_ = c.Close()

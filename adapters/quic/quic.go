@@ -43,6 +43,8 @@ type Config struct {
 	IdleTimeout time.Duration
 }
 
+func (c Config) idleTimeout() time.Duration { return cmp.Or(c.IdleTimeout, roster.DefaultIdleTimeout) }
+
 // settings returns copies, and leaves the caller's configuration alone.
 func settings(tlsConfig *tls.Config, cfg Config) (*tls.Config, *quicgo.Config, error) {
 	if tlsConfig == nil {
@@ -55,11 +57,14 @@ func settings(tlsConfig *tls.Config, cfg Config) (*tls.Config, *quicgo.Config, e
 	if len(tlsConfig.NextProtos) == 0 {
 		tlsConfig.NextProtos = []string{protocol}
 	}
-	idle := cmp.Or(cfg.IdleTimeout, roster.DefaultIdleTimeout)
+	// QUIC's idle timer starts again with the first keep-alive that gets no
+	// answer, so the two share the timeout.
+	idle := cfg.idleTimeout()
+	keepAlive := idle / 8
 	return tlsConfig, &quicgo.Config{
 		HandshakeIdleTimeout:           idle,
-		MaxIdleTimeout:                 idle,
-		KeepAlivePeriod:                idle / 4,
+		MaxIdleTimeout:                 idle - keepAlive,
+		KeepAlivePeriod:                keepAlive,
 		EnableDatagrams:                true,
 		MaxIncomingStreams:             -1,
 		MaxIncomingUniStreams:          1,
@@ -91,7 +96,7 @@ func Dial(ctx context.Context, address string, tlsConfig *tls.Config, cfg Config
 		release()
 		return nil, fmt.Errorf("quic: dial %s: %w", address, err)
 	}
-	return newChannel(conn, release), nil
+	return newChannel(conn, cfg.idleTimeout(), release), nil
 }
 
 // socketFor resolves address and opens the unconnected socket that quic-go needs.

@@ -49,6 +49,9 @@ func (c *Channel) Send(lane transport.Lane, msg []byte) error {
 	return c.lane.Send(msg)
 }
 
+// UseShortFrames implements [transport.ShortFramer].
+func (c *Channel) UseShortFrames() { c.lane.UseShortFrames() }
+
 // Writable implements [transport.Channel].
 func (c *Channel) Writable() <-chan struct{} { return c.box.Writable() }
 

@@ -65,6 +65,20 @@ func TestBytesOnTheWire(t *testing.T) {
 	})
 }
 
+func TestShortFramesOnTheWire(t *testing.T) {
+	left, right := net.Pipe()
+	ch := stream.Wrap(left)
+	_ = ch.Send(transport.Reliable, []byte("hi"))
+	ch.UseShortFrames()
+	_ = ch.Send(transport.Reliable, []byte("ho"))
+	ch.UseShortFrames()
+	_ = ch.Send(transport.Reliable, []byte("!"))
+	go ch.Close()
+	if got, _ := io.ReadAll(right); string(got) != "\x00\x00\x00\x02hi\xfe\x00\x00\x01\x02ho\x01!\x00" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestStrangePeersAreNamedAfterTheirGoodMessages(t *testing.T) {
 	for tail, want := range map[string]error{
 		"GET / HTTP/1.1\r\n":  stream.ErrFraming,

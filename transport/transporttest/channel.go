@@ -24,6 +24,7 @@ func channelChecks(ad Adapter) []check[pair] {
 		{"BytesStayTheCallers", true, bytesStayTheCallers},
 		{"ContextLosesNothing", true, contextLosesNothing},
 		{"ReliableKeepsOrderAndBoundaries", ad.Reliable, reliableKeepsOrderAndBoundaries},
+		{"ShortFramesMayBeginAtAnyMessage", ad.Reliable, shortFramesMayBeginAtAnyMessage},
 		{"SendersMayRace", ad.Reliable, sendersMayRace},
 		{"ReliableHoldsTheSenderBack", ad.Reliable, reliableHoldsTheSenderBack},
 		{"UnreliableDrops", ad.Unreliable, unreliableDrops},
@@ -50,6 +51,22 @@ func everySizeArrivesWhole(t *testing.T, p pair) {
 	}
 	if p.a.RemoteAddr() == nil {
 		t.Error("RemoteAddr is nil")
+	}
+}
+
+func shortFramesMayBeginAtAnyMessage(t *testing.T, p pair) {
+	framer, ok := p.a.(transport.ShortFramer)
+	if !ok {
+		t.Skip("the channel is no ShortFramer")
+	}
+	sizes := []int{3, 1, 127, 128, 20000, 2}
+	for _, size := range sizes {
+		send(t, p.a, transport.Reliable, message(size, size))
+		expect(t, p.b, transport.Reliable, message(size, size))
+		framer.UseShortFrames()
+		// The other direction keeps its form.
+		send(t, p.b, transport.Reliable, message(size, size))
+		expect(t, p.a, transport.Reliable, message(size, size))
 	}
 }
 

@@ -1,7 +1,6 @@
 package framed
 
 import (
-	"bufio"
 	"errors"
 	"io"
 	"net"
@@ -33,6 +32,7 @@ type Lane struct {
 	closeOnce sync.Once
 
 	mu         sync.Mutex
+	frames     frameWriter
 	queue      []byte // frames that wait for the writer
 	spare      []byte
 	writing    bool
@@ -67,8 +67,15 @@ func (l *Lane) Send(msg []byte) error {
 	return nil
 }
 
+// UseShortFrames implements [transport.ShortFramer].
+func (l *Lane) UseShortFrames() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.frames.short = true
+}
+
 func (l *Lane) enqueue(msg []byte) {
-	l.queue = appendFrame(l.queue, msg)
+	l.queue = l.frames.append(l.queue, msg)
 	if !l.writing {
 		l.writing = true
 		l.workers.Go(l.write)
@@ -109,10 +116,10 @@ func (l *Lane) writeFailed(err error) {
 }
 
 func (l *Lane) read() {
-	r := bufio.NewReaderSize(l.stream, readBuffer)
+	frames := newFrameReader(l.stream)
 	for {
 		l.box.WaitForRoom()
-		msg, err := readFrame(r)
+		msg, err := frames.next()
 		if err != nil {
 			l.readEnded(err)
 			return
