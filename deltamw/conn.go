@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tickdelta/tickdelta/internal/waitgroup"
 	"github.com/tickdelta/tickdelta/transport"
 )
 
@@ -29,7 +30,7 @@ type Conn struct {
 	closeOnce   sync.Once
 	done        chan struct{}
 	// retiring counts the old channels that are still closing.
-	retiring sync.WaitGroup
+	retiring waitgroup.Group
 
 	// untold is why the channel ended, until Receive has said so. The Endpoint's lock guards it.
 	untold error

@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/tickdelta/tickdelta/deltamw/internal/store"
+	"github.com/tickdelta/tickdelta/internal/waitgroup"
 	"github.com/tickdelta/tickdelta/transport"
 )
 
@@ -26,7 +26,7 @@ type attached struct {
 	channel transport.Channel
 	// ended yields why reading stopped.
 	ended  chan error
-	reader sync.WaitGroup
+	reader waitgroup.Group
 	// held is the packet that each lane was too busy for.
 	held [2]*store.Scratch
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/codec"
 	"github.com/tickdelta/tickdelta/deltamw/internal/wire"
 	"github.com/tickdelta/tickdelta/internal/testenv"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/internal/trace"
 	"github.com/tickdelta/tickdelta/transport"
 	"github.com/tickdelta/tickdelta/transport/netsim"
@@ -368,7 +369,7 @@ func TestR17S20ASlowLinkGetsFewerAndFresherSnapshots(t *testing.T) {
 func TestACrowdedMatchNeedsNoResyncAtTwentyPercentLoss(t *testing.T) {
 	testenv.NothingToRace(t)
 	match, err := trace.Load(testenv.Data(t, "traces", "tw-ddnet-crowd.trace.zst"))
-	mustSucceed(t, err)
+	testkit.NoError(t, err)
 	for seed := range uint64(3) {
 		p := newPair(t, Config{Lanes: datagramLane})
 		p.reconnect(netsim.Config{Seed: seed, Loss: 0.2, Delay: 100 * time.Millisecond})

@@ -4,10 +4,10 @@ import (
 	"errors"
 	"runtime"
 	"slices"
-	"sync"
 	"sync/atomic"
 
 	"github.com/tickdelta/tickdelta/deltamw/internal/store"
+	"github.com/tickdelta/tickdelta/internal/waitgroup"
 )
 
 // errBusy marks a member that is served after the others.
@@ -20,7 +20,7 @@ type round struct {
 	// results has one place for each member, so that the workers need no lock.
 	results []error
 	taken   atomic.Int64
-	helpers sync.WaitGroup
+	helpers waitgroup.Group
 	help    func()
 }
 

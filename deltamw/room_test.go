@@ -18,6 +18,7 @@ import (
 	"github.com/tickdelta/tickdelta/internal/crowdtest"
 	"github.com/tickdelta/tickdelta/internal/demoworld"
 	"github.com/tickdelta/tickdelta/internal/testenv"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
 
@@ -247,7 +248,7 @@ func TestRoomErrorNamesThoseThatRefusedAndTheRestAreServed(t *testing.T) {
 	a.published[7] = a.newest
 
 	err := a.Room.Publish(roomStream, 7, a.newest)
-	failure, ok := errors.AsType[*deltamw.RoomError](err)
+	failure, ok := testkit.AsType[*deltamw.RoomError](err)
 	if !ok || len(failure.Failed) != 1 || failure.Failed[small.Member] == nil ||
 		!errors.Is(err, deltamw.ErrTooLarge) || !strings.Contains(err.Error(), "Limits.Snapshot") {
 		t.Fatal(err)
@@ -342,7 +343,7 @@ func TestPublishEachGivesEveryMemberItsOwnState(t *testing.T) {
 			}
 			return fmt.Appendf(dst, "%p at %d", member, tick), nil
 		})
-		if failure, ok := errors.AsType[*deltamw.RoomError](err); !ok || len(failure.Failed) != 1 || !errors.Is(err, errNoView) {
+		if failure, ok := testkit.AsType[*deltamw.RoomError](err); !ok || len(failure.Failed) != 1 || !errors.Is(err, errNoView) {
 			t.Fatal(err)
 		}
 		a.Step()

@@ -27,7 +27,8 @@ func TestR20StatsCountBytesBeforeAndAfter(t *testing.T) {
 func TestAddLeavesOutNoField(t *testing.T) {
 	var one, sum Stats
 	fields := reflect.ValueOf(&one).Elem()
-	for _, field := range fields.Fields() {
+	for i := range fields.NumField() {
+		field := fields.Field(i)
 		switch value := field.Addr().Interface().(type) {
 		case *Counts:
 			value.byReason[reasonCount-1] = 1

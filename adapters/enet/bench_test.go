@@ -18,7 +18,8 @@ func BenchmarkReliableThroughput(b *testing.B) {
 	for _, c := range []struct{ size, count int }{{100, 100_000}, {1200, 20_000}, {64 << 10, 400}} {
 		b.Run(fmt.Sprintf("%dB", c.size), func(b *testing.B) {
 			var ours, theirs time.Duration
-			for b.Loop() {
+			b.ResetTimer()
+			for range b.N {
 				ours += timeAdapter(b, c.size, c.count)
 				theirs += timeLibenet(b, program, c.size, c.count)
 			}

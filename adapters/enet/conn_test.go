@@ -12,6 +12,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/tickdelta/tickdelta/adapters/enet"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/transport"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 	"github.com/tickdelta/tickdelta/transport/transporttest"
@@ -114,7 +115,7 @@ func TestAFullListenerRefusesUntilASlotIsFree(t *testing.T) {
 		dial(t, l.Addr(), cfg)
 		first := accept(t, l)
 		_, err := enet.Dial(patient(t), l.Addr().String(), cfg)
-		if _, refused := errors.AsType[*enet.DisconnectError](err); !refused || l.Stats().Refused == 0 {
+		if _, refused := testkit.AsType[*enet.DisconnectError](err); !refused || l.Stats().Refused == 0 {
 			t.Fatalf("got %v with %+v", err, l.Stats())
 		}
 		first.DisconnectNow(0)
@@ -126,10 +127,10 @@ func TestDialGivesUpOnASilentServer(t *testing.T) {
 	silent, err := net.ListenPacket("udp", "127.0.0.1:0")
 	must(t, err)
 	defer silent.Close()
-	if _, err := enet.Dial(t.Context(), silent.LocalAddr().String(), enet.Config{IdleTimeout: 50 * time.Millisecond}); !errors.Is(err, enet.ErrTimeout) {
+	if _, err := enet.Dial(testkit.Lifetime(t), silent.LocalAddr().String(), enet.Config{IdleTimeout: 50 * time.Millisecond}); !errors.Is(err, enet.ErrTimeout) {
 		t.Errorf("got %v, want a timeout", err)
 	}
-	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	ctx, cancel := context.WithTimeout(testkit.Lifetime(t), 50*time.Millisecond)
 	defer cancel()
 	if _, err := enet.Dial(ctx, silent.LocalAddr().String(), enet.Config{IdleTimeout: patience}); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("got %v, want the context's error", err)

@@ -38,7 +38,8 @@ func Example() {
 			fmt.Printf("channel %d, %v: %s\n", packet.Channel, packet.Delivery, packet.Data)
 		}
 	}
-	if left, ok := errors.AsType[*enet.DisconnectError](err); ok {
+	var left *enet.DisconnectError
+	if errors.As(err, &left) {
 		fmt.Println("disconnect data", left.Data)
 	}
 	// Output:

@@ -12,6 +12,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/tickdelta/tickdelta/adapters/enet"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/transport"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
@@ -29,7 +30,7 @@ func must(tb testing.TB, err error) {
 }
 
 func patient(tb testing.TB) context.Context {
-	ctx, cancel := context.WithTimeout(tb.Context(), patience)
+	ctx, cancel := context.WithTimeout(testkit.Lifetime(tb), patience)
 	tb.Cleanup(cancel)
 	return ctx
 }
@@ -99,7 +100,7 @@ func receive(ctx context.Context, tb testing.TB, c *enet.Conn) enet.Packet {
 func wantDisconnect(t *testing.T, c *enet.Conn, data uint32) {
 	t.Helper()
 	p, err := c.ReceivePacket(patient(t), nil)
-	if d, ok := errors.AsType[*enet.DisconnectError](err); !ok || d.Data != data || !errors.Is(err, transport.ErrClosed) {
+	if d, ok := testkit.AsType[*enet.DisconnectError](err); !ok || d.Data != data || !errors.Is(err, transport.ErrClosed) {
 		t.Fatalf("got %d bytes and error %v, want a disconnect with data %d", len(p.Data), err, data)
 	}
 }

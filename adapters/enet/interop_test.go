@@ -6,11 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/tickdelta/tickdelta/adapters/enet"
+	"github.com/tickdelta/tickdelta/internal/testkit"
+	"github.com/tickdelta/tickdelta/internal/waitgroup"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
 
@@ -33,7 +34,7 @@ func TestLibenet(t *testing.T) {
 		"libenet disconnects later": libenetDisconnectsLater,
 		"libenet disconnects now":   libenetDisconnectsNow,
 	}
-	var all sync.WaitGroup
+	var all waitgroup.Group
 	for name, run := range cases {
 		for _, role := range libenetRoles {
 			for _, checksum := range []bool{false, true} {
@@ -152,7 +153,7 @@ func bandwidthAndThrottle(t *testing.T, m meeting) {
 // leave runs a disconnect until libenet has reported it. libenet acknowledges
 // only once, so on this network the call may not return by itself.
 func leave(t *testing.T, m meeting, disconnect func(context.Context) error, report string) {
-	ctx, cancel := context.WithCancel(t.Context())
+	ctx, cancel := context.WithCancel(testkit.Lifetime(t))
 	result := make(chan error, 1)
 	go func() { result <- disconnect(ctx) }()
 	defer cancel()
@@ -242,7 +243,7 @@ func TestLibenetIsHeldBackAndLosesNothing(t *testing.T) {
 func TestLibenetWithOtherSettingsIsNamed(t *testing.T) {
 	t.Parallel()
 	program := buildLibenetPeer(t)
-	var all sync.WaitGroup
+	var all waitgroup.Group
 	for _, c := range []struct {
 		option   string
 		checksum bool

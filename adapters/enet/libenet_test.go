@@ -13,6 +13,7 @@ import (
 
 	"github.com/tickdelta/tickdelta/adapters/enet"
 	"github.com/tickdelta/tickdelta/internal/testenv"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
 
@@ -121,5 +122,5 @@ func meet(t *testing.T, program, libenetRole string, cfg enet.Config, network ne
 
 func order(tb testing.TB, c *enet.Conn, format string, values ...any) {
 	tb.Helper()
-	must(tb, send(tb.Context(), c, enet.Packet{Channel: orderChannel, Data: fmt.Appendf(nil, format, values...)}))
+	must(tb, send(testkit.Lifetime(tb), c, enet.Packet{Channel: orderChannel, Data: fmt.Appendf(nil, format, values...)}))
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/tickdelta/tickdelta/adapters/enet/internal/machine"
+	"github.com/tickdelta/tickdelta/internal/waitgroup"
 	"github.com/tickdelta/tickdelta/transport"
 )
 
@@ -93,7 +94,7 @@ func (l *Listener) Close() error {
 	l.once.Do(func() {
 		ctx, cancel := context.WithTimeout(context.Background(), linger)
 		defer cancel()
-		var leaving sync.WaitGroup
+		var leaving waitgroup.Group
 		l.socket.mu.Lock()
 		l.socket.host.StopListening()
 		for l.socket.host.Backlog() > 0 {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tickdelta/tickdelta/adapters/enet/internal/machine"
+	"github.com/tickdelta/tickdelta/internal/waitgroup"
 )
 
 // socketBuffer holds the bursts of many peers. The system may grant less.
@@ -29,7 +30,7 @@ type socket struct {
 	acceptable signal
 	stopping   chan struct{}
 	stop       func()
-	running    sync.WaitGroup
+	running    waitgroup.Group
 }
 
 // signal wakes one waiter, now or when it next waits.

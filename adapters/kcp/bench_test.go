@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tickdelta/tickdelta/adapters/internal/fixture"
 	"github.com/tickdelta/tickdelta/adapters/kcp"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/transport"
 )
 
@@ -20,7 +20,7 @@ func BenchmarkRoundTrip(b *testing.B) {
 		b.Run(lane.String(), func(b *testing.B) {
 			l := listen(b, kcp.Config{})
 			client, server := connect(b, l, l.Addr())
-			ctx := fixture.Context(b)
+			ctx := testkit.Context(b)
 			go func() {
 				for msg, _, err := server.Receive(ctx, nil); err == nil; msg, _, err = server.Receive(ctx, msg[:0]) {
 					_ = server.Send(lane, msg)

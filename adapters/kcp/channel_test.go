@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tickdelta/tickdelta/adapters/internal/fixture"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/transport"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
@@ -150,7 +151,7 @@ func simulate(t *testing.T, faults netsim.Config) (a, b *Channel) {
 		t.Fatal(err)
 	}
 	end := func(pipe *netsim.Pipe) *Channel {
-		c := open(piped{fixture.Own(t, pipe)})
+		c := open(piped{testkit.Own(t, pipe)})
 		t.Cleanup(c.abort)
 		go func() {
 			for d, _, err := pipe.Receive(t.Context(), nil); err == nil; d, _, err = pipe.Receive(t.Context(), nil) {
@@ -168,11 +169,11 @@ func TestReliableLaneCrossesABadNetwork(t *testing.T) {
 		size := func(n int) int { return 1 + n*n*n%maxReliable }
 		go func() {
 			for n := range 100 {
-				fixture.Send(t, a, transport.Reliable, fixture.Pattern(size(n)))
+				fixture.Send(t, a, transport.Reliable, testkit.Pattern(size(n)))
 			}
 		}()
 		for n := range 100 {
-			fixture.Expect(t, b, transport.Reliable, fixture.Pattern(size(n)))
+			fixture.Expect(t, b, transport.Reliable, testkit.Pattern(size(n)))
 		}
 	})
 }
@@ -185,11 +186,11 @@ func TestANarrowLinkMakesSendBusyAndStillDelivers(t *testing.T) {
 		start := time.Now()
 		go func() {
 			for range count {
-				fixture.Send(t, a, transport.Reliable, fixture.Pattern(size))
+				fixture.Send(t, a, transport.Reliable, testkit.Pattern(size))
 			}
 		}()
 		for range count {
-			fixture.Expect(t, b, transport.Reliable, fixture.Pattern(size))
+			fixture.Expect(t, b, transport.Reliable, testkit.Pattern(size))
 		}
 		stats, seconds := a.Stats(), time.Since(start).Seconds()
 		t.Logf("%.0f B/s offered, %.0f delivered", float64(stats.BytesSent)/seconds, count*size/seconds)
@@ -206,7 +207,7 @@ func TestKeepAlivesOutlastIdlenessAndFullWindows(t *testing.T) {
 		var sent [2]int
 		for range 600 {
 			for i, c := range []*Channel{a, b} {
-				if c.Send(transport.Reliable, fixture.Pattern(5000)) == nil {
+				if c.Send(transport.Reliable, testkit.Pattern(5000)) == nil {
 					sent[i]++
 				}
 			}
@@ -214,7 +215,7 @@ func TestKeepAlivesOutlastIdlenessAndFullWindows(t *testing.T) {
 		}
 		for i, c := range []*Channel{b, a} {
 			for range sent[i] {
-				fixture.Expect(t, c, transport.Reliable, fixture.Pattern(5000))
+				fixture.Expect(t, c, transport.Reliable, testkit.Pattern(5000))
 			}
 			if c.Stats().Busy == 0 || c.box.Err() != nil {
 				t.Errorf("got %+v and %v, want a busy and living channel", c.Stats(), c.box.Err())
@@ -236,8 +237,8 @@ func TestS19SilenceEndsTheChannelWithinTheTimeout(t *testing.T) {
 func TestBytesAreThoseOnTheWire(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		a, b := simulate(t, netsim.Config{})
-		fixture.Send(t, a, transport.Reliable, fixture.Pattern(5000))
-		fixture.Send(t, a, transport.Unreliable, fixture.Pattern(500))
+		fixture.Send(t, a, transport.Reliable, testkit.Pattern(5000))
+		fixture.Send(t, a, transport.Unreliable, testkit.Pattern(500))
 		time.Sleep(2500 * time.Millisecond)
 		synctest.Wait()
 		if want := a.wire.(piped).Stats().SentBytes; a.Stats().BytesSent != want || b.Stats().BytesReceived != want {
@@ -250,12 +251,12 @@ func TestDisconnectDeliversAllThatWasAcked(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		a, b := simulate(t, netsim.Config{})
 		for range 200 {
-			fixture.Send(t, a, transport.Reliable, fixture.Pattern(1000))
+			fixture.Send(t, a, transport.Reliable, testkit.Pattern(1000))
 		}
 		a.Close()
 		synctest.Wait()
 		for range 200 {
-			fixture.Expect(t, b, transport.Reliable, fixture.Pattern(1000))
+			fixture.Expect(t, b, transport.Reliable, testkit.Pattern(1000))
 		}
 		fixture.ExpectEnd(t, b, "by the peer")
 	})

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tickdelta/tickdelta/adapters/internal/fixture"
 	"github.com/tickdelta/tickdelta/adapters/kcp"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/transport"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 	"github.com/tickdelta/tickdelta/transport/transporttest"
@@ -32,12 +33,12 @@ func Example() {
 }
 
 func listen(tb testing.TB, cfg kcp.Config) *kcp.Listener {
-	return fixture.Own(tb, fixture.Must(kcp.Listen("127.0.0.1:0", cfg)))
+	return testkit.Own(tb, testkit.Must(kcp.Listen("127.0.0.1:0", cfg)))
 }
 
 func connect(tb testing.TB, l *kcp.Listener, via net.Addr) (client, server transport.Channel) {
-	client = fixture.Own(tb, fixture.Must(kcp.Dial(fixture.Context(tb), via.String(), kcp.Config{})))
-	return client, fixture.Must(l.Accept(fixture.Context(tb)))
+	client = testkit.Own(tb, testkit.Must(kcp.Dial(testkit.Context(tb), via.String(), kcp.Config{})))
+	return client, testkit.Must(l.Accept(testkit.Context(tb)))
 }
 
 func TestKCP2KKeepsTheContract(t *testing.T) {
@@ -45,7 +46,7 @@ func TestKCP2KKeepsTheContract(t *testing.T) {
 		Reliable: true, Unreliable: true,
 		Listen: func(t *testing.T) transport.Listener { return listen(t, kcp.Config{}) },
 		Dial: func(t *testing.T, address string) transport.Channel {
-			return fixture.Must(kcp.Dial(fixture.Context(t), address, kcp.Config{}))
+			return testkit.Must(kcp.Dial(testkit.Context(t), address, kcp.Config{}))
 		},
 	})
 }
@@ -53,7 +54,7 @@ func TestKCP2KKeepsTheContract(t *testing.T) {
 func TestS19ClosedAndAbandonedClientsAreReportedGone(t *testing.T) {
 	t.Parallel()
 	l := listen(t, kcp.Config{IdleTimeout: 2 * time.Second})
-	relay := fixture.Must(netsim.NewUDPRelay(l.Addr().String(), netsim.Config{}))
+	relay := testkit.Must(netsim.NewUDPRelay(l.Addr().String(), netsim.Config{}))
 	stays, ofStays := connect(t, l, l.Addr())
 	closes, ofCloses := connect(t, l, l.Addr())
 	_, ofVanishes := connect(t, l, relay.Addr())
@@ -72,7 +73,7 @@ func TestS19ClosedAndAbandonedClientsAreReportedGone(t *testing.T) {
 func TestHandshakeSurvivesLoss(t *testing.T) {
 	t.Parallel()
 	l := listen(t, kcp.Config{})
-	relay := fixture.Own(t, fixture.Must(netsim.NewUDPRelay(l.Addr().String(), netsim.Config{Seed: 3, Loss: 0.2, Duplicate: 0.2})))
+	relay := testkit.Own(t, testkit.Must(netsim.NewUDPRelay(l.Addr().String(), netsim.Config{Seed: 3, Loss: 0.2, Duplicate: 0.2})))
 	for range 5 {
 		client, server := connect(t, l, relay.Addr())
 		fixture.Send(t, server, transport.Reliable, []byte("welcome"))
@@ -84,12 +85,12 @@ func TestUnprovenAddressGetsFewerBytesAndNoPlace(t *testing.T) {
 	t.Parallel()
 	const hello = "\x01\x00\x00\x00\x00" + "\x00\x00\x00\x00\x51\x00\x80\x00" + "\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00" + "\x01\x00\x00\x00\x01"
 	l := listen(t, kcp.Config{MaxPeers: 1})
-	dial := func() net.Conn { return fixture.Own(t, fixture.Must(net.Dial("udp", l.Addr().String()))) }
+	dial := func() net.Conn { return testkit.Own(t, testkit.Must(net.Dial("udp", l.Addr().String()))) }
 	exchange := func(conn net.Conn, datagram string) string {
-		fixture.Must(io.WriteString(conn, datagram))
+		testkit.Must(io.WriteString(conn, datagram))
 		_ = conn.SetReadDeadline(time.Now().Add(time.Minute))
 		buf := make([]byte, 2000)
-		return string(buf[:fixture.Must(conn.Read(buf))])
+		return string(buf[:testkit.Must(conn.Read(buf))])
 	}
 	first := dial()
 	reply := exchange(first, hello)
@@ -99,8 +100,8 @@ func TestUnprovenAddressGetsFewerBytesAndNoPlace(t *testing.T) {
 	withCookie := reply[:5] + hello[5:]
 	for range 20 {
 		other := dial()
-		fixture.Must(io.WriteString(other, withCookie))
-		fixture.Must(io.WriteString(other, hello[:29]))
+		testkit.Must(io.WriteString(other, withCookie))
+		testkit.Must(io.WriteString(other, hello[:29]))
 		if got := exchange(other, hello); len(got) > len(hello) || got[:5] == reply[:5] {
 			t.Errorf("another address got %x", got)
 		}
@@ -117,7 +118,7 @@ func TestCapsRefuseUntilAPeerLeaves(t *testing.T) {
 	for _, cfg := range []kcp.Config{{MaxPeers: 1}, {MaxPeersPerHost: 1}} {
 		l := listen(t, cfg)
 		_, server := connect(t, l, l.Addr())
-		_, err := kcp.Dial(fixture.Context(t), l.Addr().String(), kcp.Config{})
+		_, err := kcp.Dial(testkit.Context(t), l.Addr().String(), kcp.Config{})
 		if err == nil || !strings.Contains(err.Error(), "refused") || l.Stats().Refused == 0 {
 			t.Errorf("got %v and %+v", err, l.Stats())
 		}
@@ -127,7 +128,7 @@ func TestCapsRefuseUntilAPeerLeaves(t *testing.T) {
 }
 
 func TestDialGivesUp(t *testing.T) {
-	silent := fixture.Own(t, fixture.Must(net.ListenPacket("udp", "127.0.0.1:0"))).LocalAddr().String()
+	silent := testkit.Own(t, testkit.Must(net.ListenPacket("udp", "127.0.0.1:0"))).LocalAddr().String()
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 	defer cancel()
 	if _, err := kcp.Dial(ctx, silent, kcp.Config{}); !errors.Is(err, context.DeadlineExceeded) {

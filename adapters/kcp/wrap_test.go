@@ -16,6 +16,7 @@ import (
 
 	"github.com/tickdelta/tickdelta/adapters/internal/fixture"
 	"github.com/tickdelta/tickdelta/adapters/kcp"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/transport"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 	"github.com/tickdelta/tickdelta/transport/transporttest"
@@ -31,15 +32,15 @@ func sessions(t *testing.T, shards int, faults netsim.Config) (a, b *kcpgo.UDPSe
 	if shards > 0 && strconv.IntSize == 32 {
 		t.Skip("kcp-go's FEC encoder panics on 32-bit systems")
 	}
-	left := fixture.Own(t, fixture.Must(net.ListenPacket("udp", "127.0.0.1:0")))
-	listener := fixture.Own(t, fixture.Must(kcpgo.ListenWithOptions("127.0.0.1:0", nil, 10*shards, shards)))
-	relay := fixture.Own(t, fixture.Must(netsim.NewUDPRelay(listener.Addr().String(), faults)))
-	a = fixture.Own(t, fixture.Must(kcpgo.NewConn3(7, relay.Addr(), nil, 10*shards, shards, left)))
+	left := testkit.Own(t, testkit.Must(net.ListenPacket("udp", "127.0.0.1:0")))
+	listener := testkit.Own(t, testkit.Must(kcpgo.ListenWithOptions("127.0.0.1:0", nil, 10*shards, shards)))
+	relay := testkit.Own(t, testkit.Must(netsim.NewUDPRelay(listener.Addr().String(), faults)))
+	a = testkit.Own(t, testkit.Must(kcpgo.NewConn3(7, relay.Addr(), nil, 10*shards, shards, left)))
 	// The game's own greeting makes the listener create the session.
-	fixture.Must(a.Write([]byte{1}))
+	testkit.Must(a.Write([]byte{1}))
 	_ = listener.SetDeadline(time.Now().Add(time.Minute))
-	b = fixture.Own(t, fixture.Must(listener.AcceptKCP()))
-	fixture.Must(b.Read(make([]byte, 1)))
+	b = testkit.Own(t, testkit.Must(listener.AcceptKCP()))
+	testkit.Must(b.Read(make([]byte, 1)))
 	for _, session := range []*kcpgo.UDPSession{a, b} {
 		session.SetNoDelay(1, 10, 2, 1)
 		session.SetWindowSize(64, 64)
@@ -47,10 +48,10 @@ func sessions(t *testing.T, shards int, faults netsim.Config) (a, b *kcpgo.UDPSe
 	return a, b
 }
 
-func wrap(t *testing.T, conn net.Conn) *kcp.Session { return fixture.Own(t, kcp.Wrap(conn)) }
+func wrap(t *testing.T, conn net.Conn) *kcp.Session { return testkit.Own(t, kcp.Wrap(conn)) }
 
 func TestWrapKeepsTheContract(t *testing.T) {
-	serverTLS, clientTLS := fixture.TLS()
+	serverTLS, clientTLS := testkit.TLS()
 	for name, shards := range map[string]int{"Plain": 0, "OutOfBand": 1, "TLS": 1} {
 		t.Run(name, func(t *testing.T) {
 			transporttest.Run(t, transporttest.Adapter{
@@ -75,11 +76,11 @@ func TestS17MessagesKeepTheirBoundaries(t *testing.T) {
 		a, b := wrap(t, left), wrap(t, right)
 		sizes := []int{1, 1400, 60000}
 		for _, size := range sizes {
-			fixture.Send(t, a, transport.Reliable, fixture.Pattern(size))
+			fixture.Send(t, a, transport.Reliable, testkit.Pattern(size))
 		}
 		fixture.Send(t, a, transport.Reliable, []byte("no fourth before this"))
 		for _, size := range sizes {
-			fixture.Expect(t, b, transport.Reliable, fixture.Pattern(size))
+			fixture.Expect(t, b, transport.Reliable, testkit.Pattern(size))
 		}
 		fixture.Expect(t, b, transport.Reliable, []byte("no fourth before this"))
 	}
@@ -90,7 +91,7 @@ func TestProbesGetThroughLoss(t *testing.T) {
 	for seed := range uint64(4) {
 		left, right := sessions(t, 1, netsim.Config{Seed: seed, Loss: 0.2, Delay: 5 * time.Millisecond})
 		a, b := wrap(t, left), wrap(t, right)
-		fixture.Eventually(t, "the lane", func() bool { return a.Limits().Unreliable == 1387 && b.Limits().Unreliable == 1387 })
+		testkit.Eventually(t, "the lane", func() bool { return a.Limits().Unreliable == 1387 && b.Limits().Unreliable == 1387 })
 	}
 }
 
@@ -103,28 +104,28 @@ func TestBarePeerGetsTheReliableLaneOnly(t *testing.T) {
 		}
 	})
 	a := wrap(t, left)
-	fixture.Eventually(t, "repeated probes", func() bool { return probes.Load() >= 3 })
+	testkit.Eventually(t, "repeated probes", func() bool { return probes.Load() >= 3 })
 	if err := a.Send(transport.Unreliable, []byte{1}); !errors.Is(err, transport.ErrNoLane) {
 		t.Errorf("got %v before any answer", err)
 	}
 
-	fixture.Must(bare.Write([]byte("\x00\x00\x00\x02hi")))
+	testkit.Must(bare.Write([]byte("\x00\x00\x00\x02hi")))
 	fixture.Expect(t, a, transport.Reliable, []byte("hi"))
 	fixture.Send(t, a, transport.Reliable, []byte("ho"))
 	got := make([]byte, 6)
-	if fixture.Must(io.ReadFull(bare, got)); string(got) != "\x00\x00\x00\x02ho" {
+	if testkit.Must(io.ReadFull(bare, got)); string(got) != "\x00\x00\x00\x02ho" {
 		t.Errorf("got %q", got)
 	}
 
 	for _, packet := range []string{"", "\x00", "\x09", "\x02\x02", "\x02"} {
 		_ = bare.SendOOB([]byte(packet))
 	}
-	fixture.Eventually(t, "the lane", func() bool { return a.Limits().Unreliable > 0 })
+	testkit.Eventually(t, "the lane", func() bool { return a.Limits().Unreliable > 0 })
 	if got := a.Stats().Malformed; got != 4 {
 		t.Errorf("%d malformed packets, want 4", got)
 	}
 
-	fixture.Must(bare.Write([]byte("LOGIN")))
+	testkit.Must(bare.Write([]byte("LOGIN")))
 	fixture.ExpectEnd(t, a, kcp.ErrFraming.Error())
 }
 
@@ -137,7 +138,7 @@ func TestLayerIsNeverBypassed(t *testing.T) {
 	a := wrap(t, layered{left})
 	_ = bare.SendOOB([]byte("\x03"))
 	_ = bare.SendOOB([]byte("\x00around"))
-	fixture.Must(bare.Write([]byte("\x00\x00\x00\x07through")))
+	testkit.Must(bare.Write([]byte("\x00\x00\x00\x07through")))
 	fixture.Expect(t, a, transport.Reliable, []byte("through"))
 	if limit := a.Limits().Unreliable; limit != 0 {
 		t.Errorf("the unreliable lane opened with %d bytes", limit)

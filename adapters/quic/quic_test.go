@@ -15,12 +15,13 @@ import (
 
 	"github.com/tickdelta/tickdelta/adapters/internal/fixture"
 	"github.com/tickdelta/tickdelta/adapters/quic"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/transport"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 	"github.com/tickdelta/tickdelta/transport/transporttest"
 )
 
-var serverTLS, clientTLS = fixture.TLS()
+var serverTLS, clientTLS = testkit.TLS()
 
 func Example() {
 	ctx := context.Background()
@@ -37,12 +38,12 @@ func Example() {
 }
 
 func listen(t *testing.T, cfg quic.Config) *quic.Listener {
-	return fixture.Own(t, fixture.Must(quic.Listen("127.0.0.1:0", serverTLS, cfg)))
+	return testkit.Own(t, testkit.Must(quic.Listen("127.0.0.1:0", serverTLS, cfg)))
 }
 
 func connect(t *testing.T, l *quic.Listener, via net.Addr) (client *quic.Channel, server transport.Channel) {
-	client = fixture.Own(t, fixture.Must(quic.Dial(fixture.Context(t), via.String(), clientTLS, quic.Config{})))
-	return client, fixture.Must(l.Accept(fixture.Context(t)))
+	client = testkit.Own(t, testkit.Must(quic.Dial(testkit.Context(t), via.String(), clientTLS, quic.Config{})))
+	return client, testkit.Must(l.Accept(testkit.Context(t)))
 }
 
 func TestContract(t *testing.T) {
@@ -50,25 +51,25 @@ func TestContract(t *testing.T) {
 		Reliable: true, Unreliable: true,
 		Listen: func(t *testing.T) transport.Listener { return listen(t, quic.Config{}) },
 		Dial: func(t *testing.T, address string) transport.Channel {
-			return fixture.Must(quic.Dial(fixture.Context(t), address, clientTLS, quic.Config{}))
+			return testkit.Must(quic.Dial(testkit.Context(t), address, clientTLS, quic.Config{}))
 		},
 	})
 }
 
 func TestS19CutLinkIsBusyAndThenReportedGone(t *testing.T) {
 	l := listen(t, quic.Config{IdleTimeout: 2 * time.Second})
-	relay := fixture.Own(t, fixture.Must(netsim.NewUDPRelay(l.Addr().String(), netsim.Config{})))
+	relay := testkit.Own(t, testkit.Must(netsim.NewUDPRelay(l.Addr().String(), netsim.Config{})))
 	closes, ofCloses := connect(t, l, l.Addr())
 	vanishes, ofVanishes := connect(t, l, relay.Addr())
 	closes.Close()
 	_ = relay.Configure(netsim.Config{Loss: 1}, netsim.Config{Loss: 1})
 
 	for _, lane := range []transport.Lane{transport.Unreliable, transport.Reliable} {
-		fixture.Eventually(t, "ErrBusy", func() bool { return errors.Is(vanishes.Send(lane, make([]byte, 1200)), transport.ErrBusy) })
+		testkit.Eventually(t, "ErrBusy", func() bool { return errors.Is(vanishes.Send(lane, make([]byte, 1200)), transport.ErrBusy) })
 	}
 	fixture.ExpectEnd(t, ofCloses, "by the peer")
 	fixture.ExpectEnd(t, ofVanishes, "timeout")
-	fixture.Eventually(t, "their places", func() bool { return l.Stats().Peers == 0 })
+	testkit.Eventually(t, "their places", func() bool { return l.Stats().Peers == 0 })
 	if got := l.Stats(); got.Malformed != 0 {
 		t.Errorf("peers that left were counted as junk: %+v", got)
 	}
@@ -80,25 +81,25 @@ func TestS19CutLinkIsBusyAndThenReportedGone(t *testing.T) {
 func TestChannelThatNobodyReadsEndsWithItsConnection(t *testing.T) {
 	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
 	l := listen(t, quic.Config{})
-	client := fixture.Must(quic.Dial(fixture.Context(t), l.Addr().String(), clientTLS, quic.Config{}))
+	client := testkit.Must(quic.Dial(testkit.Context(t), l.Addr().String(), clientTLS, quic.Config{}))
 	for range 4 {
 		fixture.Send(t, client, transport.Reliable, make([]byte, 64<<10))
 	}
 	client.Close()
-	fixture.Eventually(t, "its place", func() bool { return l.Stats().Peers == 0 })
+	testkit.Eventually(t, "its place", func() bool { return l.Stats().Peers == 0 })
 	l.Close()
 }
 
 func TestCapRefusesAndFailedHandshakesKeepNoPlace(t *testing.T) {
 	l := listen(t, quic.Config{MaxPeers: 1})
-	_, stranger := fixture.TLS()
-	_, err := quic.Dial(fixture.Context(t), l.Addr().String(), stranger, quic.Config{})
+	_, stranger := testkit.TLS()
+	_, err := quic.Dial(testkit.Context(t), l.Addr().String(), stranger, quic.Config{})
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); !ok {
 		t.Errorf("got %v from a server that the client does not trust", err)
 	}
-	fixture.Eventually(t, "its place", func() bool { return l.Stats().Peers == 0 })
+	testkit.Eventually(t, "its place", func() bool { return l.Stats().Peers == 0 })
 	connect(t, l, l.Addr())
-	_, err = quic.Dial(fixture.Context(t), l.Addr().String(), clientTLS, quic.Config{})
+	_, err = quic.Dial(testkit.Context(t), l.Addr().String(), clientTLS, quic.Config{})
 	if err == nil || !strings.Contains(err.Error(), "REFUSED") || l.Stats().Refused == 0 {
 		t.Errorf("got %v and %+v", err, l.Stats())
 	}
@@ -106,12 +107,12 @@ func TestCapRefusesAndFailedHandshakesKeepNoPlace(t *testing.T) {
 
 func TestBytesAreThoseOnTheWire(t *testing.T) {
 	l := listen(t, quic.Config{})
-	relay := fixture.Own(t, fixture.Must(netsim.NewUDPRelay(l.Addr().String(), netsim.Config{})))
+	relay := testkit.Own(t, testkit.Must(netsim.NewUDPRelay(l.Addr().String(), netsim.Config{})))
 	client, server := connect(t, l, relay.Addr())
-	fixture.Send(t, client, transport.Reliable, fixture.Pattern(100_000))
-	fixture.Expect(t, server, transport.Reliable, fixture.Pattern(100_000))
+	fixture.Send(t, client, transport.Reliable, testkit.Pattern(100_000))
+	fixture.Expect(t, server, transport.Reliable, testkit.Pattern(100_000))
 	// Two ends may differ by what is under way, and by the first round of the handshake.
-	fixture.Eventually(t, "the counts to agree", func() bool {
+	testkit.Eventually(t, "the counts to agree", func() bool {
 		got, wire := client.Stats(), relay.Stats()
 		near := func(a, b uint64) bool { return a > 0 && max(a, b)-min(a, b) < 500 }
 		return near(got.BytesSent, wire.Up.SentBytes) && near(got.BytesReceived, wire.Down.SentBytes)
@@ -120,14 +121,14 @@ func TestBytesAreThoseOnTheWire(t *testing.T) {
 
 func TestJunkIsCountedAndHarmsNobody(t *testing.T) {
 	l := listen(t, quic.Config{})
-	junk := fixture.Own(t, fixture.Must(net.Dial("udp", l.Addr().String())))
+	junk := testkit.Own(t, testkit.Must(net.Dial("udp", l.Addr().String())))
 	// The first byte makes it another protocol, a short header, or a long one.
 	for _, datagram := range []string{"\x01not quic", "\x40too short", "\x40long enough, but for no connection", "\xc0\x00\x00\x00\x01\x00\x00"} {
 		for range 40 {
-			fixture.Must(junk.Write([]byte(datagram)))
+			testkit.Must(junk.Write([]byte(datagram)))
 		}
 	}
-	fixture.Eventually(t, "the count", func() bool { return l.Stats() == quic.ListenerStats{Malformed: 120, Stray: 40} })
+	testkit.Eventually(t, "the count", func() bool { return l.Stats() == quic.ListenerStats{Malformed: 120, Stray: 40} })
 	client, server := connect(t, l, l.Addr())
 	fixture.Send(t, client, transport.Reliable, []byte("hi"))
 	fixture.Expect(t, server, transport.Reliable, []byte("hi"))
@@ -137,10 +138,10 @@ func TestPeerWithoutDatagramsHasTheReliableLane(t *testing.T) {
 	l := listen(t, quic.Config{})
 	bareTLS := clientTLS.Clone()
 	bareTLS.NextProtos = []string{"tickdelta"}
-	sock := fixture.Own(t, fixture.Must(net.ListenPacket("udp", "127.0.0.1:0")))
-	bare := fixture.Must(quicgo.Dial(fixture.Context(t), sock, l.Addr(), bareTLS, nil))
-	fixture.Must(fixture.Must(bare.OpenUniStream()).Write([]byte("\x00\x00\x00\x02hiGET /")))
-	server := fixture.Own(t, fixture.Must(l.Accept(fixture.Context(t))))
+	sock := testkit.Own(t, testkit.Must(net.ListenPacket("udp", "127.0.0.1:0")))
+	bare := testkit.Must(quicgo.Dial(testkit.Context(t), sock, l.Addr(), bareTLS, nil))
+	testkit.Must(testkit.Must(bare.OpenUniStream()).Write([]byte("\x00\x00\x00\x02hiGET /")))
+	server := testkit.Own(t, testkit.Must(l.Accept(testkit.Context(t))))
 	if limit := server.Limits().Unreliable; limit != 0 {
 		t.Errorf("the unreliable lane has %d bytes", limit)
 	}

@@ -10,10 +10,10 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"sync"
 
 	"github.com/tickdelta/tickdelta/adapters/internal/mailbox"
 	"github.com/tickdelta/tickdelta/adapters/internal/socket"
+	"github.com/tickdelta/tickdelta/internal/waitgroup"
 	"github.com/tickdelta/tickdelta/transport"
 )
 
@@ -44,7 +44,7 @@ func Dial(ctx context.Context, address string) (*Channel, error) {
 	if err != nil {
 		return nil, fmt.Errorf("udp: %w", err)
 	}
-	var reader sync.WaitGroup
+	var reader waitgroup.Group
 	c := &Channel{box: mailbox.New(), peer: peer, release: func() {
 		_ = sock.Close()
 		reader.Wait()

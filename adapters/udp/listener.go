@@ -12,6 +12,7 @@ import (
 	"github.com/tickdelta/tickdelta/adapters/internal/mailbox"
 	"github.com/tickdelta/tickdelta/adapters/internal/roster"
 	"github.com/tickdelta/tickdelta/adapters/internal/socket"
+	"github.com/tickdelta/tickdelta/internal/waitgroup"
 	"github.com/tickdelta/tickdelta/transport"
 )
 
@@ -42,7 +43,7 @@ type Listener struct {
 	sock   socket.Socket
 	roster *roster.Roster
 	idle   time.Duration
-	reader sync.WaitGroup
+	reader waitgroup.Group
 
 	mu    sync.Mutex
 	peers map[netip.AddrPort]*member

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tickdelta/tickdelta/adapters/internal/fixture"
 	"github.com/tickdelta/tickdelta/adapters/udp"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/transport"
 	"github.com/tickdelta/tickdelta/transport/transporttest"
 )
@@ -33,7 +34,7 @@ func Example() {
 }
 
 func listen(t *testing.T, cfg udp.Config) *udp.Listener {
-	return fixture.Own(t, fixture.Must(udp.Listen("127.0.0.1:0", cfg)))
+	return testkit.Own(t, testkit.Must(udp.Listen("127.0.0.1:0", cfg)))
 }
 
 func TestContract(t *testing.T) {
@@ -41,15 +42,15 @@ func TestContract(t *testing.T) {
 		Unreliable: true, SilentClose: true,
 		Listen: func(t *testing.T) transport.Listener { return listen(t, udp.Config{}) },
 		Dial: func(t *testing.T, address string) transport.Channel {
-			return fixture.Must(udp.Dial(t.Context(), address))
+			return testkit.Must(udp.Dial(testkit.Context(t), address))
 		},
 	})
 }
 
 func sendFromNewPort(t *testing.T, l *udp.Listener, datagrams ...[]byte) {
-	conn := fixture.Own(t, fixture.Must(net.Dial("udp", l.Addr().String())))
+	conn := testkit.Own(t, testkit.Must(net.Dial("udp", l.Addr().String())))
 	for _, datagram := range datagrams {
-		fixture.Must(conn.Write(datagram))
+		testkit.Must(conn.Write(datagram))
 	}
 }
 
@@ -57,23 +58,23 @@ func TestCapRefusesUntilAChannelCloses(t *testing.T) {
 	l := listen(t, udp.Config{MaxPeers: 1, IdleTimeout: time.Hour})
 	sendFromNewPort(t, l, nil, make([]byte, 1201), []byte("first"), make([]byte, 9000))
 	sendFromNewPort(t, l, []byte("refused"))
-	fixture.Eventually(t, "one refusal", func() bool { return l.Stats() == udp.ListenerStats{Peers: 1, Refused: 1, Malformed: 2} })
-	first := fixture.Must(l.Accept(fixture.Context(t))).(*udp.Channel)
+	testkit.Eventually(t, "one refusal", func() bool { return l.Stats() == udp.ListenerStats{Peers: 1, Refused: 1, Malformed: 2} })
+	first := testkit.Must(l.Accept(testkit.Context(t))).(*udp.Channel)
 	fixture.Expect(t, first, transport.Unreliable, []byte("first"))
 	if got := first.Stats(); got != (udp.Stats{Malformed: 1}) {
 		t.Errorf("got %+v", got)
 	}
 	first.Close()
 	sendFromNewPort(t, l, []byte("third"))
-	fixture.Expect(t, fixture.Must(l.Accept(fixture.Context(t))), transport.Unreliable, []byte("third"))
+	fixture.Expect(t, testkit.Must(l.Accept(testkit.Context(t))), transport.Unreliable, []byte("third"))
 }
 
 func TestSilentPeerExpires(t *testing.T) {
 	l := listen(t, udp.Config{IdleTimeout: 20 * time.Millisecond})
 	sendFromNewPort(t, l, []byte("only"))
-	ch := fixture.Must(l.Accept(fixture.Context(t)))
+	ch := testkit.Must(l.Accept(testkit.Context(t)))
 	fixture.Expect(t, ch, transport.Unreliable, []byte("only"))
-	_, _, err := ch.Receive(fixture.Context(t), nil)
+	_, _, err := ch.Receive(testkit.Context(t), nil)
 	if !errors.Is(err, transport.ErrClosed) || !strings.Contains(err.Error(), "timed out") || l.Stats() != (udp.ListenerStats{Expired: 1}) {
 		t.Errorf("got %v and %+v", err, l.Stats())
 	}

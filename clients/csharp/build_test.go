@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/tickdelta/tickdelta/internal/testenv"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
 const (
@@ -82,7 +83,7 @@ func command(tb testing.TB, args ...string) *exec.Cmd {
 		}
 		words = []string{mono, "--debug", program}
 	}
-	ctx, cancel := context.WithTimeout(tb.Context(), 5*time.Minute)
+	ctx, cancel := context.WithTimeout(testkit.Lifetime(tb), 5*time.Minute)
 	tb.Cleanup(cancel)
 	return exec.CommandContext(ctx, words[0], append(words[1:], args...)...)
 }

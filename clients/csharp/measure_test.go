@@ -98,7 +98,8 @@ func BenchmarkDecode(b *testing.B) {
 			s := load(b, c[0], c[1])
 			payloads := s.encode()
 			best := slices.Repeat([]time.Duration{math.MaxInt64}, len(payloads))
-			for b.Loop() {
+			b.ResetTimer()
+			for range b.N {
 				s.decode(payloads, best)
 			}
 			var total time.Duration

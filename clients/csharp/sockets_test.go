@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net"
-	"sync"
 	"testing"
 	"time"
 
@@ -17,7 +16,9 @@ import (
 	"github.com/tickdelta/tickdelta/internal/bench"
 	"github.com/tickdelta/tickdelta/internal/entitytrace"
 	"github.com/tickdelta/tickdelta/internal/testenv"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/internal/trace"
+	"github.com/tickdelta/tickdelta/internal/waitgroup"
 	"github.com/tickdelta/tickdelta/transport"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
@@ -56,8 +57,8 @@ type report struct{ received, mismatches, errors int }
 func (s subject) receive(t *testing.T, network string, address net.Addr, serve func(context.Context)) (r report) {
 	_, port, _ := net.SplitHostPort(address.String())
 	client := command(t, network, port, s.Codec.Name(), s.schemaFile, saveFrames(t, s.States))
-	ctx, stop := context.WithCancel(t.Context())
-	var server sync.WaitGroup
+	ctx, stop := context.WithCancel(testkit.Lifetime(t))
+	var server waitgroup.Group
 	server.Go(func() { serve(ctx) })
 	out, err := client.CombinedOutput()
 	stop()
@@ -112,7 +113,7 @@ func TestRecordingsOverLossyUDP(t *testing.T) {
 				}
 				conn := must(deltamw.Wrap(bothLanes{channel}, s.config()))
 				defer conn.Close()
-				var publisher sync.WaitGroup
+				var publisher waitgroup.Group
 				defer publisher.Wait()
 				publisher.Go(func() { s.publish(ctx, t, conn) })
 				s.checkEchoes(ctx, t, conn)

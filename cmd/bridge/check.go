@@ -6,9 +6,9 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/tickdelta/tickdelta/internal/bridge"
-	"github.com/tickdelta/tickdelta/internal/bridge/link"
-	"github.com/tickdelta/tickdelta/internal/bridge/settings"
+	"github.com/tickdelta/tickdelta/cmd/internal/bridge"
+	"github.com/tickdelta/tickdelta/cmd/internal/bridge/link"
+	"github.com/tickdelta/tickdelta/cmd/internal/bridge/settings"
 )
 
 type checkCommand struct {

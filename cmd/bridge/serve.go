@@ -9,8 +9,8 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/tickdelta/tickdelta/internal/bridge"
-	"github.com/tickdelta/tickdelta/internal/bridge/settings"
+	"github.com/tickdelta/tickdelta/cmd/internal/bridge"
+	"github.com/tickdelta/tickdelta/cmd/internal/bridge/settings"
 )
 
 type serverCommand struct {

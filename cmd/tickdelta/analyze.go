@@ -11,9 +11,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tickdelta/tickdelta/internal/analyze"
-	"github.com/tickdelta/tickdelta/internal/analyze/report"
-	"github.com/tickdelta/tickdelta/internal/bridge/tunnel"
+	"github.com/tickdelta/tickdelta/cmd/internal/analyze"
+	"github.com/tickdelta/tickdelta/cmd/internal/analyze/report"
+	"github.com/tickdelta/tickdelta/cmd/internal/bridge/tunnel"
 	"github.com/tickdelta/tickdelta/internal/trace"
 )
 

@@ -12,7 +12,7 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
-	"github.com/tickdelta/tickdelta/internal/capture"
+	"github.com/tickdelta/tickdelta/cmd/internal/capture"
 )
 
 // captureInput is a capture that can be read several times, and is the same each time even if its file grows.

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tickdelta/tickdelta/internal/capture"
-	"github.com/tickdelta/tickdelta/internal/capture/capturetest"
+	"github.com/tickdelta/tickdelta/cmd/internal/capture"
+	"github.com/tickdelta/tickdelta/cmd/internal/capture/capturetest"
 	"github.com/tickdelta/tickdelta/internal/demoworld"
 )
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tickdelta/tickdelta/cmd/internal/pluginbench"
 	"github.com/tickdelta/tickdelta/internal/bench"
 	"github.com/tickdelta/tickdelta/internal/trace"
 	"github.com/tickdelta/tickdelta/plugins"
@@ -138,7 +139,7 @@ func (b *benchCommand) prepare(ctx context.Context, con console, recording *trac
 	if err != nil {
 		return bench.Subject{}, nil, err
 	}
-	subject, result, err := bench.PrepareWithPlugin(ctx, host, recording)
+	subject, result, err := pluginbench.Prepare(ctx, host, recording)
 	host.Close()
 	if err == nil && result.FirstFallback != "" {
 		fmt.Fprintf(con.log, "tickdelta: %s with %s: %d of %d frames went without the plugin, first %s\n",

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/tickdelta/tickdelta/cmd/internal/replay"
 	"github.com/tickdelta/tickdelta/deltamw/codec/learned"
 	"github.com/tickdelta/tickdelta/internal/demoworld"
-	"github.com/tickdelta/tickdelta/internal/replay"
 )
 
 const (

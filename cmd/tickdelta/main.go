@@ -14,8 +14,8 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/tickdelta/tickdelta/cmd/internal/replay"
 	"github.com/tickdelta/tickdelta/internal/bench"
-	"github.com/tickdelta/tickdelta/internal/replay"
 	"github.com/tickdelta/tickdelta/internal/version"
 )
 

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tickdelta/tickdelta/cmd/internal/replay"
 	"github.com/tickdelta/tickdelta/internal/bench"
-	"github.com/tickdelta/tickdelta/internal/replay"
 	"github.com/tickdelta/tickdelta/internal/trace"
 	"github.com/tickdelta/tickdelta/plugins"
 )

@@ -102,7 +102,8 @@ func BenchmarkHold(b *testing.B) {
 						b.Run(fmt.Sprintf("%s/lag=%d/%d%%", c.Name(), 2*delay+1, percent), func(b *testing.B) {
 							bytes := int(need) * percent / 100
 							var got traffic
-							for b.Loop() {
+							b.ResetTimer()
+							for range b.N {
 								got = f.play(b, c, network, bytes)
 							}
 							b.ReportMetric(0, "ns/op")
@@ -132,7 +133,8 @@ func BenchmarkView(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
 			entities := 0
-			for tick := uint32(0); b.Loop(); tick++ {
+			b.ResetTimer()
+			for tick := range uint32(b.N) {
 				w := &f.worlds[tick%100]
 				cut(w, tick)
 				entities += len(w.Entities())

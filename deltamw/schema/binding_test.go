@@ -44,7 +44,7 @@ func fullUnit() unit {
 		body: body{math.Inf(-1)}, Alive: true, Mood: -128, Health: -512, Account: math.MaxUint64,
 		At: point{-100, 0.25}, Hands: [2]point{{1, 2}, {3, 4}}, Yaw: 255, Name: "Zoë", Slots: [2]string{"", "axe"},
 		Skin: []byte{0, 255}, Path: []point{{5, 6}, {7, 8}}, Tags: []string{"a", "", "b"}, Cells: [][2]int16{{-1, 1}},
-		Goal: &point{9, 10}, Motto: new(""), Orders: &[]uint32{1, 2},
+		Goal: &point{9, 10}, Motto: new(string), Orders: &[]uint32{1, 2},
 	}
 	u.Rotation.Y = 1
 	return u
@@ -209,7 +209,8 @@ func TestATickAllocatesNothing(t *testing.T) {
 
 func BenchmarkTickOf1000Units(b *testing.B) {
 	tick := newTick(b, 1000)
-	for b.Loop() {
+	b.ResetTimer()
+	for range b.N {
 		tick()
 	}
 }

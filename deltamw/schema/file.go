@@ -66,7 +66,8 @@ func Parse(text []byte) (*Schema, error) {
 
 func describeTOMLError(err error) string {
 	text := strings.TrimPrefix(err.Error(), "toml: ")
-	if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
+	var syntax *toml.DecodeError
+	if errors.As(err, &syntax) {
 		line, column := syntax.Position()
 		return fmt.Sprintf("line %d, column %d: %s", line, column, text)
 	}

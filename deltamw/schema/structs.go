@@ -66,7 +66,7 @@ func inspect(t reflect.Type, known []Type) (*structType, error) {
 		return nil, fmt.Errorf("%w: %v is not a struct", ErrDefinition, t)
 	}
 	st := &structType{name: t.Name()}
-	for f := range t.Fields() {
+	for _, f := range structFields(t) {
 		if tag, err := tagOf(f); err == nil && f.Name == "_" && tag != leaveOut {
 			st.name = cmp.Or(tag, st.name)
 		}
@@ -81,7 +81,7 @@ func inspect(t reflect.Type, known []Type) (*structType, error) {
 }
 
 func (st *structType) addStruct(t reflect.Type, prefix string, offset uintptr, inherited Field) error {
-	for f := range t.Fields() {
+	for _, f := range structFields(t) {
 		tag, err := tagOf(f)
 		embedded := f.Anonymous && f.Type.Kind() == reflect.Struct
 		switch {
@@ -166,7 +166,7 @@ func hasExportedField(t reflect.Type) bool {
 // isOpaque reports whether a struct holds something, but exports nothing.
 func isOpaque(t reflect.Type) bool {
 	unexplained := func(f reflect.StructField) bool { return f.Name != "_" && f.Type.Size() > 0 && !hasTag(f) }
-	return !hasExportedField(t) && slices.ContainsFunc(slices.Collect(t.Fields()), unexplained)
+	return !hasExportedField(t) && slices.ContainsFunc(structFields(t), unexplained)
 }
 
 func newMember(t reflect.Type, def Field) (member, bool) {
@@ -195,7 +195,7 @@ func isVector(t reflect.Type) bool {
 	if t.Kind() != reflect.Struct || t.NumField() == 0 {
 		return false
 	}
-	for f := range t.Fields() {
+	for _, f := range structFields(t) {
 		if f.Type != t.Field(0).Type || !f.IsExported() || hasTag(f) {
 			return false
 		}
@@ -248,11 +248,20 @@ func isFourFloats(t reflect.Type) bool {
 		part = t.Elem().Kind()
 	case t.Kind() == reflect.Struct && t.NumField() == 4:
 		part = t.Field(0).Type.Kind()
-		for f := range t.Fields() {
+		for _, f := range structFields(t) {
 			if f.Type.Kind() != part || hasTag(f) {
 				return false
 			}
 		}
 	}
 	return part == reflect.Float32 || part == reflect.Float64
+}
+
+// structFields returns the fields that a struct type itself declares.
+func structFields(t reflect.Type) []reflect.StructField {
+	fields := make([]reflect.StructField, t.NumField())
+	for i := range fields {
+		fields[i] = t.Field(i)
+	}
+	return fields
 }

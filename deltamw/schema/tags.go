@@ -43,7 +43,7 @@ func parseTag(tag string, def Field) (Field, error) {
 		return def, fmt.Errorf("the tag %q must begin with a name or a comma", tag)
 	}
 	numbers := map[string]*float64{"min": &def.Min, "max": &def.Max, "step": &def.Step, "turn": &def.Turn}
-	for option := range strings.SplitSeq(options, ",") {
+	for _, option := range strings.Split(options, ",") {
 		option = strings.TrimSpace(option)
 		key, value, _ := strings.Cut(option, "=")
 		var err error

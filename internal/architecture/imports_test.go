@@ -24,7 +24,7 @@ type goPackage struct {
 func (p goPackage) path() string { return strings.TrimPrefix(p.ImportPath, module) }
 
 var listPackages = sync.OnceValues(func() (all []goPackage, err error) {
-	list := exec.Command("go", "list", "-json", "./...")
+	list := exec.Command("go", "list", "-json", "work")
 	list.Dir = root
 	out, err := list.Output()
 	for decoder := json.NewDecoder(bytes.NewReader(out)); err == nil && decoder.More(); {
@@ -56,6 +56,7 @@ var directions = []struct {
 }{
 	{"transport/...", []string{"transport"}},
 	{"adapters/enet/...", []string{"adapters/...", "transport/...", "internal/enet/wire"}},
+	{"adapters/internal/fixture", []string{"transport", "internal/testkit"}},
 	{"adapters/...", []string{"adapters/...", "transport/..."}},
 	{"deltamw/internal/rangecoder", nil},
 	{"deltamw/internal/layout", nil},
@@ -75,11 +76,15 @@ var directions = []struct {
 	{"internal/fanout", nil},
 	{"internal/trace", nil},
 	{"internal/testenv", nil},
-	{"internal/...", []string{"transport/...", "adapters/...", "deltamw/...", "plugins/...", "internal/..."}},
-	{"cmd/...", []string{"transport/...", "adapters/...", "deltamw/...", "plugins/...", "internal/..."}},
+	{"internal/testkit", nil},
+	{"internal/...", []string{"transport/...", "adapters/...", "deltamw/...", "internal/..."}},
+	{"cmd/...", []string{"transport/...", "adapters/...", "deltamw/...", "plugins/...", "internal/...", "cmd/internal/..."}},
 }
 
 func mayImport(from, to string) bool {
+	if to == "internal/waitgroup" {
+		return true
+	}
 	for _, rule := range directions {
 		if matches(rule.from, from) {
 			return slices.ContainsFunc(rule.to, func(pattern string) bool { return matches(pattern, to) })

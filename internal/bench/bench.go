@@ -33,6 +33,17 @@ type Result struct {
 	*PluginResult
 }
 
+// PluginResult is what a plugin made of a trace.
+type PluginResult struct {
+	// PluginFrames went through the plugin, and the others as they are.
+	PluginFrames int `json:"plugin_frames"`
+	// SplitNS and JoinNS are the mean time that passes in a call, at the sender and at the receiver.
+	SplitNS float64 `json:"split_ns"`
+	JoinNS  float64 `json:"join_ns"`
+	// FirstFallback says which frame first went without the plugin, and why.
+	FirstFallback string `json:"first_fallback,omitempty"`
+}
+
 // Measure codes state i against state i-lag, and the first ones against
 // nothing. A first pass checks each state through a decoder that has only its
 // own states and memos. The times are the best of further passes over the whole

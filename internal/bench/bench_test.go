@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/tickdelta/tickdelta/deltamw/codec"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
 // growth sends only what a state adds to its baseline, so the payload shows the lag.
@@ -26,7 +27,7 @@ var growing = bytes.Fields([]byte("a ab abc abcd abcde"))
 
 func TestFramesAreCodedAgainstTheOneLagBack(t *testing.T) {
 	for lag, want := range map[int]float64{1: 1, 2: 1.8, 1 << 30: 3} {
-		got, err := Measure(t.Context(), growth{Codec: codec.Raw()}, growing, lag, 2)
+		got, err := Measure(testkit.Lifetime(t), growth{Codec: codec.Raw()}, growing, lag, 2)
 		if err != nil || got.PayloadBytes != want || got.RawBytes != 3 || got.Frames != 5 || got.Mismatches != 0 {
 			t.Errorf("lag %d: %+v, %v", lag, got, err)
 		}
@@ -34,7 +35,7 @@ func TestFramesAreCodedAgainstTheOneLagBack(t *testing.T) {
 }
 
 func TestDecoderBuildsOnItsOwnMistakes(t *testing.T) {
-	got, err := Measure(t.Context(), growth{codec.Raw(), 'c'}, growing, 1, 1)
+	got, err := Measure(testkit.Lifetime(t), growth{codec.Raw(), 'c'}, growing, 1, 1)
 	if err != nil || got.Mismatches != 3 || !strings.HasPrefix(got.FirstMismatch, "frame 2") {
 		t.Errorf("%+v, %v", got, err)
 	}

@@ -92,3 +92,8 @@ func Prepare(name string, t *trace.Trace) (Subject, error) {
 	}
 	return catalog[i].prepare(t)
 }
+
+// FieldCodec returns the maker of the named codec if it takes a schema, or else nil.
+func FieldCodec(name string) func(*schema.Schema) codec.Structured {
+	return map[string]func(*schema.Schema) codec.Structured{"fields": fields.New, "mask": fields.NewMask}[name]
+}

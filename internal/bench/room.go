@@ -194,7 +194,8 @@ func (s *server) step(tick int, arrivals packets, sent []packets) error {
 
 func (s *server) stats() (total deltamw.Stats) {
 	for _, end := range s.ends {
-		total.Add(new(end.Stats()))
+		stats := end.Stats()
+		total.Add(&stats)
 	}
 	return total
 }

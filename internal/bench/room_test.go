@@ -9,6 +9,7 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/codec/fields"
 	"github.com/tickdelta/tickdelta/internal/demoworld"
 	"github.com/tickdelta/tickdelta/internal/testenv"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/internal/trace"
 )
 
@@ -20,7 +21,7 @@ func serveDemoWorld(t *testing.T, c codec.Codec, clients int) *RoomResult {
 		subject.States = append(subject.States, world.AppendSnapshot(nil))
 	}
 	var result Result
-	if err := result.AddRoom(t.Context(), subject, clients, 2, 1); err != nil || result.Mismatches > 0 {
+	if err := result.AddRoom(testkit.Lifetime(t), subject, clients, 2, 1); err != nil || result.Mismatches > 0 {
 		t.Fatalf("%+v, %v", result, err)
 	}
 	if result.SnapshotsPerTick != float64(clients) || result.HeapBytesPerClient <= 0 {
@@ -55,11 +56,12 @@ func BenchmarkRoom(b *testing.B) {
 				if err != nil {
 					b.Fatal(err)
 				}
-				rehearsed, err := rehearse(b.Context(), subject, clients)
+				rehearsed, err := rehearse(testkit.Lifetime(b), subject, clients)
 				if err != nil {
 					b.Fatal(err)
 				}
-				for b.Loop() {
+				b.ResetTimer()
+				for range b.N {
 					one, two := measureOnCores(b, rehearsed, 1), measureOnCores(b, rehearsed, 2)
 					perClient := two.TickNS / float64(clients)
 					b.ReportMetric(perClient, "cpu-ns/client")
@@ -78,7 +80,7 @@ func BenchmarkRoom(b *testing.B) {
 func measureOnCores(b *testing.B, rehearsed *script, cores int) RoomResult {
 	b.Helper()
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(cores))
-	result, err := rehearsed.measure(b.Context(), 3)
+	result, err := rehearsed.measure(testkit.Lifetime(b), 3)
 	if err != nil {
 		b.Fatal(err)
 	}
@@ -92,7 +94,7 @@ func separateEncodeNS(b *testing.B, recording *trace.Trace) float64 {
 	if err != nil {
 		b.Fatal(err)
 	}
-	separate, err := Measure(b.Context(), yardstick.Codec, yardstick.States, 3, 10)
+	separate, err := Measure(testkit.Lifetime(b), yardstick.Codec, yardstick.States, 3, 10)
 	if err != nil {
 		b.Fatal(err)
 	}

@@ -115,7 +115,8 @@ func (c *Crowd) receive(end *deltamw.Endpoint, link *netsim.Link, now time.Time)
 // Stats returns the total of the server's ends.
 func (c *Crowd) Stats() (total deltamw.Stats) {
 	for _, client := range c.Clients {
-		total.Add(new(client.Member.Stats()))
+		stats := client.Member.Stats()
+		total.Add(&stats)
 	}
 	return total
 }

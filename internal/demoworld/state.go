@@ -39,15 +39,19 @@ func (w *World) AppendSnapshot(dst []byte) []byte {
 // generation counts their deaths.
 func (w *World) AddTo(b *schema.Builder) {
 	types := bound()
-	types.match.Add(b, 0, 0, new(w.match()))
+	match := w.match()
+	types.match.Add(b, 0, 0, &match)
 	for _, p := range w.players {
-		types.players.Add(b, uint64(p.id), uint32(p.Deaths), new(p.public())).SetOwner(uint64(p.id))
+		player := p.public()
+		types.players.Add(b, uint64(p.id), uint32(p.Deaths), &player).SetOwner(uint64(p.id))
 	}
 	for _, r := range w.rockets {
-		types.rockets.Add(b, uint64(r.id), 0, new(r.public()))
+		rocket := r.public()
+		types.rockets.Add(b, uint64(r.id), 0, &rocket)
 	}
 	for _, p := range w.pickups {
-		types.pickups.Add(b, uint64(p.id), 0, new(p.public()))
+		pickup := p.public()
+		types.pickups.Add(b, uint64(p.id), 0, &pickup)
 	}
 }
 

@@ -83,10 +83,12 @@ func parseMeta(text []byte) (Meta, error) {
 	if err == nil {
 		err = json.Unmarshal(text, &meta)
 	}
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+	var syntax *json.SyntaxError
+	if errors.As(err, &syntax) {
 		return Meta{}, fmt.Errorf("line %d: %w: %w", lineAt(text, syntax.Offset), err, ErrCorrupt)
 	}
-	if misfit, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+	var misfit *json.UnmarshalTypeError
+	if errors.As(err, &misfit) {
 		return Meta{}, fmt.Errorf("line %d: unexpected %s for %q: %w",
 			lineAt(text, misfit.Offset), misfit.Value, cmp.Or(misfit.Field, "the whole file"), ErrCorrupt)
 	}

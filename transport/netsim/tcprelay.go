@@ -8,6 +8,8 @@ import (
 	"net/netip"
 	"sync"
 	"time"
+
+	"github.com/tickdelta/tickdelta/internal/waitgroup"
 )
 
 // A direction holds up to 1,024 reads of up to 16 KiB; then it stops reading.
@@ -25,7 +27,7 @@ type TCPRelay struct {
 	delay  time.Duration
 	cancel context.CancelFunc
 	slots  chan struct{}
-	wg     sync.WaitGroup
+	wg     waitgroup.Group
 
 	mu    sync.Mutex
 	stats RelayStats
@@ -110,7 +112,7 @@ func (r *TCPRelay) serve(ctx context.Context, client *net.TCPConn) {
 		_ = client.Close()
 		_ = server.Close()
 	})
-	var directions sync.WaitGroup
+	var directions waitgroup.Group
 	directions.Go(func() { r.carry(ctx, cancel, server, client, &r.stats.Up) })
 	directions.Go(func() { r.carry(ctx, cancel, client, server, &r.stats.Down) })
 	directions.Wait()

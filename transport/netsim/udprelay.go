@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/tickdelta/tickdelta/internal/waitgroup"
 )
 
 const (
@@ -33,7 +35,7 @@ type RelayStats struct {
 type UDPRelay struct {
 	front  *net.UDPConn
 	server *net.UDPAddr
-	wg     sync.WaitGroup
+	wg     waitgroup.Group
 
 	mu       sync.Mutex
 	up, down Config

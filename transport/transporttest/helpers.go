@@ -5,10 +5,10 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
-	"sync"
 	"testing"
 	"time"
 
+	"github.com/tickdelta/tickdelta/internal/waitgroup"
 	"github.com/tickdelta/tickdelta/transport"
 )
 
@@ -100,7 +100,7 @@ func expect(t *testing.T, ch transport.Channel, lane transport.Lane, want []byte
 }
 
 func closeTogether(channels ...transport.Channel) {
-	var wg sync.WaitGroup
+	var wg waitgroup.Group
 	for _, ch := range channels {
 		wg.Go(func() { _ = ch.Close() })
 	}

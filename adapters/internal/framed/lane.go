@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tickdelta/tickdelta/adapters/internal/mailbox"
+	"github.com/tickdelta/tickdelta/internal/waitgroup"
 	"github.com/tickdelta/tickdelta/transport"
 )
 
@@ -28,7 +29,7 @@ const (
 type Lane struct {
 	stream    io.ReadWriteCloser
 	box       *mailbox.Box
-	workers   sync.WaitGroup
+	workers   waitgroup.Group
 	closeOnce sync.Once
 
 	mu         sync.Mutex

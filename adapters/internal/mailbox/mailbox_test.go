@@ -5,6 +5,7 @@ import (
 	"errors"
 	"testing"
 
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/transport"
 )
 
@@ -17,12 +18,12 @@ func TestMessagesLeaveInOrderOfArrivalAndBeforeTheEnd(t *testing.T) {
 	}
 	box.End(ErrClosedByPeer)
 	for n, want := range lanes {
-		if msg, lane, err := box.Receive(t.Context(), nil); !bytes.Equal(msg, []byte{byte(n)}) || lane != want {
+		if msg, lane, err := box.Receive(testkit.Lifetime(t), nil); !bytes.Equal(msg, []byte{byte(n)}) || lane != want {
 			t.Fatalf("message %d: got %v, %v, %v", n, msg, lane, err)
 		}
 	}
 	box.Close()
-	if _, _, err := box.Receive(t.Context(), nil); !errors.Is(err, ErrClosedByPeer) {
+	if _, _, err := box.Receive(testkit.Lifetime(t), nil); !errors.Is(err, ErrClosedByPeer) {
 		t.Errorf("got %v, want the first reason", err)
 	}
 }
@@ -32,13 +33,13 @@ func TestFullUnreliableLaneDropsTheOldest(t *testing.T) {
 	for n := range 20 {
 		box.Put(transport.Unreliable, bytes.Repeat([]byte{byte(n)}, unreliableCapacity/16))
 	}
-	if msg, _, _ := box.Receive(t.Context(), nil); msg[0] != 4 || box.Stats().Overflowed != 4 {
+	if msg, _, _ := box.Receive(testkit.Lifetime(t), nil); msg[0] != 4 || box.Stats().Overflowed != 4 {
 		t.Errorf("the oldest is %d with %+v, want 4 dropped", msg[0], box.Stats())
 	}
 }
 
 func TestSteadyStateAllocatesNothing(t *testing.T) {
-	box, msg, ctx := New(), make([]byte, 1000), t.Context()
+	box, msg, ctx := New(), make([]byte, 1000), testkit.Lifetime(t)
 	if n := testing.AllocsPerRun(100, func() {
 		box.Put(transport.Reliable, msg)
 		msg, _, _ = box.Receive(ctx, msg[:0])

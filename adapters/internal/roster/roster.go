@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tickdelta/tickdelta/internal/waitgroup"
 	"github.com/tickdelta/tickdelta/transport"
 )
 
@@ -119,7 +120,7 @@ func (r *Roster) Counts() (peers int, refused uint64) {
 
 // Close wakes Accept and closes the channels, all at once because each may linger.
 func (r *Roster) Close() {
-	var closing sync.WaitGroup
+	var closing waitgroup.Group
 	r.mu.Lock()
 	if !r.closed {
 		r.closed = true

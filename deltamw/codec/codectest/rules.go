@@ -8,11 +8,11 @@ import (
 	"math/rand/v2"
 	"runtime"
 	"slices"
-	"sync"
 	"testing"
 
 	"github.com/tickdelta/tickdelta/deltamw/codec"
 	"github.com/tickdelta/tickdelta/internal/testenv"
+	"github.com/tickdelta/tickdelta/internal/waitgroup"
 )
 
 // A rule returns an error instead of failing a test, so that the suite itself
@@ -347,7 +347,7 @@ func (s suite) concurrent() error {
 		return err
 	}
 	errs := make([]error, 4)
-	var group sync.WaitGroup
+	var group waitgroup.Group
 	for worker := range errs {
 		group.Go(func() {
 			for _, st := range steps {

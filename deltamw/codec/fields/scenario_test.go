@@ -83,7 +83,9 @@ func wantError(t *testing.T, err, kind error, words ...string) {
 	}
 }
 
-var rich = hero{Health: 80, Coins: 1000, Alive: true, Name: "a", Items: []uint16{4, 5}, Target: new(uint32(9)), Ammo: 3}
+var richTarget = uint32(9)
+
+var rich = hero{Health: 80, Coins: 1000, Alive: true, Name: "a", Items: []uint16{4, 5}, Target: &richTarget, Ammo: 3}
 
 func TestS8ZeroFalseEmptyAndNullArrive(t *testing.T) {
 	eachGame(t, func(g game, p *pair) {

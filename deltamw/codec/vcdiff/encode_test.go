@@ -125,13 +125,15 @@ func BenchmarkScaling(b *testing.B) {
 			delta, out := Encode(nil, source, target), make([]byte, 0, size)
 			b.Run(fmt.Sprintf("encode/%s/%d", kind, size), func(b *testing.B) {
 				b.SetBytes(int64(size))
-				for b.Loop() {
+				b.ResetTimer()
+				for range b.N {
 					delta = Encode(delta[:0], source, target)
 				}
 			})
 			b.Run(fmt.Sprintf("decode/%s/%d", kind, size), func(b *testing.B) {
 				b.SetBytes(int64(size))
-				for b.Loop() {
+				b.ResetTimer()
+				for range b.N {
 					if _, err := Decode(out, source, delta, size); err != nil {
 						b.Fatal(err)
 					}

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/tickdelta/tickdelta/internal/testenv"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/internal/trace"
 )
 
@@ -24,7 +25,7 @@ func xdelta3(t *testing.T, source, input []byte, flags string) []byte {
 		}
 	}
 	var complaint bytes.Buffer
-	cmd := exec.CommandContext(t.Context(), program, strings.Fields(flags+" -D -R -c -s source input")...)
+	cmd := exec.CommandContext(testkit.Lifetime(t), program, strings.Fields(flags+" -D -R -c -s source input")...)
 	cmd.Dir, cmd.Stderr = dir, &complaint
 	out, err := cmd.Output()
 	if err != nil {

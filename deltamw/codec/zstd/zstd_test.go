@@ -116,7 +116,9 @@ func BenchmarkEncode(b *testing.B) {
 			b.Run(name+"/"+kind, func(b *testing.B) {
 				b.ReportAllocs()
 				total := 0
-				for i := 0; b.Loop(); i = (i + 1) % (len(states) - 3) {
+				b.ResetTimer()
+				for n := range b.N {
+					i := n % (len(states) - 3)
 					total += size(states[i], states[i+3])
 				}
 				b.ReportMetric(float64(total)/float64(b.N), "payload-B/op")

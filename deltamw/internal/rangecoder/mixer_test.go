@@ -32,7 +32,8 @@ func TestFastMixingEqualsPortable(t *testing.T) {
 		scramble(rng, fast.shared.Rows[:])
 		// Four times this row sums to the one vote that has no opposite.
 		fast.shared.Rows[0][3] = (math.MinInt16 + voteBias) / 4
-		slow := new(*fast)
+		copied := *fast
+		slow := &copied
 		for i := range 400 {
 			contexts, rate, symbol := rng.Uint64()*uint64(i), rng.Uint32N(256), rng.Uint32N(SymbolCount)
 			// A damaged payload can put the point beyond the width.

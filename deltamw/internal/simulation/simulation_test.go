@@ -10,6 +10,7 @@ import (
 
 	"github.com/tickdelta/tickdelta/deltamw"
 	"github.com/tickdelta/tickdelta/internal/testenv"
+	"github.com/tickdelta/tickdelta/internal/waitgroup"
 )
 
 var (
@@ -35,7 +36,7 @@ func TestSimulation(t *testing.T) {
 		next, failures atomic.Int64
 		mu             sync.Mutex
 		total          deltamw.Stats
-		workers        sync.WaitGroup
+		workers        waitgroup.Group
 	)
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {

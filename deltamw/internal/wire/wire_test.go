@@ -149,7 +149,9 @@ func TestASnapshotComesBackWithItsLongForms(t *testing.T) {
 func TestTheChecksumCoversEveryFieldOfTheIdentity(t *testing.T) {
 	var id Identity
 	plain := key.Checksum(0, &id, nil)
-	for field, value := range reflect.ValueOf(&id).Elem().Fields() {
+	fields := reflect.ValueOf(&id).Elem()
+	for i := range fields.NumField() {
+		field, value := fields.Type().Field(i), fields.Field(i)
 		if value.Kind() == reflect.Bool {
 			value.SetBool(true)
 		} else {

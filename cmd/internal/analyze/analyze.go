@@ -1,0 +1,105 @@
+// Package analyze predicts from a packet capture what a bridge pair would save.
+//
+// It reads the capture several times, because each step needs the whole answer
+// of the one before: which flows are the game, where its messages end, which
+// kinds there are, which of those may be complete state, and what all that costs.
+// No step holds more than a bounded amount, however long the capture is.
+package analyze
+
+import (
+	"context"
+	"io"
+	"time"
+
+	"github.com/tickdelta/tickdelta/cmd/internal/bridge/tunnel"
+	"github.com/tickdelta/tickdelta/cmd/internal/capture"
+)
+
+// Options are the operator's choices.
+type Options struct {
+	// Port is the game server's, or zero to find it.
+	Port uint16
+	// RTT is the round trip between the two bridges.
+	RTT time.Duration
+	// Rules, if any, are tried in place of those that would be offered.
+	Rules []tunnel.Rule
+	// Progress, if set, hears often what is being done and how many bytes of the file that has read.
+	Progress func(step string, read int64)
+}
+
+// Analysis is a capture and what has been learned about it.
+type Analysis struct {
+	Result
+
+	file    *io.SectionReader
+	options Options
+	game    game
+	catalog catalog
+	// richest has, for each row's kind, the player with the most messages of it.
+	richest map[*kind]record
+}
+
+// Run analyses a capture. A file that can be opened gives a Result, whose notes
+// say what could not be read. Without a game in it, Result.Game is nil.
+func Run(ctx context.Context, file *io.SectionReader, options Options) (*Analysis, error) {
+	a := &Analysis{file: file, options: options}
+	found, err := a.findGame(ctx)
+	if err != nil || !found {
+		return a, err
+	}
+	for _, step := range []func(context.Context) error{a.findFraming, a.findKinds, a.findRules, a.predict} {
+		if err := step(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return a, nil
+}
+
+// read shows each packet to visit, until that returns false.
+func (a *Analysis) read(ctx context.Context, step string, visit func(*capture.Packet) bool) (capture.Summary, error) {
+	file := &watchedFile{ctx: ctx, file: io.NewSectionReader(a.file, 0, a.file.Size()), step: step, progress: a.options.Progress}
+	reader, err := capture.Open(file)
+	if err != nil {
+		return capture.Summary{}, file.blame(err)
+	}
+	defer reader.Close()
+	for {
+		if p, ok := reader.Next(); !ok || !visit(p) || ctx.Err() != nil {
+			return reader.Summary(), file.blame(nil)
+		}
+	}
+}
+
+// watchedFile reports progress, and tells a failure to read from a flaw in what was read.
+type watchedFile struct {
+	ctx      context.Context
+	file     io.Reader
+	step     string
+	progress func(string, int64)
+	read     int64
+	err      error
+}
+
+func (w *watchedFile) Read(p []byte) (int, error) {
+	if err := w.ctx.Err(); err != nil {
+		return 0, err
+	}
+	if w.progress != nil {
+		w.progress(w.step, w.read)
+	}
+	n, err := w.file.Read(p)
+	if w.read += int64(n); err != nil && err != io.EOF {
+		w.err = err
+	}
+	return n, err
+}
+
+func (w *watchedFile) blame(flaw error) error {
+	switch {
+	case w.ctx.Err() != nil:
+		return w.ctx.Err()
+	case w.err != nil:
+		return w.err
+	}
+	return flaw
+}

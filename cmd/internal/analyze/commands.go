@@ -1,0 +1,76 @@
+package analyze
+
+import (
+	"fmt"
+	"net/netip"
+	"strings"
+
+	"github.com/tickdelta/tickdelta/cmd/internal/analyze/dissect"
+)
+
+// serverHost stands for an address that the capture cannot tell.
+const serverHost = "SERVER"
+
+func (a *Analysis) writeCommands() {
+	protocol, game := a.game.protocol, a.game.address
+	// Games often use the next few ports for queries and more servers.
+	const portGap = 100
+	link := game.Port() + portGap
+	if link < portGap {
+		link = game.Port() - portGap
+	}
+	// Both commands also work on one machine, for a first try.
+	local := netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), link+1)
+	anywhere := "0.0.0.0"
+	if game.Addr().Is6() {
+		anywhere = "[::]"
+	}
+	server := []string{"bridge server", "--listen", fmt.Sprintf("kcp2k://%s:%d", anywhere, link), "--game", fmt.Sprintf("%s://%v", protocol.Game, game)}
+	client := []string{"bridge client", "--listen", fmt.Sprintf("%s://%v", protocol.Game, local), "--server", fmt.Sprintf("kcp2k://%s:%d", serverHost, link)}
+	server = append(append(server, gameFlags(protocol)...), framingFlags(protocol)...)
+	client = append(client, gameFlags(protocol)...)
+	for _, o := range a.Offers {
+		if o.Given {
+			server = append(server, "--snapshots", o.Rule)
+		}
+	}
+	a.ServerCommand, a.ClientCommand, a.Game.Local = shellLine(server), shellLine(client), local.String()
+}
+
+// shellLine quotes the IPv6 addresses, whose brackets a shell would take for a pattern.
+func shellLine(words []string) string {
+	for i, word := range words {
+		if strings.Contains(word, "[") {
+			words[i] = `"` + word + `"`
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+// gameFlags are those that both ends need.
+func gameFlags(p dissect.Protocol) (flags []string) {
+	if p.ENetChecksum {
+		flags = append(flags, "--enet-checksum")
+	}
+	if p.KCP.Sealed {
+		flags = append(flags, "--kcp-cipher none")
+	}
+	if p.KCP.DataShards > 0 {
+		flags = append(flags, fmt.Sprintf("--kcp-data-shards %d --kcp-parity-shards %d", p.KCP.DataShards, p.KCP.ParityShards))
+	}
+	return flags
+}
+
+func framingFlags(p dissect.Protocol) (flags []string) {
+	add := func(wanted bool, flag string) {
+		if wanted {
+			flags = append(flags, flag)
+		}
+	}
+	f := p.Framing
+	add(f.Width > 0, fmt.Sprint("--length-width ", f.Width))
+	add(f.LittleEndian, "--length-order little")
+	add(f.Offset != 0, fmt.Sprint("--length-offset ", f.Offset))
+	add(f.Adjust != 0, fmt.Sprint("--length-adjust=", f.Adjust))
+	return flags
+}

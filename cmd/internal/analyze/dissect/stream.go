@@ -1,0 +1,89 @@
+package dissect
+
+import (
+	"github.com/tickdelta/tickdelta/cmd/internal/bridge/tunnel"
+	"github.com/tickdelta/tickdelta/cmd/internal/capture"
+)
+
+const (
+	// maxRead is about the most that the bridge takes from a TCP socket at once.
+	maxRead = 32 << 10
+	// tcpWindow is the largest that TCP's window scaling allows.
+	tcpWindow = 1 << 30
+)
+
+// stream cuts bytes into messages: by their length prefix, or else where the
+// sender's writes end, which is how a bridge beside the game reads them.
+type stream struct {
+	sink    Sink
+	framing tunnel.Framing
+	// aligned says that pending starts with a message. That is unknown until a write has ended.
+	aligned bool
+	pending []byte
+	shares  budget
+}
+
+func (s *stream) write(data []byte, cost int, more bool) {
+	s.pending = append(s.pending, data...)
+	s.shares.cost, s.shares.weight = s.shares.cost+cost, s.shares.weight+len(data)
+	if s.aligned {
+		s.cutMessages()
+	}
+	if !s.aligned && (!more || len(s.pending) >= maxRead) {
+		s.interrupt()
+		s.aligned = !more && s.framing.Width > 0
+	}
+}
+
+func (s *stream) cutMessages() {
+	rest := s.pending
+	for {
+		size, err := s.framing.Next(rest, MaxMessage)
+		if s.aligned = err == nil; size == 0 || size > len(rest) {
+			break
+		}
+		s.emit(rest[:size])
+		rest = rest[size:]
+	}
+	if len(rest) < len(s.pending) {
+		s.pending = s.pending[:copy(s.pending, rest)]
+	}
+}
+
+// interrupt passes on what is pending as it is, because the next bytes do not continue it.
+func (s *stream) interrupt() {
+	if len(s.pending) > 0 {
+		s.emit(s.pending)
+	}
+	s.pending, s.aligned = s.pending[:0], false
+}
+
+func (s *stream) emit(message []byte) {
+	s.sink.Message(tunnel.Message{Data: message}, s.shares.take(len(message)))
+}
+
+type tcp struct{ orderer }
+
+func newTCP(framing tunnel.Framing, sink Sink) *tcp {
+	return &tcp{orderer{stream: &stream{sink: sink, framing: framing}, window: tcpWindow}}
+}
+
+func (t *tcp) Starts(p *capture.Packet) bool {
+	return p.Flags&capture.SYN != 0 && t.started && t.next != p.Seq+1
+}
+
+func (t *tcp) Feed(p *capture.Packet) (goodbye bool) {
+	switch {
+	case p.Flags&capture.SYN != 0:
+		t.started, t.next = true, p.Seq+1
+		t.stream.aligned = t.stream.framing.Width > 0
+	case p.Length > 0:
+		t.add(piece{
+			seq: p.Seq, span: uint32(p.Length), data: p.Payload, cost: wireBytes(p),
+			more: p.Flags&capture.PSH == 0, cut: p.Cut(),
+		}, p.Time)
+	}
+	return p.Flags&(capture.FIN|capture.RST) != 0
+}
+
+func (t *tcp) End() { t.end() }

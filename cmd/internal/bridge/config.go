@@ -1,0 +1,107 @@
+// Package bridge carries an unmodified game's traffic over tickdelta. A [Server]
+// stands beside the game's server and a [Client] beside its players; each player
+// has a link of their own between the two, and a connection of their own to the game.
+//
+// The packages below this one are its parts: game and link are its two sides,
+// tunnel is what happens between them, and settings is what an operator writes.
+package bridge
+
+import (
+	"cmp"
+	"crypto/tls"
+	"net"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/tickdelta/tickdelta/cmd/internal/bridge/game"
+	"github.com/tickdelta/tickdelta/cmd/internal/bridge/link"
+	"github.com/tickdelta/tickdelta/cmd/internal/bridge/tunnel"
+	"github.com/tickdelta/tickdelta/deltamw"
+	"github.com/tickdelta/tickdelta/deltamw/codec"
+	"github.com/tickdelta/tickdelta/plugins"
+)
+
+// Config is what both ends have. Package settings makes and checks one.
+type Config struct {
+	Game game.Config
+	Link link.Config
+	// Token is what a server demands and a client presents. It may be empty.
+	Token  string
+	Access Access
+	// Admin is the address of the HTTP listener, or empty for none.
+	Admin         string
+	NoCompression bool
+	// ReattachWindow is the longest break in the link that a session outlives.
+	ReattachWindow time.Duration
+	// IdleTimeout ends a UDP or KCP session that has had no message either way for so long.
+	IdleTimeout time.Duration
+	// DrainTimeout is how long Drain waits for players to leave.
+	DrainTimeout time.Duration
+}
+
+// ServerConfig is the Config of a [Server].
+type ServerConfig struct {
+	Config
+	Rules   []tunnel.Rule
+	Framing tunnel.Framing
+	// Certificate is for QUIC. If it is nil, the server makes one.
+	Certificate *tls.Certificate
+}
+
+// ClientConfig is the Config of a [Client].
+type ClientConfig struct {
+	Config
+	// Plugins are used for the server's rules that have the same.
+	Plugins []plugins.Program
+}
+
+// Access says who may play.
+type Access struct {
+	// Deny wins over Allow. An empty Allow allows everyone.
+	Allow, Deny []netip.Prefix
+	// MaxPerAddress caps the players of one IPv4 address or IPv6 /64. Zero is the default.
+	MaxPerAddress int
+}
+
+// The default of MaxPerAddress fits a LAN party behind one router. Loopback is the operator's own load test.
+const (
+	defaultPerAddress  = 32
+	defaultForLoopback = 256
+)
+
+func hostOf(remote net.Addr) netip.Addr {
+	addr, _ := netip.ParseAddrPort(remote.String()) // every transport here has such addresses
+	return addr.Addr().Unmap().WithZone("")
+}
+
+// screen applies the allow and deny lists.
+func (a Access) screen(remote net.Addr) error {
+	addr := hostOf(remote)
+	holds := func(p netip.Prefix) bool { return p.Contains(addr) }
+	if slices.ContainsFunc(a.Deny, holds) || len(a.Allow) > 0 && !slices.ContainsFunc(a.Allow, holds) {
+		return refusal(link.RefusedDenied, "the address %v is not allowed", addr)
+	}
+	return nil
+}
+
+// limit returns how many players an address may have.
+func (a Access) limit(addr netip.Addr) int {
+	if addr.IsLoopback() {
+		return cmp.Or(a.MaxPerAddress, defaultForLoopback)
+	}
+	return cmp.Or(a.MaxPerAddress, defaultPerAddress)
+}
+
+// protocol completes the codecs of one end with its limits.
+func (c *Config) protocol(codecs deltamw.Config) deltamw.Config {
+	if c.NoCompression {
+		codecs = deltamw.Config{Codecs: []codec.Codec{codec.Raw()}}
+	}
+	largest := c.Game.MaxMessage
+	if c.Game.Game == tunnel.UDP {
+		largest = game.MaxDatagram
+	}
+	codecs.Limits = deltamw.Limits{Snapshot: largest + tunnel.MaxHeader, Silence: c.ReattachWindow}
+	return codecs
+}

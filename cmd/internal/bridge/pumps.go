@@ -1,0 +1,203 @@
+package bridge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/tickdelta/tickdelta/cmd/internal/bridge/game"
+	"github.com/tickdelta/tickdelta/cmd/internal/bridge/link"
+	"github.com/tickdelta/tickdelta/cmd/internal/bridge/tunnel"
+	"github.com/tickdelta/tickdelta/deltamw"
+)
+
+// The goroutines of a session. Each waits only for its own player's
+// connections, so a slow game or link holds back nobody else.
+
+var errGameClosed = errors.New("the game closed the connection")
+
+// fromGame carries the game's messages to the link.
+func (s *session) fromGame() {
+	for {
+		m, err := s.game.Read(s.framing)
+		if s.over.Err() != nil {
+			return
+		}
+		if err != nil {
+			s.gameEnded(err)
+			return
+		}
+		s.traffic.messages.Add(1)
+		s.traffic.gameSent.Add(uint64(len(m.Data)))
+		if err := s.submit(m); errors.Is(err, deltamw.ErrClosed) {
+			return // fromLink says why, after what had arrived
+		} else if err != nil {
+			s.end(ending{cause: causeGameLost, reason: fmt.Errorf("cannot carry a message of the game: %w", err)})
+			return
+		}
+	}
+}
+
+func (s *session) submit(from tunnel.Message) error {
+	if s.framing.CutShort(from.Data) {
+		// It is the game's last, and must not replace a whole state.
+		s.packer.DropRules()
+	}
+	m := s.packer.Pack(from)
+	if plugin := s.plugins.of(m.Stream); plugin != nil {
+		return plugin.PublishWithHeader(m.Tick, m.Bytes, len(m.Bytes)-len(from.Data))
+	}
+	if m.Delivery == deltamw.Every {
+		// Waiting passes the link's slowness on to the game.
+		return s.conn.SendContext(s.over, m.Stream, m.Bytes)
+	}
+	err := tunnel.Submit(s.conn, m)
+	if m.Delivery == deltamw.Arrival && errors.Is(err, deltamw.ErrMemory) {
+		return nil // a lost datagram, which deltamw has counted
+	}
+	return err
+}
+
+func (s *session) gameEnded(err error) {
+	if left, ok := errors.AsType[*game.LeftError](err); ok {
+		s.end(ending{cause: causeGame, reason: err, data: left.Data})
+	} else if !errors.Is(err, io.EOF) {
+		s.end(ending{cause: causeGameLost, reason: fmt.Errorf("the connection to the game at %v broke: %w", s.game.RemoteAddr(), err)})
+	} else if s.notify(s.over, link.Notice{Type: link.NoticeEOF}) == nil {
+		s.halfDone()
+	}
+}
+
+func (s *session) halfDone() {
+	if s.halves.Add(1) == 2 {
+		s.end(ending{cause: causeGame, reason: errGameClosed})
+	}
+}
+
+// notify sends a notice behind all earlier messages, snapshots included.
+func (s *session) notify(ctx context.Context, notice link.Notice) error {
+	if s.hasRules {
+		if err := s.plugins.settle(ctx); err != nil {
+			return err
+		}
+		if err := s.conn.Flush(ctx); err != nil {
+			return err
+		}
+	}
+	return s.conn.SendContext(ctx, tunnel.ControlStream, link.Encode(notice))
+}
+
+// fromLink carries the link's messages to the game. It goes on taking them
+// after the session has ended, since the other end's goodbye waits for that.
+func (s *session) fromLink() {
+	for {
+		in, err := s.conn.Receive(context.Background())
+		switch {
+		case errors.Is(err, deltamw.ErrDetached):
+			// The client dials again.
+		case err != nil:
+			s.end(s.linkLost(err))
+			return
+		case s.over.Err() == nil:
+			if err := s.handle(in); err != nil {
+				s.end(s.linkLost(err))
+			}
+		}
+	}
+}
+
+// fromPlugins carries the snapshots that a plugin has joined to the game.
+func (s *session) fromPlugins() {
+	for {
+		select {
+		case <-s.over.Done():
+			return
+		case <-s.plugins.joined:
+		}
+		s.delivering.Lock()
+		err := s.unpackJoined()
+		s.delivering.Unlock()
+		if err != nil {
+			s.end(s.linkLost(err))
+		}
+	}
+}
+
+func (s *session) handle(in deltamw.Message) error {
+	s.delivering.Lock()
+	defer s.delivering.Unlock()
+	if in.Stream == tunnel.ControlStream {
+		return s.handleNotice(in.Bytes)
+	}
+	if s.hasRules && tunnel.ServerOnly(in.Stream) {
+		// All players share a rule's plugin, which one bad snapshot would set aside.
+		return fmt.Errorf("%w: only the server sends on stream %d", tunnel.ErrMalformed, in.Stream)
+	}
+	if plugin := s.plugins.of(in.Stream); plugin != nil && plugin.Handle(in) {
+		return s.unpackJoined()
+	}
+	return s.unpack(in)
+}
+
+func (s *session) unpackJoined() error {
+	for _, in := range s.plugins.take() {
+		if err := s.unpack(in); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *session) unpack(in deltamw.Message) error {
+	ready, err := s.unpacker.Unpack(in)
+	s.write(ready)
+	if stats := s.unpacker.Stats(); stats != s.counted {
+		s.node.metrics.dropped.WithLabelValues("late").Add(float64(stats.Late - s.counted.Late))
+		s.node.metrics.dropped.WithLabelValues("overflow").Add(float64(stats.Overflowed - s.counted.Overflowed))
+		s.counted = stats
+	}
+	return err
+}
+
+func (s *session) handleNotice(b []byte) error {
+	notice, err := link.Decode[link.Notice](b)
+	if err != nil || notice.Type != link.NoticeEOF && notice.Type != link.NoticeClose {
+		return err
+	}
+	// Nothing more will come, so whatever still waits goes first.
+	if err := errors.Join(s.plugins.settle(s.over), s.unpackJoined()); err != nil {
+		return err
+	}
+	if s.write(s.unpacker.Drain()); notice.Type == link.NoticeEOF {
+		s.game.CloseWrite()
+		s.stopWriting()
+	} else {
+		s.end(ending{cause: causePeer, reason: fmt.Errorf("at the other end, %.300s", notice.Reason), data: notice.Data})
+	}
+	return nil
+}
+
+func (s *session) write(messages []tunnel.Message) {
+	for _, m := range messages {
+		if s.writeDone {
+			return
+		}
+		s.traffic.messages.Add(1)
+		s.traffic.gameReceived.Add(uint64(len(m.Data)))
+		if err := s.game.Write(m); errors.Is(err, game.ErrUndeliverable) {
+			s.node.metrics.dropped.WithLabelValues("undeliverable").Inc()
+			s.log.Debug("message dropped", "reason", err.Error())
+		} else if err != nil {
+			// What the game sent before it went is still to be carried. fromGame finds the reason behind that.
+			s.stopWriting()
+		}
+	}
+}
+
+func (s *session) stopWriting() {
+	if !s.writeDone {
+		s.writeDone = true
+		s.halfDone()
+	}
+}

@@ -1,0 +1,135 @@
+package settings
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tickdelta/tickdelta/cmd/internal/bridge/tunnel"
+	"github.com/tickdelta/tickdelta/plugins"
+)
+
+// Address is SCHEME://HOST:PORT.
+type Address struct{ Scheme, HostPort string }
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (a *Address) UnmarshalText(text []byte) error {
+	scheme, hostPort, ok := strings.Cut(strings.TrimSpace(string(text)), "://")
+	if hostPort = strings.TrimSuffix(hostPort, "/"); !ok || scheme == "" {
+		return fmt.Errorf("%q is not SCHEME://HOST:PORT, as in udp://127.0.0.1:7777", text)
+	}
+	if _, _, err := splitHostPort(hostPort); err != nil {
+		return err
+	}
+	*a = Address{Scheme: strings.ToLower(scheme), HostPort: hostPort}
+	return nil
+}
+
+func (a Address) String() string { return a.Scheme + "://" + a.HostPort }
+
+func splitHostPort(hostPort string) (host string, port uint64, err error) {
+	host, digits, err := net.SplitHostPort(hostPort)
+	if err == nil {
+		port, err = strconv.ParseUint(digits, 10, 16)
+	}
+	if err != nil {
+		return "", 0, fmt.Errorf("%q is not HOST:PORT, with a port up to 65535 and an IPv6 host in brackets", hostPort)
+	}
+	return host, port, nil
+}
+
+// check returns an error unless the setting of the given name has one of the
+// schemes. An address that is dialled must also name its host and port.
+func (a Address) check(name string, dialled bool, schemes ...string) error {
+	host, port, _ := splitHostPort(a.HostPort)
+	forms := strings.Join(schemes, "|") + "://HOST:PORT"
+	switch {
+	case a == Address{}:
+		return fmt.Errorf("%s is missing: give --%s %s", name, name, forms)
+	case !slices.Contains(schemes, a.Scheme):
+		return fmt.Errorf("%s is %v, and must be %s", name, a, forms)
+	case dialled && (host == "" || port == 0):
+		return fmt.Errorf("%s is %v, and needs both a host and a port", name, a)
+	}
+	return nil
+}
+
+// Network is an address, or a network in CIDR form.
+type Network struct{ prefix netip.Prefix }
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (n *Network) UnmarshalText(text []byte) error {
+	trimmed := strings.TrimSpace(string(text))
+	prefix, err := netip.ParsePrefix(trimmed)
+	if addr, single := netip.ParseAddr(trimmed); single == nil {
+		prefix, err = netip.PrefixFrom(addr, addr.BitLen()), nil
+	}
+	if err != nil {
+		return fmt.Errorf("%q is neither an IP address nor a network such as 192.0.2.0/24", text)
+	}
+	// Players' addresses are compared in their IPv4 form.
+	if addr := prefix.Addr(); addr.Is4In6() && prefix.Bits() >= 96 {
+		prefix = netip.PrefixFrom(addr.Unmap(), prefix.Bits()-96)
+	}
+	n.prefix = prefix.Masked()
+	return nil
+}
+
+func prefixes(networks []Network) (all []netip.Prefix) {
+	for _, n := range networks {
+		all = append(all, n.prefix)
+	}
+	return all
+}
+
+// Duration is a number with a unit. It is a struct so that a file's bare number is not taken for nanoseconds.
+type Duration struct{ value time.Duration }
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (d *Duration) UnmarshalText(text []byte) (err error) {
+	if d.value, err = time.ParseDuration(strings.ReplaceAll(string(text), " ", "")); err != nil {
+		return fmt.Errorf("%q is not a duration with a unit, such as \"30s\" or \"5m\"", text)
+	}
+	return nil
+}
+
+// Rule is a snapshots rule.
+type Rule struct{ rule tunnel.Rule }
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (r *Rule) UnmarshalText(text []byte) (err error) {
+	r.rule, err = tunnel.ParseRule(string(text))
+	return err
+}
+
+// Program is a plugin and its arguments, with commas between them.
+type Program struct{ program plugins.Program }
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (p *Program) UnmarshalText(text []byte) error {
+	words := strings.Split(string(text), ",")
+	for i, word := range words {
+		words[i] = strings.TrimSpace(word)
+	}
+	p.program = plugins.Program{Path: words[0], Args: words[1:]}
+	return nil
+}
+
+// Path names a file. In a settings file, a relative one counts from that file's folder.
+type Path string
+
+var errNoName = errors.New("the file's name is empty")
+
+// UnmarshalText refuses an empty name, lest a shell variable that is not set leave a server without its token.
+func (p *Path) UnmarshalText(text []byte) error {
+	if len(text) == 0 {
+		return errNoName
+	}
+	*p = Path(text)
+	return nil
+}
