@@ -50,6 +50,10 @@ func (p *encoderPool) get() (*encoder, error) {
 	if enc, ok := p.idle.Get().(*encoder); ok {
 		return enc, nil
 	}
+	return p.newEncoder()
+}
+
+func (p *encoderPool) newEncoder() (*encoder, error) {
 	stream, err := zstd.NewWriter(nil,
 		zstd.WithEncoderLevel(p.level),
 		zstd.WithEncoderConcurrency(1),
@@ -60,7 +64,35 @@ func (p *encoderPool) get() (*encoder, error) {
 	return &encoder{stream: stream}, err
 }
 
-func (p *encoderPool) put(enc *encoder) { p.idle.Put(enc) }
+func (p *encoderPool) put(enc *encoder) {
+	if len(enc.dictionary) == 0 || encodersCanChangeDictionary() {
+		p.idle.Put(enc)
+	}
+}
+
+// encodersCanChangeDictionary reports whether an encoder indexes its second
+// dictionary. In klauspost/compress v1.18.4, the last release for Go 1.23, it
+// keeps the index of its first and so writes frames that decode to wrong bytes.
+// The game chooses the library's version, so this tries it: an encoder with a
+// stale index finds no match in a dictionary that equals the input.
+var encodersCanChangeDictionary = sync.OnceValue(func() bool {
+	const size = 256
+	rising := make([]byte, size)
+	falling := make([]byte, size)
+	for i := range size {
+		rising[i] = byte(i)
+		falling[i] = byte(size - 1 - i)
+	}
+	enc, err := smallEncoders.newEncoder()
+	if err != nil {
+		return false
+	}
+	if _, err := enc.compress(rising, rising); err != nil {
+		return false
+	}
+	frame, err := enc.compress(falling, falling)
+	return err == nil && len(frame) < size/2
+})
 
 type encoder struct {
 	stream *zstd.Encoder
