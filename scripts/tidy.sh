@@ -1,49 +1,45 @@
 #!/bin/sh
-# Tidies every module of go.work, and makes them require each other at one
-# version: VERSION, or else the one that they have.
+# Tidies every module of go.work. `go mod tidy` alone ignores go.work, and so
+# looks for the sibling modules' tags, which may not exist yet.
 #
-#   scripts/tidy.sh [VERSION]
-#
-# `go mod tidy` alone ignores go.work, and so looks for a tag of that version.
+#   scripts/tidy.sh
 set -eu
 cd "$(dirname "$0")/.."
 
 root=$(GOWORK=off go list -m)
-version=${1:-$(awk -v root="$root" '$1 == root { print $2 }' cmd/go.mod)}
-modules=$(go list -m -f '{{.Path}}')
+version=$(awk -v root="$root" '$1 == root { print $2 }' cmd/go.mod)
+modules=$(go list -m)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
-folder() { echo ".${1#"$root"}"; }
+folder_of() { echo ".${1#"$root"}"; }
+
+# tidy works on a copy of a module's go.mod in which folders replace its siblings.
+tidy() {
+	folder=$(folder_of "$1")
+	touch "$folder/go.sum"
+	cp "$folder/go.mod" "$folder/go.sum" "$work"
+	for sibling in $modules; do
+		[ "$sibling" = "$1" ] || go mod edit -replace "$sibling=$PWD/$(folder_of "$sibling")" "$work/go.mod"
+	done
+	GOWORK=off go -C "$folder" mod tidy -modfile "$work/go.mod"
+	for sibling in $modules; do
+		go mod edit -dropreplace "$sibling" "$work/go.mod"
+	done
+	# A sibling that tidy has just added has a made-up version.
+	sed "s/ v0.0.0-00010101000000-000000000000/ $version/" "$work/go.mod" >"$folder/go.mod"
+	cp "$work/go.sum" "$folder/go.sum"
+}
 
 for module in $modules; do
-	file=$(folder "$module")/go.mod
-	sed -E "s#^(require )?([[:space:]]*$root(/[^ ]*)?) v[^ ]*#\1\2 $version#" "$file" >"$work/go.mod"
-	cp "$work/go.mod" "$file"
-done
-
-for module in $modules; do
-	here=$(folder "$module")
-	cp "$here/go.mod" "$work/go.mod"
-	touch "$here/go.sum"
-	cp "$here/go.sum" "$work/go.sum"
-	for other in $modules; do
-		[ "$other" = "$module" ] || go mod edit -replace "$other=$PWD/$(folder "$other")" "$work/go.mod"
-	done
-	GOWORK=off go -C "$here" mod tidy -modfile "$work/go.mod"
-	for other in $modules; do
-		go mod edit -dropreplace "$other" "$work/go.mod"
-	done
-	# A module that tidy has just added has a made-up version.
-	sed "s/ v0.0.0-00010101000000-000000000000/ $version/" "$work/go.mod" >"$here/go.mod"
-	cp "$work/go.sum" "$here/go.sum"
+	tidy "$module"
 done
 
 {
 	sed '/^replace (/,$d' go.work
 	echo 'replace ('
 	for module in $modules; do
-		printf '\t%s %s => %s\n' "$module" "$version" "$(folder "$module")"
+		printf '\t%s %s => %s\n' "$module" "$version" "$(folder_of "$module")"
 	done
 	echo ')'
 } >"$work/go.work"
