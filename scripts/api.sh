@@ -6,7 +6,8 @@
 set -eu
 cd "$(dirname "$0")/.."
 
-module=$(go list -m)
+# The workspace puts the packages of every module under this one path.
+module=$(GOWORK=off go list -m)
 record=api/v1.apidiff
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT

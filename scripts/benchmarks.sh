@@ -20,7 +20,7 @@ codecs() {
 
 # The runs mostly sleep, so they go side by side.
 replay() {
-	runs= failed=0 row=10
+	runs='' failed=0 row=10
 	for name in q3-ctf-ojfc09 tw-ddnet-crowd; do
 		for transport in kcp kcp2k enet quic udp kcp-reliable tcp; do
 			loss=0.05 row=$((row + 1))

@@ -7,7 +7,7 @@ cd "$(dirname "$0")/.."
 
 time=${1:-5m}
 shift $(($# > 0))
-for package in $(go list "${@:-./...}"); do
+for package in $(go list "${@:-work}"); do
 	targets=$(go test -list '^Fuzz' "$package")
 	for target in $(echo "$targets" | grep '^Fuzz'); do
 		echo "== $package $target" >&2

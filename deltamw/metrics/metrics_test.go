@@ -86,7 +86,9 @@ func (f fixed) Stats() deltamw.Stats { return deltamw.Stats(f) }
 
 func TestEachNumberOfStatsMovesOneMetric(t *testing.T) {
 	var stats fixed
-	for field, value := range reflect.ValueOf(&stats).Elem().Fields() {
+	fields := reflect.ValueOf(&stats).Elem()
+	for i := range fields.NumField() {
+		field, value := fields.Type().Field(i), fields.Field(i)
 		switch {
 		case value.CanUint():
 			value.SetUint(7)
