@@ -29,21 +29,14 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	buildDir = must(os.MkdirTemp("", "tickdelta-csharp"))
+	buildDir = testkit.Must(os.MkdirTemp("", "tickdelta-csharp"))
 	defer os.RemoveAll(buildDir)
 	m.Run()
 }
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 // filesUnder lists a folder's files with an extension. It opens each, so that go test's cache notices a change.
 func filesUnder(dir, ext string) (paths []string) {
-	must(0, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+	testkit.Must(0, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && (entry.Name() == "obj" || entry.Name() == "bin") {
 			return fs.SkipDir
 		}
@@ -58,7 +51,8 @@ func filesUnder(dir, ext string) (paths []string) {
 
 // build compiles the library by itself, so that it needs nothing from the tests. A public member without a comment is an error.
 var build = sync.OnceValues(func() (string, error) {
-	library, program := filepath.Join(buildDir, "Tickdelta.dll"), filepath.Join(buildDir, "Tickdelta.Tests.exe")
+	library := filepath.Join(buildDir, "Tickdelta.dll")
+	program := filepath.Join(buildDir, "Tickdelta.Tests.exe")
 	for _, args := range [][]string{
 		append(filesUnder(packageDir, ".cs"), "-target:library", "-doc:"+filepath.Join(buildDir, "Tickdelta.xml"), "-out:"+library),
 		append(filesUnder("Tests", ".cs"), "-r:"+library, "-out:"+program),
@@ -99,7 +93,7 @@ func run(tb testing.TB, args ...string) string {
 
 func save(tb testing.TB, name string, content []byte) string {
 	path := filepath.Join(tb.TempDir(), name)
-	must(0, os.WriteFile(path, content, 0o600))
+	testkit.Must(0, os.WriteFile(path, content, 0o600))
 	return path
 }
 

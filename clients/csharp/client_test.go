@@ -18,6 +18,7 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/schema"
 	"github.com/tickdelta/tickdelta/internal/bench"
 	"github.com/tickdelta/tickdelta/internal/testenv"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
 func TestGoldenVectors(t *testing.T) {
@@ -31,7 +32,7 @@ func TestVectorsOfLearned(t *testing.T) {
 		Name  string
 		Steps []struct{ Payload, State string }
 	}
-	must(0, json.Unmarshal(must(os.ReadFile("../../deltamw/codec/learned/testdata/vectors.json")), &chains))
+	testkit.Must(0, json.Unmarshal(testkit.Must(os.ReadFile("../../deltamw/codec/learned/testdata/vectors.json")), &chains))
 	if len(chains) == 0 {
 		t.Fatal("no chains")
 	}
@@ -39,7 +40,8 @@ func TestVectorsOfLearned(t *testing.T) {
 		s := subject{bench.Subject{Codec: learned.New()}, "-"}
 		var payloads [][]byte
 		for _, step := range chain.Steps {
-			payloads, s.States = append(payloads, must(hex.DecodeString(step.Payload))), append(s.States, must(hex.DecodeString(step.State)))
+			payloads = append(payloads, testkit.Must(hex.DecodeString(step.Payload)))
+			s.States = append(s.States, testkit.Must(hex.DecodeString(step.State)))
 		}
 		t.Run(chain.Name, func(t *testing.T) { s.decodeInCSharp(t, payloads, 1, 1) })
 	}
@@ -65,7 +67,7 @@ func TestBothLanguagesReadASchemaFileAlike(t *testing.T) {
 
 func readAlike(t *testing.T, path string) {
 	t.Helper()
-	if got, want := run(t, "schema", path), fmt.Sprintf("%x", fields.New(must(schema.Load(path))).Schema()); got != want {
+	if got, want := run(t, "schema", path), fmt.Sprintf("%x", fields.New(testkit.Must(schema.Load(path))).Schema()); got != want {
 		t.Errorf("C# describes the schema as %s, and Go as %s", got, want)
 	}
 }
@@ -95,7 +97,7 @@ func TestTheManualCompiles(t *testing.T) {
 		t.Skip("it needs the build by Mono")
 	}
 	args := []string{"-target:library", "-r:" + filepath.Join(buildDir, "Tickdelta.dll"), "-out:" + filepath.Join(t.TempDir(), "manual.dll")}
-	blocks := regexp.MustCompile("(?s)```csharp\r?\n(.*?)```").FindAllSubmatch(must(os.ReadFile("../../docs/unity.md")), -1)
+	blocks := regexp.MustCompile("(?s)```csharp\r?\n(.*?)```").FindAllSubmatch(testkit.Must(os.ReadFile("../../docs/unity.md")), -1)
 	if len(blocks) == 0 {
 		t.Fatal("the manual has no C#")
 	}
@@ -110,7 +112,7 @@ func TestTheManualCompiles(t *testing.T) {
 // Unity ignores whatever lacks a .meta file in a package that it has fetched.
 func TestUnityPackageIsComplete(t *testing.T) {
 	guid, owners := regexp.MustCompile(`(?m)^guid: ([0-9a-f]{32})\r?$`), map[string]string{}
-	must(0, filepath.WalkDir(packageDir, func(path string, _ fs.DirEntry, err error) error {
+	testkit.Must(0, filepath.WalkDir(packageDir, func(path string, _ fs.DirEntry, err error) error {
 		if err != nil || path == packageDir {
 			return err
 		}
@@ -128,7 +130,7 @@ func TestUnityPackageIsComplete(t *testing.T) {
 	}))
 	for _, name := range []string{"package.json", "Tickdelta.asmdef"} {
 		var manifest struct{ Name string }
-		if err := json.Unmarshal(must(os.ReadFile(filepath.Join(packageDir, name))), &manifest); err != nil || manifest.Name == "" {
+		if err := json.Unmarshal(testkit.Must(os.ReadFile(filepath.Join(packageDir, name))), &manifest); err != nil || manifest.Name == "" {
 			t.Errorf("%s has no name: %v", name, err)
 		}
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/codec/vcdiff"
 	"github.com/tickdelta/tickdelta/internal/demoworld"
 	"github.com/tickdelta/tickdelta/internal/testenv"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/transport"
 )
 
@@ -38,9 +39,9 @@ func TestSteadyStateAllocatesNothing(t *testing.T) {
 func record(t *testing.T, c codec.Codec) string {
 	const clientID, ticksInRound = 1<<63 | 1, 100
 	config := deltamw.Config{Codecs: []codec.Codec{c}, Lanes: transport.Limits{Reliable: 256, Unreliable: 256}}
-	server := must(deltamw.NewEndpoint(config))
-	config.Rand = bytes.NewReader(must(binary.Append(nil, binary.LittleEndian, []uint64{clientID, clientID + 1})))
-	client := must(deltamw.NewEndpoint(config))
+	server := testkit.Must(deltamw.NewEndpoint(config))
+	config.Rand = bytes.NewReader(testkit.Must(binary.Append(nil, binary.LittleEndian, []uint64{clientID, clientID + 1})))
+	client := testkit.Must(deltamw.NewEndpoint(config))
 	client.Connect()
 
 	script := fmt.Appendf(nil, "ids %x 2\ncodec * %s schema.toml\n", uint64(clientID), c.Name())
@@ -61,17 +62,17 @@ func record(t *testing.T, c codec.Codec) string {
 		ms := 33 * tick
 		now := time.Unix(1e9, 0).Add(time.Duration(ms) * time.Millisecond)
 		for _, packet := range acks[tick%lag] {
-			must(0, server.Handle(packet, now))
+			testkit.Must(0, server.Handle(packet, now))
 		}
 		if client.Connected() {
-			must(0, server.Publish(1, uint32(tick), state(world, nil)))
-			must(0, server.Post(2, uint32(tick), state(world, nil)))
-			must(0, server.Send(3, state(world, nil)))
+			testkit.Must(0, server.Publish(1, uint32(tick), state(world, nil)))
+			testkit.Must(0, server.Post(2, uint32(tick), state(world, nil)))
+			testkit.Must(0, server.Send(3, state(world, nil)))
 		}
 		for packet := range server.Outgoing(now) {
 			if packet.Lane == transport.Reliable || tick%10 != 9 {
 				script = fmt.Appendf(script, "packet %d %x\n", ms, packet.Bytes)
-				must(0, client.Handle(packet.Bytes, now))
+				testkit.Must(0, client.Handle(packet.Bytes, now))
 			}
 			for m := range client.Incoming() {
 				_ = m
@@ -83,7 +84,7 @@ func record(t *testing.T, c codec.Codec) string {
 		}
 	}
 	path := save(t, "steady.txt", script)
-	must(0, os.WriteFile(filepath.Join(filepath.Dir(path), "schema.toml"), demoworld.Schema().Marshal(), 0o600))
+	testkit.Must(0, os.WriteFile(filepath.Join(filepath.Dir(path), "schema.toml"), demoworld.Schema().Marshal(), 0o600))
 	return path
 }
 
@@ -116,7 +117,7 @@ func BenchmarkDecode(b *testing.B) {
 // decodeInCSharp checks that the payloads decode to the states, and returns the nanoseconds that one takes.
 func (s subject) decodeInCSharp(tb testing.TB, payloads [][]byte, lag, passes int) (ns int64) {
 	var sum uint32
-	must(fmt.Sscan(run(tb, "decode", s.Codec.Name(), s.schemaFile, saveFrames(tb, payloads), strconv.Itoa(lag), strconv.Itoa(passes)), &ns, &sum))
+	testkit.Must(fmt.Sscan(run(tb, "decode", s.Codec.Name(), s.schemaFile, saveFrames(tb, payloads), strconv.Itoa(lag), strconv.Itoa(passes)), &ns, &sum))
 	if sum != crc32.Checksum(slices.Concat(s.States...), crc32.MakeTable(crc32.Castagnoli)) {
 		tb.Error("C# decoded other states")
 	}
@@ -129,7 +130,7 @@ func (s subject) encode() (payloads [][]byte) {
 		payload, memo, err := s.Codec.Encode(nil, bases[i%lag], state)
 		bases[i%lag].Release()
 		bases[i%lag] = codec.Baseline{State: state, Memo: memo}
-		payloads = append(payloads, must(payload, err))
+		payloads = append(payloads, testkit.Must(payload, err))
 	}
 	return payloads
 }
@@ -141,7 +142,8 @@ func (s subject) decode(payloads [][]byte, best []time.Duration) {
 		start, base := time.Now(), bases[i%lag]
 		state, memo, err := s.Codec.Decode(spare[:0], base, payload, 1<<20)
 		base.Release()
-		spare, bases[i%lag] = base.State, codec.Baseline{State: must(state, err), Memo: memo}
+		spare = base.State
+		bases[i%lag] = codec.Baseline{State: testkit.Must(state, err), Memo: memo}
 		best[i] = min(best[i], time.Since(start))
 	}
 }

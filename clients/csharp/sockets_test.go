@@ -36,10 +36,10 @@ type subject struct {
 }
 
 func load(tb testing.TB, name, codecName string) subject {
-	recording := must(trace.Load(testenv.Data(tb, "traces", name+".trace.zst")))
-	s := subject{must(bench.Prepare(codecName, recording)), "-"}
+	recording := testkit.Must(trace.Load(testenv.Data(tb, "traces", name+".trace.zst")))
+	s := subject{testkit.Must(bench.Prepare(codecName, recording)), "-"}
 	if _, ok := s.Codec.(codec.Structured); ok {
-		s.schemaFile = save(tb, "schema.toml", must(entitytrace.New(recording.Meta)).Schema.Marshal())
+		s.schemaFile = save(tb, "schema.toml", testkit.Must(entitytrace.New(recording.Meta)).Schema.Marshal())
 	}
 	return s
 }
@@ -100,10 +100,10 @@ func TestRecordingsOverLossyUDP(t *testing.T) {
 		t.Run(c[0], func(t *testing.T) {
 			t.Parallel()
 			s := load(t, c[0], c[1])
-			listener := must(udp.Listen("127.0.0.1:0", udp.Config{IdleTimeout: time.Minute}))
+			listener := testkit.Must(udp.Listen("127.0.0.1:0", udp.Config{IdleTimeout: time.Minute}))
 			defer listener.Close()
 			faults := netsim.Config{Seed: 1, Loss: 0.1, Delay: 2 * time.Millisecond, Reorder: 0.1, ReorderDelay: 10 * time.Millisecond}
-			relay := must(netsim.NewUDPRelay(listener.Addr().String(), faults))
+			relay := testkit.Must(netsim.NewUDPRelay(listener.Addr().String(), faults))
 			defer relay.Close()
 
 			r := s.receive(t, "udp", relay.Addr(), func(ctx context.Context) {
@@ -111,7 +111,7 @@ func TestRecordingsOverLossyUDP(t *testing.T) {
 				if err != nil {
 					return
 				}
-				conn := must(deltamw.Wrap(bothLanes{channel}, s.config()))
+				conn := testkit.Must(deltamw.Wrap(bothLanes{channel}, s.config()))
 				defer conn.Close()
 				var publisher waitgroup.Group
 				defer publisher.Wait()
@@ -161,7 +161,7 @@ func (c choppedConn) Write(b []byte) (written int, err error) {
 func TestChangeListsOverAChoppedStream(t *testing.T) {
 	t.Parallel()
 	s := load(t, "dirty-ddnet-crowd", "learned")
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	listener := testkit.Must(net.Listen("tcp", "127.0.0.1:0"))
 	defer listener.Close()
 	r := s.receive(t, "tcp", listener.Addr(), func(ctx context.Context) {
 		defer context.AfterFunc(ctx, func() { listener.Close() })()
@@ -169,7 +169,7 @@ func TestChangeListsOverAChoppedStream(t *testing.T) {
 		if err != nil {
 			return
 		}
-		conn := must(deltamw.Wrap(stream.Wrap(choppedConn{socket, rand.New(rand.NewPCG(1, 1))}), s.config()))
+		conn := testkit.Must(deltamw.Wrap(stream.Wrap(choppedConn{socket, rand.New(rand.NewPCG(1, 1))}), s.config()))
 		defer conn.Close()
 		for i, state := range s.States {
 			// Waiting now and then gives the sender baselines to code against.

@@ -72,7 +72,8 @@ func run(args []string, p process) int {
 		return exitOK
 	}
 	if parse, ok := errors.AsType[*kong.ParseError](err); ok {
-		command, err = parse.Context, usageError{err}
+		command = parse.Context
+		err = usageError{err}
 	} else if err == nil {
 		err = command.Run()
 	}

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
 // asBridge, set in the environment, makes the test's program the bridge.
@@ -17,13 +19,6 @@ func TestMain(m *testing.M) {
 		main()
 	}
 	os.Exit(m.Run())
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
 }
 
 func writeFile(t *testing.T, content string) string {
@@ -44,10 +39,12 @@ func runBriefly(args ...string) (code int, out, log string) {
 }
 
 func TestExitCodesAndMessages(t *testing.T) {
-	udp, tcp := must(net.ListenPacket("udp", "127.0.0.1:0")), must(net.Listen("tcp", "127.0.0.1:0"))
+	udp := testkit.Must(net.ListenPacket("udp", "127.0.0.1:0"))
+	tcp := testkit.Must(net.Listen("tcp", "127.0.0.1:0"))
 	defer udp.Close()
 	defer tcp.Close()
-	busyUDP, busyTCP := udp.LocalAddr().String(), tcp.Addr().String()
+	busyUDP := udp.LocalAddr().String()
+	busyTCP := tcp.Addr().String()
 	game, link := "--game=udp://"+busyUDP, "--server=kcp2k://"+busyUDP
 	const listen = "--listen=kcp2k://127.0.0.1:0"
 	server := writeFile(t, "\ufefflisten = 'kcp2k://127.0.0.1:0'\r\ngame = 'enet://"+busyUDP+"'\r\nsnapshots = ['prefix=0401, channel=0']\r\nlog-format = 'json'\r\n")

@@ -13,6 +13,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
 // patience is a deadline that only a failure reaches.
@@ -28,9 +30,9 @@ type child struct {
 }
 
 func start(t *testing.T, args ...string) child {
-	c := child{Cmd: exec.Command(must(os.Executable()), append(args, "--log-format=json")...), t: t}
+	c := child{Cmd: exec.Command(testkit.Must(os.Executable()), append(args, "--log-format=json")...), t: t}
 	c.Env = append(os.Environ(), asBridge+"=1")
-	c.lines = bufio.NewScanner(must(c.StderrPipe()))
+	c.lines = bufio.NewScanner(testkit.Must(c.StderrPipe()))
 	if err := c.Start(); err != nil {
 		t.Fatal(err)
 	}
@@ -56,7 +58,8 @@ func (c child) kill() {
 func (c child) await(text string) string {
 	c.t.Helper()
 	for c.lines.Scan() {
-		if c.t.Log(c.lines.Text()); strings.Contains(c.lines.Text(), text) {
+		c.t.Log(c.lines.Text())
+		if strings.Contains(c.lines.Text(), text) {
 			return c.lines.Text()
 		}
 	}
@@ -65,7 +68,7 @@ func (c child) await(text string) string {
 }
 
 func echoGame(t *testing.T) string {
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	listener := testkit.Must(net.Listen("tcp", "127.0.0.1:0"))
 	t.Cleanup(func() { listener.Close() })
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
@@ -83,7 +86,7 @@ func startClient(t *testing.T, server child) child {
 }
 
 func (c child) join() net.Conn {
-	conn := must(net.Dial("tcp", strings.TrimPrefix(c.url, "tcp://")))
+	conn := testkit.Must(net.Dial("tcp", strings.TrimPrefix(c.url, "tcp://")))
 	c.t.Cleanup(func() { conn.Close() })
 	_ = conn.SetDeadline(time.Now().Add(patience))
 	wantEcho(c.t, conn)
@@ -92,7 +95,7 @@ func (c child) join() net.Conn {
 
 func wantEcho(t *testing.T, conn net.Conn) {
 	t.Helper()
-	got := make([]byte, must(conn.Write([]byte("ping"))))
+	got := make([]byte, testkit.Must(conn.Write([]byte("ping"))))
 	if _, err := io.ReadFull(conn, got); err != nil || string(got) != "ping" {
 		t.Fatalf("the echo is %q, %v", got, err)
 	}
@@ -101,7 +104,8 @@ func wantEcho(t *testing.T, conn net.Conn) {
 func TestAKilledClientIsReportedAndDisturbsNoOther(t *testing.T) {
 	t.Parallel()
 	server := start(t, "server", "--listen=kcp2k://127.0.0.1:0", echoGame(t), "--reattach-window=4s")
-	victim, other := startClient(t, server), startClient(t, server).join()
+	victim := startClient(t, server)
+	other := startClient(t, server).join()
 	victim.join()
 	victim.kill()
 	server.await("nothing came from the other bridge for 4s")
@@ -154,7 +158,8 @@ func TestSIGTERMDrainsAndASecondSignalStops(t *testing.T) {
 		conn := startClient(t, server).join()
 		_ = server.Process.Signal(syscall.SIGTERM)
 		server.await("draining")
-		if wantEcho(t, conn); hurry {
+		wantEcho(t, conn)
+		if hurry {
 			_ = server.Process.Signal(syscall.SIGTERM)
 			_, _ = io.ReadAll(conn)
 		}

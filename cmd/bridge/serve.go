@@ -37,7 +37,8 @@ func (c *serverCommand) Run(flags *kong.Context, p process) error {
 			return nil
 		case <-hangups:
 		}
-		if _, cfg, err = c.load(flags); err == nil {
+		_, cfg, err = c.load(flags)
+		if err == nil {
 			err = server.Reload(cfg)
 		}
 		if err != nil {
@@ -49,7 +50,8 @@ func (c *serverCommand) Run(flags *kong.Context, p process) error {
 // load starts from the flags each time, so that a key which has left the file returns to its default.
 func (c *serverCommand) load(flags *kong.Context) (read settings.Server, cfg bridge.ServerConfig, err error) {
 	read = c.Settings
-	if err = applyFile(read.Config, &read, flags); err == nil {
+	err = applyFile(read.Config, &read, flags)
+	if err == nil {
 		cfg, err = read.Resolve()
 	}
 	return read, cfg, err

@@ -98,7 +98,8 @@ func (c *analyzeCommand) Run(ctx context.Context, con console) error {
 	meter := newStepMeter(con, in.content.Size())
 	options.Progress = meter.show
 	analysis, err := analyze.Run(ctx, in.content, options)
-	if meter.clear(); err != nil {
+	meter.clear()
+	if err != nil {
 		return fmt.Errorf("%s: %w", in.name, err)
 	}
 	name := filepath.Base(in.name)
@@ -134,7 +135,8 @@ func (c *analyzeCommand) writeTrace(ctx context.Context, con console, analysis *
 		frames, err = analysis.Export(ctx, kind, out.Add)
 		return errors.Join(err, out.Close())
 	})
-	if meter.clear(); err == nil {
+	meter.clear()
+	if err == nil {
 		fmt.Fprintf(con.log, "Wrote %s of kind %d to %s.\n", analyze.Count(frames, "message"), kind, c.Trace)
 	}
 	return err

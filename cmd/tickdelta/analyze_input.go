@@ -73,7 +73,8 @@ func spool(ctx context.Context, name string, pipe io.Reader, con console) (captu
 	// Where the system allows, the file loses its name at once, so that no crash leaves traffic behind.
 	unlinked := os.Remove(temp.Name()) == nil
 	discard := func() {
-		if _ = temp.Close(); !unlinked {
+		_ = temp.Close()
+		if !unlinked {
 			_ = os.Remove(temp.Name())
 		}
 	}
@@ -109,7 +110,8 @@ func copyCapture(dst io.Writer, src io.Reader, meter *stepMeter) (size int64, er
 	}
 	for src = io.MultiReader(&start, src); ; {
 		n, err := io.CopyN(dst, src, chunk)
-		if size += n; errors.Is(err, io.EOF) {
+		size += n
+		if errors.Is(err, io.EOF) {
 			return size, nil
 		} else if err != nil {
 			return 0, err
@@ -139,7 +141,8 @@ func (m *stepMeter) show(step string, read int64) {
 	const barSteps = 1000
 	status, steps := step+", "+byteCount(uint64(read)), -1
 	if m.size > 0 {
-		status, steps = status+" of "+byteCount(uint64(m.size)), barSteps
+		status += " of " + byteCount(uint64(m.size))
+		steps = barSteps
 	}
 	if !isTerminal(m.con.log) {
 		if time.Since(m.loggedAt) >= logEvery {
@@ -161,5 +164,6 @@ func (m *stepMeter) clear() {
 		_ = m.bar.Clear()
 		_ = m.bar.Exit()
 	}
-	m.step, m.bar = "", nil
+	m.step = ""
+	m.bar = nil
 }

@@ -48,7 +48,8 @@ func pipeToStdin(t *testing.T) *os.File {
 func TestAnalyzeWritesAPageAndATraceThatBenchTakes(t *testing.T) {
 	dir := t.TempDir()
 	path := writeFile(t, filepath.Join(dir, "match.pcap"), sampleCapture(capturetest.Form{}, 60))
-	page, kind := filepath.Join(dir, "report.html"), filepath.Join(dir, "state.trace.zst")
+	page := filepath.Join(dir, "report.html")
+	kind := filepath.Join(dir, "state.trace.zst")
 	out, log := invoke(t, exitOK, "analyze", path, "--html", page, "--trace", kind, "--json")
 	if all := objects(t, out, "capture packets rtt_ms game plans down up offers server_command client_command"); len(all) != 1 || !strings.Contains(log, "60 messages of kind 1") {
 		t.Error(out, log)
@@ -56,10 +57,12 @@ func TestAnalyzeWritesAPageAndATraceThatBenchTakes(t *testing.T) {
 	if content, err := os.ReadFile(page); err != nil || !strings.Contains(string(content), "&lt;i&gt;state") {
 		t.Errorf("%v\n%s", err, content)
 	}
-	if out, _ = invoke(t, exitOK, "bench", kind, "--codec", "raw", "--json"); objects(t, out, "frames")[0]["frames"] != 60.0 {
+	out, _ = invoke(t, exitOK, "bench", kind, "--codec", "raw", "--json")
+	if objects(t, out, "frames")[0]["frames"] != 60.0 {
 		t.Error(out)
 	}
-	if out, _ = invoke(t, exitOK, "analyze", kind); !strings.Contains(out, "a trace of 60 frames") || !strings.Contains(out, "would save") {
+	out, _ = invoke(t, exitOK, "analyze", kind)
+	if !strings.Contains(out, "a trace of 60 frames") || !strings.Contains(out, "would save") {
 		t.Error(out)
 	}
 	before, _ := os.ReadFile(kind)
@@ -72,7 +75,8 @@ func TestAnalyzeWritesAPageAndATraceThatBenchTakes(t *testing.T) {
 func TestAnalyzeReadsAPipeAsItReadsAFile(t *testing.T) {
 	content := sampleCapture(capturetest.Form{Pcapng: true, Gzip: true}, 400)
 	want, _ := invoke(t, exitOK, "analyze", writeFile(t, filepath.Join(t.TempDir(), "standard input"), content))
-	temp, w := t.TempDir(), pipeToStdin(t)
+	temp := t.TempDir()
+	w := pipeToStdin(t)
 	t.Setenv("TMPDIR", temp)
 	go func() {
 		_, _ = w.WriteString(content)

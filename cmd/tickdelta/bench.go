@@ -120,7 +120,9 @@ func (b *benchCommand) measureCodec(ctx context.Context, con console, recording 
 		return bench.Result{}, err
 	}
 	result, err := bench.Measure(ctx, subject.Codec, subject.States, b.Lag, b.Passes)
-	result.Trace, result.Codec, result.PluginResult = recording.Name, name, plugin
+	result.Trace = recording.Name
+	result.Codec = name
+	result.PluginResult = plugin
 	result.RawBytes = recording.MeanBytes()
 	result.NativeBytes, _ = recording.NativeBytes(b.Lag)
 	if b.Clients != nil && err == nil && result.Mismatches == 0 {

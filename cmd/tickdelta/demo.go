@@ -33,7 +33,8 @@ func (d *demoCommand) Run(ctx context.Context, con console) error {
 	fmt.Fprintf(con.log, "A made-up match of %d players at %d Hz, over KCP on loopback with %.0f%% loss and a %v round trip.\n",
 		demoPlayers, demoworld.TickRate, 100*demoNetwork.Loss, demoNetwork.RTT)
 
-	bar, live := con.progress(len(steps)), isTerminal(con.log)
+	bar := con.progress(len(steps))
+	live := isTerminal(con.log)
 	result, err := replay.Run(ctx, replay.Options{
 		Network: demoNetwork, Codec: learned.New(), Steps: steps,
 		Progress: func(now replay.Result) {

@@ -143,7 +143,9 @@ func TestVcdiffReplacesAFileOnlyOnSuccess(t *testing.T) {
 	dir := t.TempDir()
 	in := func(name string) string { return filepath.Join(dir, name) }
 	newer := strings.Repeat("the door is open; ", 70000)
-	source, target, existing := writeFile(t, in("old"), "the door is shut"), writeFile(t, in("new"), newer), writeFile(t, in("out"), "precious")
+	source := writeFile(t, in("old"), "the door is shut")
+	target := writeFile(t, in("new"), newer)
+	existing := writeFile(t, in("out"), "precious")
 	holds := func(want string) {
 		t.Helper()
 		got, err := os.ReadFile(existing)

@@ -45,7 +45,8 @@ func (r *replayCommand) Validate() error {
 	if r.Plugin != "" {
 		r.Codec = cmp.Or(r.Codec, "fields")
 	}
-	switch r.Codec = cmp.Or(r.Codec, "learned"); {
+	r.Codec = cmp.Or(r.Codec, "learned")
+	switch {
 	case !slices.Contains(wireCodecs(), r.Codec):
 		return fmt.Errorf("--codec is %q, want one of %s", r.Codec, strings.Join(wireCodecs(), ", "))
 	case r.Frames != nil && *r.Frames < 1:
@@ -72,7 +73,8 @@ func (r *replayCommand) Run(ctx context.Context, con console) error {
 		prepared = "learned"
 		logger := con.logger()
 		for i, end := range [...]string{"sender", "receiver"} {
-			if hosts[i], err = r.start(ctx, r.Codec, plugins.Options{Logger: logger.With("end", end)}); err != nil {
+			hosts[i], err = r.start(ctx, r.Codec, plugins.Options{Logger: logger.With("end", end)})
+			if err != nil {
 				return err
 			}
 			defer hosts[i].Close()

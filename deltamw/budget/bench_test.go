@@ -15,6 +15,7 @@ import (
 	"github.com/tickdelta/tickdelta/internal/demoworld"
 	"github.com/tickdelta/tickdelta/internal/entitytrace"
 	"github.com/tickdelta/tickdelta/internal/testenv"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/internal/trace"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
@@ -27,7 +28,8 @@ type film struct {
 
 func demoFilm(players, ticks int) film {
 	f := film{demoworld.Schema(), make([]schema.World, ticks)}
-	game, builder := demoworld.New(1, players), schema.NewBuilder(f.schema)
+	game := demoworld.New(1, players)
+	builder := schema.NewBuilder(f.schema)
 	for i := range f.worlds {
 		game.Step()
 		game.AddTo(builder)
@@ -37,13 +39,13 @@ func demoFilm(players, ticks int) film {
 }
 
 func traceFilm(tb testing.TB, name string) film {
-	converter, states, err := entitytrace.Convert(must(trace.Load(testenv.Data(tb, "traces", name+".trace.zst"))))
+	converter, states, err := entitytrace.Convert(testkit.Must(trace.Load(testenv.Data(tb, "traces", name+".trace.zst"))))
 	check(err)
 	states = states[:min(len(states), 2000)]
 	f := film{converter.Schema, make([]schema.World, len(states))}
 	builder := schema.NewBuilder(f.schema)
 	for i, state := range states {
-		for e := range must(f.schema.Read(state)).All() {
+		for e := range testkit.Must(f.schema.Read(state)).All() {
 			builder.Copy(e)
 		}
 		check(builder.FinishWorld(&f.worlds[i]))
@@ -65,7 +67,8 @@ type traffic struct {
 func (f film) play(tb testing.TB, c codec.Codec, network netsim.Config, bytes int) (result traffic) {
 	const start = 30
 	config, crowd := deltamw.Config{Codecs: []codec.Codec{c}}, crowdtest.New(tb)
-	server, b := crowd.Add(config, config, network).Member, budget.New(f.schema, bytes)
+	server := crowd.Add(config, config, network).Member
+	b := budget.New(f.schema, bytes)
 	crowd.Settle()
 	var sizes []float64
 	var view []byte
@@ -73,7 +76,8 @@ func (f film) play(tb testing.TB, c codec.Codec, network netsim.Config, bytes in
 		before := server.Stats().SentBytes
 		view = b.AppendView(view[:0], &f.worlds[i], &schema.Viewer{}, crowd.Tick, server.Progress(stream))
 		crowd.Check(server.Publish(stream, crowd.Tick, view))
-		if crowd.Step(); i >= start {
+		crowd.Step()
+		if i >= start {
 			sizes = append(sizes, float64(server.Stats().SentBytes-before))
 			result.mean += sizes[len(sizes)-1]
 			result.deferring += float64(min(b.Deferred(), 1))

@@ -12,6 +12,7 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/budget"
 	"github.com/tickdelta/tickdelta/deltamw/schema"
 	"github.com/tickdelta/tickdelta/internal/testenv"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
 func TestWhatFitsGoesAtOnce(t *testing.T) {
@@ -93,7 +94,8 @@ func TestAnEntityThatKeepsChangingBackDoesNotStarve(t *testing.T) {
 	for range 200 {
 		game.move()
 		game.pieces[49].Unit = Unit{X: int32(game.tick % 2)}
-		if game.next(); game.seen()[49].X == 1 {
+		game.next()
+		if game.seen()[49].X == 1 {
 			return
 		}
 	}
@@ -153,14 +155,17 @@ func TestADeferredEntityLosesAFieldThatBecameHidden(t *testing.T) {
 	game := newTable(200, 0)
 	game.viewer = schema.Viewer{Client: 7, Groups: team}
 	for _, p := range game.pieces {
-		p.owner, p.Orders, p.Gold = 7, "attack at dawn", 99
+		p.owner = 7
+		p.Orders = "attack at dawn"
+		p.Gold = 99
 	}
 	game.next()
 	game.budget.Bytes = 30
 	game.updates(3)
 
 	game.pieces[150].owner = 8
-	if game.next(); game.seen()[150].Orders != "" || game.seen()[151].Orders == "" || game.budget.Deferred() < 190 {
+	game.next()
+	if game.seen()[150].Orders != "" || game.seen()[151].Orders == "" || game.budget.Deferred() < 190 {
 		t.Errorf("after a change of owner: %+v, with %d deferred", game.seen()[150], game.budget.Deferred())
 	}
 	game.viewer.Groups = 0
@@ -174,7 +179,7 @@ func TestADeferredEntityLosesAFieldThatBecameHidden(t *testing.T) {
 
 func records(state []byte) map[uint64]schema.Entity {
 	all := map[uint64]schema.Entity{}
-	for e := range must(rules.Read(slices.Clone(state))).All() {
+	for e := range testkit.Must(rules.Read(slices.Clone(state))).All() {
 		all[e.ID] = e
 	}
 	return all
@@ -206,12 +211,14 @@ func (t *table) shuffle(rng *rand.Rand) {
 func TestEachEntityOfAViewIsFreshOrAsInTheLastView(t *testing.T) {
 	testenv.NothingToRace(t)
 	for seed := range uint64(10) {
-		rng, game := rand.New(rand.NewPCG(seed, 0)), newTable(150, 100)
+		rng := rand.New(rand.NewPCG(seed, 0))
+		game := newTable(150, 100)
 		game.budget.Priority = func(*schema.WorldEntity) float64 { return rng.NormFloat64() * 10 }
 		for range 100 {
 			game.shuffle(rng)
 			game.build()
-			last, fresh := records(game.view), records(game.world.AppendView(nil, &game.viewer))
+			last := records(game.view)
+			fresh := records(game.world.AppendView(nil, &game.viewer))
 			// The promises hold whatever the connection reports.
 			progress := deltamw.Progress{
 				Confirmed: rng.IntN(9) > 0, ConfirmedTick: game.tick - rng.Uint32N(12),
@@ -225,7 +232,8 @@ func TestEachEntityOfAViewIsFreshOrAsInTheLastView(t *testing.T) {
 				got, shown := view[id]
 				old, known := last[id]
 				known = known && old.Generation == want.Generation
-				if delete(view, id); shown && same(got, want) {
+				delete(view, id)
+				if shown && same(got, want) {
 					continue
 				}
 				behind++
@@ -242,20 +250,24 @@ func TestEachEntityOfAViewIsFreshOrAsInTheLastView(t *testing.T) {
 				t.Fatalf("seed %d: %d units outlived their removal; %d are behind, and Deferred is %d", seed, len(view), behind, game.budget.Deferred())
 			}
 		}
-		if game.catchUp(t); !bytes.Equal(game.view, game.world.AppendView(nil, &game.viewer)) {
+		game.catchUp(t)
+		if !bytes.Equal(game.view, game.world.AppendView(nil, &game.viewer)) {
 			t.Fatalf("seed %d: nothing is deferred, but the view differs", seed)
 		}
 	}
 }
 
 func TestHiddenChangesLeaveNoTraceInTheViews(t *testing.T) {
-	quiet, busy := newTable(60, 80), newTable(60, 80)
+	quiet := newTable(60, 80)
+	busy := newTable(60, 80)
 	for tick := range 100 {
 		for id, p := range busy.pieces {
-			p.Orders, p.Gold = strings.Repeat("!", tick*id%7), uint16(tick*id)
+			p.Orders = strings.Repeat("!", tick*id%7)
+			p.Gold = uint16(tick * id)
 		}
 		quiet.updates(1)
-		if busy.updates(1); !bytes.Equal(quiet.view, busy.view) {
+		busy.updates(1)
+		if !bytes.Equal(quiet.view, busy.view) {
 			t.Fatalf("the views differ at tick %d", tick)
 		}
 	}

@@ -10,13 +10,15 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/codec"
 	"github.com/tickdelta/tickdelta/deltamw/codec/fields"
 	"github.com/tickdelta/tickdelta/deltamw/schema"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
 // A client walks into a forest that is too large for one snapshot. It gets the nearest trees first.
 func Example() {
 	type Tree struct{ X, Height uint16 }
-	s := must(schema.FromStructs(Tree{}))
-	trees, builder := must(schema.Bind[Tree](s)), schema.NewBuilder(s)
+	s := testkit.Must(schema.FromStructs(Tree{}))
+	trees := testkit.Must(schema.Bind[Tree](s))
+	builder := schema.NewBuilder(s)
 	for x := range uint16(1000) {
 		trees.Add(builder, uint64(x), 0, &Tree{X: x, Height: x * x % 997})
 	}
@@ -26,7 +28,8 @@ func Example() {
 	}
 
 	config := deltamw.Config{Codecs: []codec.Codec{fields.NewMask(s)}}
-	server, client := must(deltamw.NewEndpoint(config)), must(deltamw.NewEndpoint(config))
+	server := testkit.Must(deltamw.NewEndpoint(config))
+	client := testkit.Must(deltamw.NewEndpoint(config))
 	client.Connect()
 	now := time.Now()
 	exchange := func() {
@@ -50,7 +53,7 @@ func Example() {
 		check(server.Publish(1, tick, view))
 		exchange()
 		for message := range client.Incoming() {
-			forest := must(s.Read(message.Bytes))
+			forest := testkit.Must(s.Read(message.Bytes))
 			_, near := forest.Find(0, 0)
 			_, far := forest.Find(0, 999)
 			if tick == 1 || b.Deferred() == 0 {

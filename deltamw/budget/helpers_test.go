@@ -7,6 +7,7 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/budget"
 	"github.com/tickdelta/tickdelta/deltamw/schema"
 	"github.com/tickdelta/tickdelta/internal/crowdtest"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
 const stream = crowdtest.Stream
@@ -22,11 +23,6 @@ func check(err error) {
 	}
 }
 
-func must[T any](v T, err error) T {
-	check(err)
-	return v
-}
-
 type Unit struct {
 	Note   string
 	X, Y   int32
@@ -35,9 +31,9 @@ type Unit struct {
 }
 
 var (
-	rules = must(schema.FromStructs(Unit{}))
-	units = must(schema.Bind[Unit](rules))
-	team  = must(rules.Groups("team"))
+	rules = testkit.Must(schema.FromStructs(Unit{}))
+	units = testkit.Must(schema.Bind[Unit](rules))
+	team  = testkit.Must(rules.Groups("team"))
 )
 
 type piece struct {
@@ -85,7 +81,8 @@ func (t *table) next() {
 func (t *table) catchUp(tb testing.TB) {
 	tb.Helper()
 	for range 10_000 {
-		if t.next(); t.budget.Deferred() == 0 {
+		t.next()
+		if t.budget.Deferred() == 0 {
 			return
 		}
 	}
@@ -96,7 +93,8 @@ func (t *table) catchUp(tb testing.TB) {
 func (t *table) move() {
 	for _, p := range t.pieces {
 		if p != nil {
-			p.X, p.Y = int32(t.tick+1), -int32(t.tick)*99_991
+			p.X = int32(t.tick + 1)
+			p.Y = -int32(t.tick) * 99_991
 		}
 	}
 }
@@ -104,7 +102,7 @@ func (t *table) move() {
 // seen returns the units of the last view.
 func (t *table) seen() map[int]piece {
 	all := map[int]piece{}
-	for e := range must(rules.Read(t.view)).All() {
+	for e := range testkit.Must(rules.Read(t.view)).All() {
 		p := piece{generation: e.Generation}
 		check(units.Read(e, &p.Unit))
 		all[int(e.ID)] = p

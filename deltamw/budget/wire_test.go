@@ -42,21 +42,24 @@ func (t *table) serve(crowd *crowdtest.Crowd) int {
 }
 
 func join(t *testing.T, network netsim.Config) (*crowdtest.Crowd, *crowdtest.Client) {
-	config, crowd := deltamw.Config{Codecs: []codec.Codec{fields.NewMask(rules)}}, crowdtest.New(t)
+	config := deltamw.Config{Codecs: []codec.Codec{fields.NewMask(rules)}}
+	crowd := crowdtest.New(t)
 	return crowd, crowd.Add(config, config, network)
 }
 
-func TestS28ThousandsOfEntitiesUnderATightBudgetConvergeAndTrafficFalls(t *testing.T) {
+func TestThousandsOfEntitiesUnderATightBudgetConvergeAndTrafficFalls(t *testing.T) {
 	testenv.NothingToRace(t)
 	const count, limit = 3000, 150
 	network := crowdtest.Lag(1)
 	network.Loss = 0.05
 	crowd, client := join(t, network)
-	game, rng := newTable(count, limit), rand.New(rand.NewPCG(28, 0))
+	game := newTable(count, limit)
+	rng := rand.New(rand.NewPCG(28, 0))
 	// The first wave creates every entity, and the second changes each.
 	for wave := range 2 {
 		for _, p := range game.pieces {
-			p.X, p.Y = rng.Int32N(4000), rng.Int32N(4000)
+			p.X = rng.Int32N(4000)
+			p.Y = rng.Int32N(4000)
 		}
 		game.build()
 		ticks, sent := 1, game.serve(crowd)
@@ -87,9 +90,12 @@ func TestS28ThousandsOfEntitiesUnderATightBudgetConvergeAndTrafficFalls(t *testi
 
 func TestOnABadLinkNoEntityJumpsBack(t *testing.T) {
 	network := crowdtest.Lag(3)
-	network.Loss, network.Reorder = 0.2, 0.1
+	network.Loss = 0.2
+	network.Reorder = 0.1
 	crowd, _ := join(t, network)
-	game, newest, lagging := newTable(100, 200), make([]int32, 100), 0
+	game := newTable(100, 200)
+	newest := make([]int32, 100)
+	lagging := 0
 	crowd.OnState = func(c *crowdtest.Client) {
 		game.view = c.State
 		seen := game.seen()
@@ -97,7 +103,8 @@ func TestOnABadLinkNoEntityJumpsBack(t *testing.T) {
 			if seen[id].X < before {
 				t.Fatalf("tick %d: unit %d went from %d back to %d", c.Tick, id, before, seen[id].X)
 			}
-			if newest[id] = seen[id].X; newest[id] < int32(c.Tick) {
+			newest[id] = seen[id].X
+			if newest[id] < int32(c.Tick) {
 				lagging++
 			}
 		}
@@ -105,7 +112,8 @@ func TestOnABadLinkNoEntityJumpsBack(t *testing.T) {
 	for game.tick = 0; game.tick < 400; game.tick++ {
 		game.move()
 		game.build()
-		if game.serve(crowd); game.tick == 200 {
+		game.serve(crowd)
+		if game.tick == 200 {
 			crowd.Clients[0].Member.Reset(stream)
 		}
 	}
@@ -127,7 +135,8 @@ func TestSnapshotsDoNotSwellWhileAcksAreMissing(t *testing.T) {
 		}
 		game.move()
 		game.build()
-		if game.serve(crowd); game.tick >= 300 {
+		game.serve(crowd)
+		if game.tick >= 300 {
 			largest = max(largest, client.Member.Progress(stream).SentBytes)
 		}
 	}
@@ -138,7 +147,8 @@ func TestSnapshotsDoNotSwellWhileAcksAreMissing(t *testing.T) {
 }
 
 func TestEachMemberOfARoomHasItsOwnBudgetAndSight(t *testing.T) {
-	f, crowd := demoFilm(100, 150), crowdtest.New(t)
+	f := demoFilm(100, 150)
+	crowd := crowdtest.New(t)
 	config := deltamw.Config{Codecs: []codec.Codec{fields.New(f.schema)}}
 	type seat struct {
 		viewer schema.Viewer

@@ -58,16 +58,19 @@ func Measure(ctx context.Context, c codec.Codec, states [][]byte, lag, passes in
 	if err != nil || result.Mismatches > 0 {
 		return result, err
 	}
-	encode, decode := time.Duration(math.MaxInt64), time.Duration(math.MaxInt64)
+	encode := time.Duration(math.MaxInt64)
+	decode := time.Duration(math.MaxInt64)
 	for range passes {
 		encodePass, encodeErr := Time(r.encodeAll)
 		decodePass, decodeErr := Time(r.decodeAll)
 		if err := errors.Join(encodeErr, decodeErr, ctx.Err()); err != nil {
 			return result, err
 		}
-		encode, decode = min(encode, encodePass), min(decode, decodePass)
+		encode = min(encode, encodePass)
+		decode = min(decode, decodePass)
 	}
-	result.EncodeNS, result.DecodeNS = r.mean(int64(encode)), r.mean(int64(decode))
+	result.EncodeNS = r.mean(int64(encode))
+	result.DecodeNS = r.mean(int64(decode))
 	return result, nil
 }
 
@@ -113,7 +116,8 @@ func (r *run) verify() (Result, error) {
 			err = errors.New("the decoded bytes differ")
 		}
 		if err != nil {
-			if result.Mismatches++; result.Mismatches == 1 {
+			result.Mismatches++
+			if result.Mismatches == 1 {
 				result.FirstMismatch = fmt.Sprintf("frame %d: %v", i, err)
 			}
 		}
@@ -123,7 +127,8 @@ func (r *run) verify() (Result, error) {
 		rawBytes += int64(len(target))
 		payloadBytes += int64(len(payload))
 	}
-	result.RawBytes, result.PayloadBytes = r.mean(rawBytes), r.mean(payloadBytes)
+	result.RawBytes = r.mean(rawBytes)
+	result.PayloadBytes = r.mean(payloadBytes)
 	return result, nil
 }
 

@@ -131,7 +131,8 @@ func (c *client) step(tick int, arrivals packets, states [][]byte) error {
 	}
 	for message := range c.end.Incoming() {
 		if !bytes.Equal(message.Bytes, states[message.Tick]) {
-			if c.mismatches++; c.mismatches == 1 {
+			c.mismatches++
+			if c.mismatches == 1 {
 				c.firstMismatch = fmt.Sprintf("frame %d: client %d installed other bytes", message.Tick, c.number)
 			}
 		}

@@ -53,7 +53,8 @@ func (r *Result) AddRoom(ctx context.Context, subject Subject, clients, passes i
 	if err != nil {
 		return err
 	}
-	if r.Mismatches += script.mismatches; script.mismatches > 0 {
+	r.Mismatches += script.mismatches
+	if script.mismatches > 0 {
 		r.FirstMismatch = script.firstMismatch
 		return nil
 	}
@@ -72,15 +73,18 @@ func (s *script) measure(ctx context.Context, passes int) (result RoomResult, er
 	ticks := len(s.arrivals) - s.firstTimed()
 	best := slices.Repeat([]span{{math.MaxInt64, math.MaxInt64}}, min(maxSpans, ticks))
 	for start := processClock(); passes > 0 && processClock()-start < passLimit; passes-- {
-		if result, err = s.perform(ctx, best); err != nil {
+		result, err = s.perform(ctx, best)
+		if err != nil {
 			return RoomResult{}, err
 		}
 	}
 	var total span
 	for _, each := range best {
-		total.cpu, total.wall = total.cpu+each.cpu, total.wall+each.wall
+		total.cpu += each.cpu
+		total.wall += each.wall
 	}
-	result.TickNS, result.TickWallNS = per(float64(total.cpu), ticks), per(float64(total.wall), ticks)
+	result.TickNS = per(float64(total.cpu), ticks)
+	result.TickWallNS = per(float64(total.wall), ticks)
 	return result, nil
 }
 

@@ -62,7 +62,8 @@ func BenchmarkRoom(b *testing.B) {
 				}
 				b.ResetTimer()
 				for range b.N {
-					one, two := measureOnCores(b, rehearsed, 1), measureOnCores(b, rehearsed, 2)
+					one := measureOnCores(b, rehearsed, 1)
+					two := measureOnCores(b, rehearsed, 2)
 					perClient := two.TickNS / float64(clients)
 					b.ReportMetric(perClient, "cpu-ns/client")
 					b.ReportMetric(perClient/separateEncodeNS(b, recording), "vs-zstd")

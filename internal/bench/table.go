@@ -65,9 +65,11 @@ func WriteMarkdown(w io.Writer, groups []Group) error {
 		for _, name := range names {
 			sizeCell, timeCell := noValue, noValue
 			if r := g.find(name); r.Frames > 0 {
-				sizeCell, timeCell = size(r.PayloadBytes), micros(r.EncodeNS)+" / "+micros(r.DecodeNS)
+				sizeCell = size(r.PayloadBytes)
+				timeCell = micros(r.EncodeNS) + " / " + micros(r.DecodeNS)
 			}
-			sizeRow, timeRow = append(sizeRow, sizeCell), append(timeRow, timeCell)
+			sizeRow = append(sizeRow, sizeCell)
+			timeRow = append(timeRow, timeCell)
 		}
 		native := noValue
 		if g[0].NativeBytes > 0 {
@@ -95,7 +97,8 @@ func summary(groups []Group) table {
 		var traces int
 		var toRaw, toZstd, encode, toNative ratios
 		for _, g := range groups {
-			r, yardstick := g.find(name), g.find(Yardstick)
+			r := g.find(name)
+			yardstick := g.find(Yardstick)
 			if r.Frames == 0 {
 				continue
 			}

@@ -46,7 +46,8 @@ func (c *Crowd) Add(server, client deltamw.Config, network netsim.Config) *Clien
 	c.tb.Helper()
 	number := uint64(len(c.Clients))
 	added := &Client{Member: c.endpoint(server, 2*number), End: c.endpoint(client, 2*number+1)}
-	added.Down, added.Up = c.link(network, 2*number), c.link(network, 2*number+1)
+	added.Down = c.link(network, 2*number)
+	added.Up = c.link(network, 2*number+1)
 	added.End.Connect()
 	c.Clients = append(c.Clients, added)
 	c.Check(c.Room.Join(added.Member))
@@ -72,13 +73,15 @@ func (c *Crowd) link(network netsim.Config, seed uint64) *netsim.Link {
 func (c *Crowd) Step() {
 	c.tb.Helper()
 	sentAt := c.now
-	c.now, c.Tick = c.now.Add(cmp.Or(c.Period, time.Second/30)), c.Tick+1
+	c.now = c.now.Add(cmp.Or(c.Period, time.Second/30))
+	c.Tick++
 	for _, client := range c.Clients {
 		send(client.Member, client.Down, sentAt)
 		c.receive(client.End, client.Down, sentAt)
 		for message := range client.End.Incoming() {
 			if message.Stream == Stream {
-				client.State, client.Tick = append(client.State[:0], message.Bytes...), message.Tick
+				client.State = append(client.State[:0], message.Bytes...)
+				client.Tick = message.Tick
 				if c.OnState != nil {
 					c.OnState(client)
 				}

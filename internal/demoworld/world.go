@@ -98,8 +98,11 @@ func (w *World) Step() {
 }
 
 func (w *World) spawn(p *player) {
-	p.pos, p.vel, p.waypoint = w.anywhere(), vector{}, w.anywhere()
-	p.Health, p.Ammo = fullHealth, fullAmmo
+	p.pos = w.anywhere()
+	p.vel = vector{}
+	p.waypoint = w.anywhere()
+	p.Health = fullHealth
+	p.Ammo = fullAmmo
 }
 
 func (w *World) run(p *player) {
@@ -112,11 +115,13 @@ func (w *World) run(p *player) {
 }
 
 func (w *World) fire(p *player) {
-	if p.Firing = false; p.Ammo == 0 || !w.oneIn(TickRate) {
+	p.Firing = false
+	if p.Ammo == 0 || !w.oneIn(TickRate) {
 		return
 	}
 	if enemy := w.enemyNear(p.pos, p.Team, firingRange); enemy != nil {
-		p.Firing, p.Ammo = true, p.Ammo-1
+		p.Firing = true
+		p.Ammo--
 		w.lastRocket++
 		w.rockets = append(w.rockets, rocket{
 			id: w.lastRocket, shooter: p.id, life: rocketLife,
@@ -126,7 +131,8 @@ func (w *World) fire(p *player) {
 }
 
 func (w *World) fly(r *rocket) {
-	r.pos, r.life = r.pos.plus(r.vel).inArena(), r.life-1
+	r.pos = r.pos.plus(r.vel).inArena()
+	r.life--
 	shooter := &w.players[r.shooter-1]
 	victim := w.enemyNear(r.pos, shooter.Team, reach)
 	if victim == nil {
@@ -150,7 +156,8 @@ func (w *World) offer(item *pickup) {
 	}
 	for i := range w.players {
 		if p := &w.players[i]; p.pos.minus(item.pos).length() < reach {
-			if item.hiddenFor = pickupDelay; item.heals {
+			item.hiddenFor = pickupDelay
+			if item.heals {
 				p.Health = fullHealth
 			} else {
 				p.Ammo = fullAmmo

@@ -28,7 +28,8 @@ func TestASeedAlwaysGivesTheSameBytes(t *testing.T) {
 }
 
 func TestEntitiesComeChangeAndGo(t *testing.T) {
-	w, s := demoworld.New(1, 32), demoworld.Schema()
+	w := demoworld.New(1, 32)
+	s := demoworld.Schema()
 	tracker, seen := schema.NewTracker(s), map[string]bool{}
 	for range 20 * demoworld.TickRate {
 		w.Step()
@@ -48,7 +49,8 @@ func TestEntitiesComeChangeAndGo(t *testing.T) {
 }
 
 func TestBothFormsHoldTheSameState(t *testing.T) {
-	w, s := demoworld.New(3, 2), demoworld.Schema()
+	w := demoworld.New(3, 2)
+	s := demoworld.Schema()
 	for range 50 {
 		w.Step()
 	}

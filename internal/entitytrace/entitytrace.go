@@ -50,7 +50,8 @@ func New(meta trace.Meta) (*Converter, error) {
 		c.types = append(c.types, t)
 	}
 	var err error
-	if c.Schema, err = schema.New(c.types...); err != nil {
+	c.Schema, err = schema.New(c.types...)
+	if err != nil {
 		return nil, err
 	}
 	c.builder = schema.NewBuilder(c.Schema)
@@ -78,7 +79,8 @@ func Convert(t *trace.Trace) (*Converter, [][]byte, error) {
 	}
 	snapshots := make([][]byte, len(t.Frames))
 	for i, frame := range t.Frames {
-		if snapshots[i], err = c.Snapshot(nil, frame.Data); err != nil {
+		snapshots[i], err = c.Snapshot(nil, frame.Data)
+		if err != nil {
 			return nil, nil, fmt.Errorf("frame %d: %w", i, err)
 		}
 	}
@@ -92,11 +94,13 @@ func (c *Converter) Snapshot(dst, frame []byte) ([]byte, error) {
 		if len(frame) < headerSize {
 			return dst, errors.New("the frame ends inside a record's header")
 		}
-		number, id := binary.LittleEndian.Uint16(frame), binary.LittleEndian.Uint16(frame[2:])
+		number := binary.LittleEndian.Uint16(frame)
+		id := binary.LittleEndian.Uint16(frame[2:])
 		words := int(binary.LittleEndian.Uint16(frame[4:]))
 		index, known := slices.BinarySearch(c.numbers, number)
 		key := int64(number)<<16 | int64(id)
-		switch frame = frame[headerSize:]; {
+		frame = frame[headerSize:]
+		switch {
 		case !known:
 			return dst, fmt.Errorf("record %d has type %d, which the .json does not describe", id, number)
 		case key <= last:
@@ -116,7 +120,8 @@ func (c *Converter) Snapshot(dst, frame []byte) ([]byte, error) {
 				row.Field(i).SetInt(int64(int32(word)))
 			}
 		}
-		frame, last = frame[4*words:], key
+		frame = frame[4*words:]
+		last = key
 	}
 	return c.builder.Finish(dst)
 }

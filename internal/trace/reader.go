@@ -42,7 +42,8 @@ func read(r io.Reader, budget int) ([]Frame, error) {
 		if err != nil {
 			return nil, err
 		}
-		if budget -= len(frame.Data) + frameOverhead; budget < 0 {
+		budget -= len(frame.Data) + frameOverhead
+		if budget < 0 {
 			return nil, fmt.Errorf("frame %d passes the limit of %d MiB in memory: %w", len(frames), MaxTrace>>20, ErrTooLarge)
 		}
 		frames = append(frames, frame)

@@ -88,7 +88,8 @@ func (w *watchedFile) Read(p []byte) (int, error) {
 		w.progress(w.step, w.read)
 	}
 	n, err := w.file.Read(p)
-	if w.read += int64(n); err != nil && err != io.EOF {
+	w.read += int64(n)
+	if err != nil && err != io.EOF {
 		w.err = err
 	}
 	return n, err

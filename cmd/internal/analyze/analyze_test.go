@@ -17,11 +17,12 @@ import (
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/tunnel"
 	"github.com/tickdelta/tickdelta/cmd/internal/capture"
 	"github.com/tickdelta/tickdelta/internal/testenv"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/internal/trace"
 )
 
 func TestSuperTuxKartNeedsNoFlags(t *testing.T) {
-	file := must(os.ReadFile(testenv.Data(t, "games", "stk-connection.pcap")))
+	file := testkit.Must(os.ReadFile(testenv.Data(t, "games", "stk-connection.pcap")))
 	a := analyzeFile(t, file, analyze.Options{RTT: usualRTT})
 	if a.Game.Players != 2 || offered(a) != "channel=0,prefix=0401" || a.Offers[0].Messages != 154 || causes(a) != "" {
 		t.Errorf("%+v\n%s", a.Offers, text(t, a))
@@ -43,7 +44,8 @@ func TestTheFiguresAddUp(t *testing.T) {
 		}
 		for _, l := range lines {
 			if l.up == up {
-				want.Messages, want.MessageBytes = want.Messages+2, want.MessageBytes+2*int64(len(l.data))
+				want.Messages += 2
+				want.MessageBytes += 2 * int64(len(l.data))
 			}
 		}
 		if d.Total.Now.Bytes != want.Now.Bytes || d.Total.Messages != want.Messages || d.Total.MessageBytes != want.MessageBytes {
@@ -51,10 +53,12 @@ func TestTheFiguresAddUp(t *testing.T) {
 		}
 		var rowsNow, rowsWith, seriesNow, seriesWith int64
 		for _, row := range d.Rows {
-			rowsNow, rowsWith = rowsNow+row.Now.Bytes, rowsWith+row.With[learned].Bytes
+			rowsNow += row.Now.Bytes
+			rowsWith += row.With[learned].Bytes
 		}
 		for i := range d.Series.Now {
-			seriesNow, seriesWith = seriesNow+d.Series.Now[i], seriesWith+d.Series.With[i]
+			seriesNow += d.Series.Now[i]
+			seriesWith += d.Series.With[i]
 		}
 		if with := d.Total.With[learned].Bytes; rowsNow != want.Now.Bytes || seriesNow != rowsNow || rowsWith != with || seriesWith != with {
 			t.Errorf("up=%v: now %d in rows and %d over time, of %d; with %d and %d, of %d", up, rowsNow, seriesNow, want.Now.Bytes, rowsWith, seriesWith, with)
@@ -98,13 +102,15 @@ func background() []capture.Packet {
 
 func TestTheGameIsFoundAmongOtherTraffic(t *testing.T) {
 	testenv.NothingToRace(t)
-	lines, other := match(120), background()
+	lines := match(120)
+	other := background()
 	for protocol, game := range map[string][]capture.Packet{
 		"UDP":  overUDP(gameServer, player(1), lines),
 		"ENet": overENet(player(1), lines, false),
 		"TCP":  overTCP(gameServer, player(1), lines, 1460),
 	} {
-		alone, a := analyzePackets(t, game), analyzePackets(t, game, other)
+		alone := analyzePackets(t, game)
+		a := analyzePackets(t, game, other)
 		if a.Game.Protocol != protocol || a.Game.Server != gameServer.String() || len(a.Others) != 3 ||
 			a.Down.Total.Now != alone.Down.Total.Now || a.Down.Total.With[learned] != alone.Down.Total.With[learned] {
 			t.Errorf("%s:\n%s", protocol, text(t, a))
@@ -119,7 +125,8 @@ func TestQueriesStayAsTheyAreAndDisturbNothing(t *testing.T) {
 		at := time.Duration(i) * tick
 		queries = append(queries, overUDP(gameServer, player(100+i), []line{{at, true, []byte("status?")}, {at, false, noise(1, 72)}})...)
 	}
-	alone, a := analyzePackets(t, game), analyzePackets(t, queries, game)
+	alone := analyzePackets(t, game)
+	a := analyzePackets(t, queries, game)
 	const answers = 200 * (28 + 72)
 	if a.Game.Players != 1 || causes(a) != "" || a.Down.Total.Now.Bytes != alone.Down.Total.Now.Bytes+answers ||
 		a.Down.Total.With[learned].Bytes != alone.Down.Total.With[learned].Bytes+answers {
@@ -133,9 +140,9 @@ func TestASlowTraceIsNoQuery(t *testing.T) {
 	var file bytes.Buffer
 	out := trace.NewWriter(&file, false)
 	for i := range frames {
-		must(0, out.Add(trace.Frame{Time: time.Duration(i) * 5 * time.Second, Data: noise(1, 500)}))
+		testkit.Must(0, out.Add(trace.Frame{Time: time.Duration(i) * 5 * time.Second, Data: noise(1, 500)}))
 	}
-	must(0, out.Close())
+	testkit.Must(0, out.Close())
 	if a := analyzeFile(t, file.Bytes(), analyze.Options{RTT: usualRTT}); a.Game.Players != 1 || a.Down.Total.Messages != frames {
 		t.Error(text(t, a))
 	}
@@ -148,7 +155,8 @@ func TestWhatTheBridgeWouldDropIsNotASaving(t *testing.T) {
 		lines = append(lines, line{time.Duration(1+i/burst) * 4 * tick, false, noise(uint64(i), 9000)})
 	}
 	a := analyzeFile(t, form{}.Save(overUDP(gameServer, player(1), lines)), analyze.Options{Port: gameServer.Port(), RTT: usualRTT})
-	if says(t, a, "The bridge would drop"); a.Down.Total.With[learned].Bytes < a.Down.Total.Now.Bytes {
+	says(t, a, "The bridge would drop")
+	if a.Down.Total.With[learned].Bytes < a.Down.Total.Now.Bytes {
 		t.Errorf("random bytes shrink:\n%s", text(t, a))
 	}
 }
@@ -190,7 +198,8 @@ func TestOnlyCompleteStateGetsARule(t *testing.T) {
 	mean /= len(states)
 	with := func(every int, extra func(l line) line) (lines []line) {
 		for i, l := range states {
-			if lines = append(lines, l); i%every == every/2 {
+			lines = append(lines, l)
+			if i%every == every/2 {
 				lines = append(lines, extra(l))
 			}
 		}
@@ -240,7 +249,7 @@ func TestARuleHoldsNoPlayersID(t *testing.T) {
 
 func TestTheOperatorsOwnRuleIsTried(t *testing.T) {
 	file := form{}.Save(overUDP(gameServer, player(1), match(60)))
-	a := analyzeFile(t, file, analyze.Options{Rules: []tunnel.Rule{must(tunnel.ParseRule("prefix=07,codec=raw"))}})
+	a := analyzeFile(t, file, analyze.Options{Rules: []tunnel.Rule{testkit.Must(tunnel.ParseRule("prefix=07,codec=raw"))}})
 	says(t, a, "Your rule matches 60 messages", "--game udp://192.0.2.1:7777 --snapshots prefix=07,codec=raw")
 	if state := a.Down.Rows[0]; state.With[analyze.PlanSnapshots].Bytes < state.MessageBytes {
 		t.Errorf("the rule's codec was not used: %+v", state)
@@ -305,7 +314,8 @@ func TestASnapLengthIsNamedAndSavesNothing(t *testing.T) {
 		"ENet": overENet(player(1), lines, false),
 		"TCP":  overTCP(gameServer, player(1), lines, 1460),
 	} {
-		whole, a := analyzePackets(t, packets), analyzeFile(t, form{Snap: 96}.Save(packets), analyze.Options{})
+		whole := analyzePackets(t, packets)
+		a := analyzeFile(t, form{Snap: 96}.Save(packets), analyze.Options{})
 		says(t, a, protocol+" game", "A snap length of 96 bytes cut 120 of the game's", "Too little of this capture can be read", "unreadable")
 		if a.Down.Total.Now != whole.Down.Total.Now || a.Down.Total.With[learned].Bytes < a.Down.Total.Now.Bytes-100 || a.Up.Total.Messages != 60 {
 			t.Errorf("%s:\n%s", protocol, text(t, a))

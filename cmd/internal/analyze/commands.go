@@ -34,7 +34,9 @@ func (a *Analysis) writeCommands() {
 			server = append(server, "--snapshots", o.Rule)
 		}
 	}
-	a.ServerCommand, a.ClientCommand, a.Game.Local = shellLine(server), shellLine(client), local.String()
+	a.ServerCommand = shellLine(server)
+	a.ClientCommand = shellLine(client)
+	a.Game.Local = local.String()
 }
 
 // shellLine quotes the IPv6 addresses, whose brackets a shell would take for a pattern.

@@ -27,7 +27,8 @@ func (a *Analysis) Export(ctx context.Context, number int, write func(trace.Fram
 			if p.number != a.richest[wanted].player || failed != nil || a.catalog.classify(direction, m) != wanted {
 				return
 			}
-			if frames++; frames == 1 {
+			frames++
+			if frames == 1 {
 				start = at
 			}
 			failed = write(trace.Frame{Time: at - start, Data: m.Data})

@@ -50,13 +50,16 @@ type flow struct {
 func (f *flow) add(p *capture.Packet, sender int) {
 	const tail = 32
 	_, wire := p.Wire()
-	if f.last, f.wire = p.Time, f.wire+int64(wire); p.Length == 0 {
+	f.last = p.Time
+	f.wire += int64(wire)
+	if p.Length == 0 {
 		return
 	}
 	f.packets[sender]++
 	f.payload[sender] += int64(p.Length)
 	if p.Time >= f.nextBeat {
-		f.beats, f.nextBeat = f.beats+1, p.Time.Truncate(beat)+beat
+		f.beats++
+		f.nextBeat = p.Time.Truncate(beat) + beat
 	}
 	for _, b := range p.Payload[max(len(p.Payload)/2, len(p.Payload)-tail):] {
 		f.nibbles[b>>4]++
@@ -69,7 +72,8 @@ func (f *flow) server() (end int, sure bool) {
 	second := f.payload[1] > f.payload[0]
 	switch {
 	case f.dialled[0] != f.dialled[1]:
-		second, sure = f.dialled[0], true
+		second = f.dialled[0]
+		sure = true
 	case ephemeral(0) != ephemeral(1):
 		second = ephemeral(0)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/tickdelta/tickdelta/cmd/internal/capture"
 	"github.com/tickdelta/tickdelta/cmd/internal/capture/capturetest"
 	"github.com/tickdelta/tickdelta/internal/testenv"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
 func sameResult(t *testing.T, name string, got, want *analyze.Analysis) {
@@ -52,7 +53,7 @@ func TestIPv6GivesTheSameFigures(t *testing.T) {
 func TestRealToolsGiveTheSameReport(t *testing.T) {
 	testenv.NothingToRace(t)
 	t.Parallel()
-	original := must(os.ReadFile(testenv.Data(t, "games", "stk-connection.pcap")))
+	original := testkit.Must(os.ReadFile(testenv.Data(t, "games", "stk-connection.pcap")))
 	dir := t.TempDir()
 	if err := os.WriteFile(filepath.Join(dir, "original"), original, 0o600); err != nil {
 		t.Fatal(err)
@@ -85,7 +86,8 @@ func TestRealToolsGiveTheSameReport(t *testing.T) {
 	sameResult(t, "two sections", analyzeFile(t, sections, options), want)
 
 	cut := analyzeFile(t, save("cut", "editcap", "-s", "128", "original", "-"), options)
-	if says(t, cut, "ENet game", "2 players", "A snap length of 128 bytes"); cut.Down.Total.Now != want.Down.Total.Now {
+	says(t, cut, "ENet game", "2 players", "A snap length of 128 bytes")
+	if cut.Down.Total.Now != want.Down.Total.Now {
 		t.Errorf("the cut capture has %+v, want %+v", cut.Down.Total.Now, want.Down.Total.Now)
 	}
 }

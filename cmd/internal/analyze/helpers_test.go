@@ -34,13 +34,6 @@ func player(n int) netip.AddrPort {
 	return netip.AddrPortFrom(netip.AddrFrom4([4]byte{10, byte(n >> 16), byte(n >> 8), byte(n)}), uint16(40000+n%20000))
 }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func noise(seed uint64, size int) []byte {
 	var key [32]byte
 	binary.LittleEndian.PutUint64(key[:], seed)
@@ -86,7 +79,8 @@ func overUDP(server, client netip.AddrPort, lines []line) (packets []capture.Pac
 	for _, l := range lines {
 		p := datagram(l.at, server, client, l.data)
 		if l.up {
-			p.Src, p.Dst = client, server
+			p.Src = client
+			p.Dst = server
 		}
 		packets = append(packets, p)
 	}
@@ -105,7 +99,8 @@ func overENet(client netip.AddrPort, lines []line, checksum bool) []capture.Pack
 			order[0]++
 			c.Order = order[0]
 		}
-		if l.data = c.Append(wire.Header{Timed: true, Checksummed: checksum}.Append(nil)); checksum {
+		l.data = c.Append(wire.Header{Timed: true, Checksummed: checksum}.Append(nil))
+		if checksum {
 			wire.Seal(l.data, 42)
 		}
 	}))

@@ -63,8 +63,10 @@ func (k *kind) describes(m tunnel.Message) bool {
 
 func (k *kind) absorb(other *kind) {
 	k.prefix = k.prefix[:commonLength(k.prefix, other.prefix)]
-	k.least, k.most = min(k.least, other.least), max(k.most, other.most)
-	k.messages, k.bytes = k.messages+other.messages, k.bytes+other.bytes
+	k.least = min(k.least, other.least)
+	k.most = max(k.most, other.most)
+	k.messages += other.messages
+	k.bytes += other.bytes
 	if k.owner != other.owner {
 		k.owner = 0
 	}
@@ -127,7 +129,8 @@ func joinPersonal(kinds []*kind) (joined []*kind) {
 			personal[twin].absorb(k)
 			continue
 		}
-		if joined = append(joined, k); k.owner != 0 {
+		joined = append(joined, k)
+		if k.owner != 0 {
 			personal = append(personal, k)
 		}
 	}
@@ -183,7 +186,8 @@ func headOf(data []byte) []byte {
 func (p *pile) add(data []byte) {
 	p.messages++
 	p.bytes += int64(len(data))
-	p.least, p.most = min(p.least, len(data)), max(p.most, len(data))
+	p.least = min(p.least, len(data))
+	p.most = max(p.most, len(data))
 	opening, _ := p.opening(data)
 	begins := headOf(opening)
 	if at := slices.IndexFunc(p.heads, func(h head) bool { return bytes.Equal(h.bytes, begins) }); at >= 0 {
@@ -200,7 +204,8 @@ func (p *pile) describe() *kind {
 	for k.prefix = usual; ; k.prefix = k.prefix[:len(k.prefix)-1] {
 		var with, all int64
 		for _, h := range p.heads {
-			if all += h.count; bytes.HasPrefix(h.bytes, k.prefix) {
+			all += h.count
+			if bytes.HasPrefix(h.bytes, k.prefix) {
 				with += h.count
 			}
 		}
@@ -244,7 +249,8 @@ func (s *sorting) message(_ time.Duration, direction model.Direction, m tunnel.M
 	if at >= 0 && (piles[at].channel != m.Channel || !within(16, piles[at].mean()+1, len(m.Data)+1)) {
 		// The stream has passed to another kind.
 		s.file(piles[at])
-		piles, at = slices.Delete(piles, at, at+1), -1
+		piles = slices.Delete(piles, at, at+1)
+		at = -1
 	}
 	if at < 0 {
 		at = len(piles)

@@ -56,7 +56,9 @@ func newLedger(kinds []*kind, plans int, start, span time.Duration) *ledger {
 	for i := range l.accounts {
 		l.accounts[i].with = make([]Volume, plans)
 	}
-	l.other, l.upkeep, l.unreadable = &l.accounts[len(kinds)], &l.accounts[len(kinds)+1], &l.accounts[len(kinds)+2]
+	l.other = &l.accounts[len(kinds)]
+	l.upkeep = &l.accounts[len(kinds)+1]
+	l.unreadable = &l.accounts[len(kinds)+2]
 	l.points = make([]point, span/l.step+1)
 	return l
 }
@@ -125,7 +127,8 @@ func (l *ledger) charge(plan int, at time.Duration, index, packets, bytes int) {
 	if index != model.Upkeep {
 		a = &l.accounts[index]
 	}
-	if a.with[plan].add(packets, bytes); plan == 0 {
+	a.with[plan].add(packets, bytes)
+	if plan == 0 {
 		l.at(at).with += int64(bytes)
 	}
 }
@@ -154,7 +157,8 @@ func (l *ledger) close(plans []string, game tunnel.Game) *Direction {
 	for i, a := range l.accounts {
 		row := Row{Messages: scale(a.messages), MessageBytes: scale(a.messageBytes), Now: Volume{Bytes: a.now}, With: map[string]Volume{}}
 		if i < len(l.kinds) {
-			row.Kind, row.Name = l.kinds[i].number, l.kinds[i].name(game, a)
+			row.Kind = l.kinds[i].number
+			row.Name = l.kinds[i].name(game, a)
 		} else {
 			row.Name = [...]string{RowOther, RowUpkeep, RowUnread}[i-len(l.kinds)]
 		}
@@ -173,7 +177,8 @@ func (l *ledger) close(plans []string, game tunnel.Game) *Direction {
 		for _, plan := range plans {
 			row.With[plan], d.Total.With[plan] = l.queries, d.Total.With[plan].plus(l.queries)
 		}
-		d.Rows, d.Total.Now = append(d.Rows, row), l.all.plus(l.queries)
+		d.Rows = append(d.Rows, row)
+		d.Total.Now = l.all.plus(l.queries)
 	}
 	for _, p := range l.points {
 		d.Series.Now = append(d.Series.Now, p.all+p.queries)
@@ -187,7 +192,8 @@ func (k *kind) name(game tunnel.Game, a account) string {
 	var parts []string
 	if game == tunnel.ENet {
 		reliable, unreliable := a.deliveries[wire.Reliable], a.deliveries[wire.Sequenced] || a.deliveries[wire.Unsequenced]
-		switch parts = append(parts, fmt.Sprint("ch ", k.channel)); {
+		parts = append(parts, fmt.Sprint("ch ", k.channel))
+		switch {
 		case reliable && !unreliable:
 			parts = append(parts, "reliable")
 		case unreliable && !reliable:

@@ -22,6 +22,7 @@ import (
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/settings"
 	"github.com/tickdelta/tickdelta/cmd/internal/capture"
 	"github.com/tickdelta/tickdelta/internal/testenv"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
 
@@ -87,13 +88,15 @@ func (g liveGame) check(t *testing.T) {
 			continue
 		}
 		if g.rule {
-			plan, server = analyze.PlanSnapshots, server+" --snapshots "+a.Offers[0].Rule
+			plan = analyze.PlanSnapshots
+			server += " --snapshots " + a.Offers[0].Rule
 		}
 		link := g.measure(t, server, a.ClientCommand)
 		off := func(predicted analyze.Volume, measured netsim.Stats) float64 {
 			return float64(predicted.Bytes)/float64(measured.SentBytes+capture.UDPOverhead*measured.Sent) - 1
 		}
-		down, up := off(a.Down.Total.With[plan], link.Down), off(a.Up.Total.With[plan], link.Up)
+		down := off(a.Down.Total.With[plan], link.Down)
+		up := off(a.Up.Total.With[plan], link.Up)
 		t.Logf("the prediction is off by %+.1f%% to the players and %+.1f%% to the server", 100*down, 100*up)
 		if math.Abs(down) <= 0.1 && math.Abs(up) <= 0.1 {
 			return
@@ -110,7 +113,7 @@ func parse[T any](command, first, second string) *T {
 		args[at] = scheme + "://" + address
 	}
 	flags := new(T)
-	must(kong.Must(flags).Parse(args))
+	testkit.Must(kong.Must(flags).Parse(args))
 	return flags
 }
 
@@ -125,9 +128,9 @@ func (g liveGame) measure(t *testing.T, serverCommand, clientCommand string) net
 	defer stop()
 	g.play(t, func(game string) string {
 		quiet := slog.New(slog.DiscardHandler)
-		server := must(bridge.NewServer(must(parse[settings.Server](serverCommand, anyPort, game).Resolve()), quiet))
-		link = must(netsim.NewUDPRelay(server.Addr().String(), netsim.Config{Delay: liveRTT / 2}))
-		client := must(bridge.NewClient(must(parse[settings.Client](clientCommand, anyPort, link.Addr().String()).Resolve()), quiet))
+		server := testkit.Must(bridge.NewServer(testkit.Must(parse[settings.Server](serverCommand, anyPort, game).Resolve()), quiet))
+		link = testkit.Must(netsim.NewUDPRelay(server.Addr().String(), netsim.Config{Delay: liveRTT / 2}))
+		client := testkit.Must(bridge.NewClient(testkit.Must(parse[settings.Client](clientCommand, anyPort, link.Addr().String()).Resolve()), quiet))
 		stops = append(stops, func() { link.Close() }, server.Close, client.Close)
 		return client.Addr().String()
 	})
@@ -138,7 +141,7 @@ func (g liveGame) measure(t *testing.T, serverCommand, clientCommand string) net
 // tapped records a game through a UDP relay.
 func tapped(play func(*testing.T, func(string) string)) func(*testing.T) []capture.Packet {
 	return func(t *testing.T) (packets []capture.Packet) {
-		front := must(net.ListenPacket("udp", anyPort)).(*net.UDPConn)
+		front := testkit.Must(net.ListenPacket("udp", anyPort)).(*net.UDPConn)
 		var mu sync.Mutex
 		var relays sync.WaitGroup
 		start := time.Now()
@@ -158,7 +161,7 @@ func tapped(play func(*testing.T, func(string) string)) func(*testing.T) []captu
 			backs, b := map[netip.AddrPort]net.Conn{}, make([]byte, 1<<16)
 			for n, client, err := front.ReadFromUDPAddrPort(b); err == nil; n, client, err = front.ReadFromUDPAddrPort(b) {
 				if backs[client] == nil {
-					back, client := must(net.Dial("udp", server)), client
+					back, client := testkit.Must(net.Dial("udp", server)), client
 					defer back.Close()
 					backs[client] = back
 					relays.Go(func() { down(back, client) })
@@ -181,7 +184,7 @@ func tapped(play func(*testing.T, func(string) string)) func(*testing.T) []captu
 func playGodot(t *testing.T, via func(string) string) {
 	script := testenv.Data(t, "games", "godot-arena.sh")
 	testenv.Program(t, "godot3-server")
-	reserved := must(net.ListenPacket("udp", anyPort))
+	reserved := testkit.Must(net.ListenPacket("udp", anyPort))
 	server := reserved.LocalAddr().String()
 	front := via(server)
 	reserved.Close()
@@ -215,7 +218,8 @@ func perform(t *testing.T, conn net.Conn, lines []line, up bool) {
 	})
 	for got, b := []byte(nil), make([]byte, 1<<16); !bytes.HasSuffix(got, last); {
 		n, err := conn.Read(b)
-		if got = append(got, b[:n]...); err != nil {
+		got = append(got, b[:n]...)
+		if err != nil {
 			t.Errorf("after %d bytes: %v", len(got), err)
 			return
 		}
@@ -243,20 +247,20 @@ func (r replier) Write(b []byte) (int, error) { return r.WriteTo(b, r.client) }
 
 func playUDP(lines []line) func(*testing.T, func(string) string) {
 	return func(t *testing.T, via func(string) string) {
-		socket := must(net.ListenPacket("udp", anyPort)).(*net.UDPConn)
-		client := must(net.Dial("udp", via(socket.LocalAddr().String())))
-		must(client.Write([]byte("hello")))
+		socket := testkit.Must(net.ListenPacket("udp", anyPort)).(*net.UDPConn)
+		client := testkit.Must(net.Dial("udp", via(socket.LocalAddr().String())))
+		testkit.Must(client.Write([]byte("hello")))
 		_ = socket.SetDeadline(time.Now().Add(patience))
 		_, from, err := socket.ReadFrom(make([]byte, 16))
-		performBoth(t, lines, func() net.Conn { return replier{socket, must(from, err)} }, client)
+		performBoth(t, lines, func() net.Conn { return replier{socket, testkit.Must(from, err)} }, client)
 	}
 }
 
 func playTCP(lines []line) func(*testing.T, func(string) string) {
 	return func(t *testing.T, via func(string) string) {
-		listener := must(net.Listen("tcp", anyPort))
+		listener := testkit.Must(net.Listen("tcp", anyPort))
 		defer listener.Close()
-		performBoth(t, lines, func() net.Conn { return must(listener.Accept()) }, must(net.Dial("tcp", via(listener.Addr().String()))))
+		performBoth(t, lines, func() net.Conn { return testkit.Must(listener.Accept()) }, testkit.Must(net.Dial("tcp", via(listener.Addr().String()))))
 	}
 }
 
@@ -269,11 +273,11 @@ func playKCP(lines []line) func(*testing.T, func(string) string) {
 			session.SetNoDelay(1, 10, 2, 1)
 			return session
 		}
-		listener := must(kcpgo.ListenWithOptions(anyPort, must(kcpgo.NewNoneBlockCrypt(nil)), 5, 2))
+		listener := testkit.Must(kcpgo.ListenWithOptions(anyPort, testkit.Must(kcpgo.NewNoneBlockCrypt(nil)), 5, 2))
 		defer listener.Close()
-		socket := must(net.ListenPacket("udp", anyPort))
+		socket := testkit.Must(net.ListenPacket("udp", anyPort))
 		defer socket.Close()
-		client := must(kcpgo.NewConn(via(listener.Addr().String()), must(kcpgo.NewNoneBlockCrypt(nil)), 5, 2, socket))
-		performBoth(t, lines, func() net.Conn { return tune(must(listener.AcceptKCP())) }, tune(client))
+		client := testkit.Must(kcpgo.NewConn(via(listener.Addr().String()), testkit.Must(kcpgo.NewNoneBlockCrypt(nil)), 5, 2, socket))
+		performBoth(t, lines, func() net.Conn { return tune(testkit.Must(listener.AcceptKCP())) }, tune(client))
 	}
 }

@@ -181,7 +181,8 @@ func (h *histogram) random() bool {
 	// A small sample understates entropy by about this much.
 	entropy := float64(len(h)-1) / (2 * total * math.Ln2)
 	for _, n := range h {
-		if share := float64(n) / total; n > 0 {
+		share := float64(n) / total
+		if n > 0 {
 			entropy -= share * math.Log2(share)
 		}
 	}

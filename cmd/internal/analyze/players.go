@@ -98,7 +98,8 @@ func (a *Analysis) follow(ctx context.Context, p pass) error {
 
 // place says whether a packet is the game's, and whose.
 func (g *game) place(p *capture.Packet) (c connection, direction model.Direction, ok bool) {
-	from, to := p.Src.Port() == g.port, p.Dst.Port() == g.port
+	from := p.Src.Port() == g.port
+	to := p.Dst.Port() == g.port
 	switch {
 	case p.Transport != g.transport || !from && !to:
 		return c, 0, false
@@ -129,7 +130,8 @@ func (r *roster) add(p *capture.Packet) bool {
 	case pl == nil:
 		r.noteQuery(p)
 	case !pl.playing && !r.game.trace && len(pl.held) < queryPackets && r.held < maxHeld:
-		pl.last, pl.held = p.Time, append(pl.held, *p)
+		pl.last = p.Time
+		pl.held = append(pl.held, *p)
 		pl.held[len(pl.held)-1].Payload = bytes.Clone(p.Payload)
 		r.held += len(p.Payload)
 	default:
@@ -147,7 +149,8 @@ func (r *roster) admit(c connection, now time.Duration) *player {
 	}
 	r.joined++
 	pl := &player{connection: c, number: r.joined, first: now}
-	r.present[c], r.byArrival = pl, append(r.byArrival, pl)
+	r.present[c] = pl
+	r.byArrival = append(r.byArrival, pl)
 	return pl
 }
 
@@ -160,14 +163,16 @@ func (r *roster) release(pl *player, to func(*capture.Packet)) {
 }
 
 func (r *roster) noteQuery(p *capture.Packet) {
-	if _, direction, _ := r.game.place(p); r.query != nil {
+	_, direction, _ := r.game.place(p)
+	if r.query != nil {
 		r.query(p, direction)
 	}
 }
 
 func (r *roster) feed(pl *player, p *capture.Packet) {
 	_, direction, _ := r.game.place(p)
-	if pl.last = p.Time; !pl.followed() && r.followed < maxFollowed {
+	pl.last = p.Time
+	if !pl.followed() && r.followed < maxFollowed {
 		r.startFollowing(pl)
 	}
 	if r.packet != nil {

@@ -120,7 +120,8 @@ func (p *prediction) join(pl *player) follower {
 		pair, err := model.Open(plan, pl.last, func(at time.Duration, direction model.Direction, row, packets, bytes int) {
 			p.ledgers[direction].charge(i, at, row, packets, bytes)
 		})
-		if b.check(err); err == nil {
+		b.check(err)
+		if err == nil {
 			b.pairs = append(b.pairs, pair)
 		}
 	}

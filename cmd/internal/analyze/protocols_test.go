@@ -34,7 +34,8 @@ func wantStates(t *testing.T, a *analyze.Analysis, lines []line) {
 // shaken repeats some packets, and swaps others with the next.
 func shaken(packets []capture.Packet) (out []capture.Packet) {
 	for i, p := range packets {
-		if out = append(out, p); i%7 == 6 {
+		out = append(out, p)
+		if i%7 == 6 {
 			out = append(out, p)
 		} else if n := len(out); i%11 == 10 {
 			out[n-2].Time = p.Time
@@ -47,7 +48,8 @@ func shaken(packets []capture.Packet) (out []capture.Packet) {
 func TestENetWithAChecksum(t *testing.T) {
 	lines := match(40)
 	a := analyzePackets(t, overENet(player(1), lines, true))
-	if wantStates(t, a, lines); !strings.HasSuffix(a.ServerCommand, "--enet-checksum") || !strings.HasSuffix(a.ClientCommand, "--enet-checksum") {
+	wantStates(t, a, lines)
+	if !strings.HasSuffix(a.ServerCommand, "--enet-checksum") || !strings.HasSuffix(a.ClientCommand, "--enet-checksum") {
 		t.Error(a.ServerCommand, a.ClientCommand)
 	}
 }
@@ -65,13 +67,15 @@ func TestENetFragmentsCountOnlyWhenWhole(t *testing.T) {
 				Count: uint32(len(parts)), Index: uint32(i), Total: uint32(len(l.data)), Offset: uint32(i * size),
 			}}
 			fragment := line{l.at, false, c.Append(wire.Header{Timed: true}.Append(nil))}
-			if all = append(all, fragment); i > 0 {
+			all = append(all, fragment)
+			if i > 0 {
 				lacking = append(lacking, fragment)
 			}
 		}
 	}
 	a := analyzePackets(t, overUDP(gameServer, player(1), slices.Insert(all, 50, all[0])))
-	if wantStates(t, a, lines); a.Game.UnreadShare > 0 {
+	wantStates(t, a, lines)
+	if a.Game.UnreadShare > 0 {
 		t.Errorf("a repeated fragment counts as unreadable:\n%s", text(t, a))
 	}
 	says(t, analyzePackets(t, overUDP(gameServer, player(1), lacking)), "do not make whole ENet messages", "Too little")
@@ -131,7 +135,8 @@ func TestPlainTCPHasNoRule(t *testing.T) {
 	lines := match(60)
 	a := analyzePackets(t, shaken(overTCP(gameServer, player(1), lines, 100)))
 	wantStates(t, a, lines)
-	if says(t, a, "No length prefix was found"); offered(a) != "" || strings.Contains(a.ServerCommand, "--length") {
+	says(t, a, "No length prefix was found")
+	if offered(a) != "" || strings.Contains(a.ServerCommand, "--length") {
 		t.Error(text(t, a))
 	}
 }

@@ -93,7 +93,8 @@ type Volume struct {
 }
 
 func (v *Volume) add(packets, bytes int) {
-	v.Packets, v.Bytes = v.Packets+int64(packets), v.Bytes+int64(bytes)
+	v.Packets += int64(packets)
+	v.Bytes += int64(bytes)
 }
 
 func (v Volume) plus(w Volume) Volume { return Volume{v.Packets + w.Packets, v.Bytes + w.Bytes} }

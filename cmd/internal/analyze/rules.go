@@ -85,7 +85,10 @@ func (a *audition) add(last *lastState, at time.Duration, m tunnel.Message) {
 	if last.seen {
 		a.step(last, at-last.at, size)
 	}
-	last.seen, last.at, last.size, last.before = true, at, size, last.size
+	last.seen = true
+	last.at = at
+	last.before = last.size
+	last.size = size
 }
 
 func (a *audition) step(last *lastState, gap time.Duration, size int) {

@@ -11,6 +11,7 @@ import (
 	"github.com/tickdelta/tickdelta/cmd/internal/analyze"
 	"github.com/tickdelta/tickdelta/cmd/internal/capture"
 	"github.com/tickdelta/tickdelta/internal/testenv"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
 // busyServer has players who come and go, a few at a time, and strangers who each send one packet to some port.
@@ -42,7 +43,8 @@ func peakHeap(t *testing.T, file []byte) (peak int64) {
 	before, reads := heap(), 0
 	every := max(len(file)>>18, 1)
 	analyzeFile(t, file, analyze.Options{RTT: usualRTT, Progress: func(string, int64) {
-		if reads++; reads%every == 0 {
+		reads++
+		if reads%every == 0 {
 			peak = max(peak, heap()-before)
 		}
 	}})
@@ -51,7 +53,8 @@ func peakHeap(t *testing.T, file []byte) (peak int64) {
 
 func TestTenTimesTheCaptureTakesNoMoreMemory(t *testing.T) {
 	testenv.NothingToRace(t)
-	short, long := peakHeap(t, busyServer(4, 2200)), peakHeap(t, busyServer(40, 2200))
+	short := peakHeap(t, busyServer(4, 2200))
+	long := peakHeap(t, busyServer(40, 2200))
 	t.Logf("%d and %d bytes", short, long)
 	if long > short*3/2 {
 		t.Errorf("the short capture took %d bytes, and the long one %d", short, long)
@@ -66,7 +69,8 @@ func TestACrowdIsPredictedFromASample(t *testing.T) {
 	for i := range crowd {
 		flows = append(flows, overENet(player(i), lines, false))
 	}
-	one, all := analyzePackets(t, flows[0]), analyzePackets(t, flows...)
+	one := analyzePackets(t, flows[0])
+	all := analyzePackets(t, flows...)
 	says(t, all, "100 players", "follows 32 players at a time, who account for 32% of the bytes")
 	ratio := float64(all.Down.Total.With[learned].Bytes) / float64(one.Down.Total.With[learned].Bytes)
 	if all.Down.Total.Now.Bytes != crowd*one.Down.Total.Now.Bytes || math.Abs(ratio-crowd) > 0.01 {
@@ -90,7 +94,7 @@ func BenchmarkRun(b *testing.B) {
 			file := form{}.Save(merged(overENet(player(1), lines, false), overENet(player(2), lines, false)))
 			b.SetBytes(int64(len(file)))
 			for b.Loop() {
-				must(analyze.Run(b.Context(), section(file), analyze.Options{RTT: usualRTT}))
+				testkit.Must(analyze.Run(b.Context(), section(file), analyze.Options{RTT: usualRTT}))
 			}
 		})
 	}

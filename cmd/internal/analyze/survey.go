@@ -155,10 +155,15 @@ func (s *survey) credit(f *flow, end int, score int64) *service {
 		// Queries often have a protocol of their own, and would outvote the players.
 		v.evidence.Add(&f.witness.Evidence)
 	}
-	v.score, v.beats, v.wire = v.score+score, v.beats+f.beats, v.wire+f.wire
-	v.first, v.last = min(v.first, f.first), max(v.last, f.last)
+	v.score += score
+	v.beats += f.beats
+	v.wire += f.wire
+	v.first = min(v.first, f.first)
+	v.last = max(v.last, f.last)
 	if cmp.Or(cmp.Compare(f.wire, v.heaviest), f.ends[end].Compare(v.address)) > 0 {
-		v.address, v.peerPort, v.heaviest = f.ends[end], f.ends[1-end].Port(), f.wire
+		v.address = f.ends[end]
+		v.peerPort = f.ends[1-end].Port()
+		v.heaviest = f.wire
 	}
 	return v
 }

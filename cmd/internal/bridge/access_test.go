@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/link"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
 func wantRefused(t *testing.T, c client, why ...string) {
@@ -43,7 +44,8 @@ func TestAWrongTokenNeverReachesTheGame(t *testing.T) {
 	wantRefused(t, startClient(t, "tcp", s.url, s.pin(t), token("open barley")), "wrong token")
 	wantRefused(t, startClient(t, "tcp", s.url, s.pin(t)), "needs a token")
 	s.log.await(t, "cause=token", "wrong token")
-	if wantEcho(t, conn, []byte("undisturbed")); connections.Load() != 1 || strings.Contains(s.log.String(), "open ") {
+	wantEcho(t, conn, []byte("undisturbed"))
+	if connections.Load() != 1 || strings.Contains(s.log.String(), "open ") {
 		t.Errorf("%d connections reached the game, or the log holds a token", connections.Load())
 	}
 }
@@ -53,13 +55,14 @@ func certify(t *testing.T) (ca, cert, key string) {
 	save := func(kind string, der []byte) string {
 		return writeFile(t, "file.pem", pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}))
 	}
-	caKey, leafKey := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)), must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
+	caKey := testkit.Must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
+	leafKey := testkit.Must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
 	authority := &x509.Certificate{SerialNumber: big.NewInt(1), NotAfter: time.Now().Add(time.Hour), IsCA: true, BasicConstraintsValid: true}
 	authority.Subject.CommonName = "test authority"
 	leaf := &x509.Certificate{SerialNumber: big.NewInt(2), NotAfter: time.Now().Add(time.Hour), DNSNames: []string{"game.example"}}
-	return save("CERTIFICATE", must(x509.CreateCertificate(rand.Reader, authority, authority, caKey.Public(), caKey))),
-		save("CERTIFICATE", must(x509.CreateCertificate(rand.Reader, leaf, authority, leafKey.Public(), caKey))),
-		save("PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(leafKey)))
+	return save("CERTIFICATE", testkit.Must(x509.CreateCertificate(rand.Reader, authority, authority, caKey.Public(), caKey))),
+		save("CERTIFICATE", testkit.Must(x509.CreateCertificate(rand.Reader, leaf, authority, leafKey.Public(), caKey))),
+		save("PRIVATE KEY", testkit.Must(x509.MarshalPKCS8PrivateKey(leafKey)))
 }
 
 func TestAClientTrustsOnlyItsPinOrAuthority(t *testing.T) {
@@ -78,7 +81,8 @@ func TestAClientTrustsOnlyItsPinOrAuthority(t *testing.T) {
 func TestAReloadChangesTheTokenAndCertificateAndKeepsPlayers(t *testing.T) {
 	t.Parallel()
 	game, quic := tcpGame(t, echo), "--listen=quic://"+anyPort
-	oldToken, newToken := "--token-file="+writeFile(t, "token", []byte("old")), "--token-file="+writeFile(t, "token", []byte("new"))
+	oldToken := "--token-file=" + writeFile(t, "token", []byte("old"))
+	newToken := "--token-file=" + writeFile(t, "token", []byte("new"))
 	s := startServer(t, game, quic, oldToken)
 	old := startClient(t, "tcp", s.url, s.pin(t), oldToken)
 	conn := player(t, old)
@@ -94,7 +98,8 @@ func TestAReloadChangesTheTokenAndCertificateAndKeepsPlayers(t *testing.T) {
 		t.Fatal(err)
 	}
 	player(t, startClient(t, "tcp", s.url, "--ca-file="+ca, "--server-name=game.example", newToken))
-	if wantEcho(t, conn, []byte("undisturbed")); s.Reload(serverConfig(game)) == nil {
+	wantEcho(t, conn, []byte("undisturbed"))
+	if s.Reload(serverConfig(game)) == nil {
 		t.Error("the settings of another transport are taken, and would drop the token")
 	}
 }
@@ -108,7 +113,8 @@ func TestAllowAndDenyLists(t *testing.T) {
 	}
 	s := startServer(t, game, "--allow=192.0.2.1,127.0.0.0/8", "--deny=127.0.0.2")
 	wantRefused(t, startClient(t, "tcp", s.url, "--deny=127.0.0.1"), "not allowed")
-	if player(t, startClient(t, "tcp", s.url)); connections.Load() != 1 {
+	player(t, startClient(t, "tcp", s.url))
+	if connections.Load() != 1 {
 		t.Errorf("%d connections reached the game", connections.Load())
 	}
 }
@@ -117,10 +123,11 @@ func TestCapsRefuseNewcomersUntilAPlayerLeaves(t *testing.T) {
 	t.Parallel()
 	for _, setting := range []string{"max-players", "max-per-address"} {
 		p := startPair(t, tcpGame(t, echo), pairOptions{server: []string{"--" + setting + "=2", "--admin=" + anyPort}})
-		stays, goes := player(t, p.client), player(t, p.client)
+		stays := player(t, p.client)
+		goes := player(t, p.client)
 		wantRefused(t, p.client, setting)
 		goes.Close()
-		eventually(t, "a free place", func() bool { return metric(t, p.server.AdminAddr(), "tickdelta_bridge_players") == 1 })
+		testkit.Eventually(t, "a free place", func() bool { return metric(t, p.server.AdminAddr(), "tickdelta_bridge_players") == 1 })
 		player(t, p.client)
 		wantEcho(t, stays, []byte("undisturbed"))
 	}
@@ -172,7 +179,8 @@ func TestADrainKeepsPlayersAndTakesNoNewOnes(t *testing.T) {
 	default:
 	}
 	conn.Close()
-	if <-drained; ctx.Err() != nil {
+	<-drained
+	if ctx.Err() != nil {
 		t.Error("the drain did not end with the last player")
 	}
 }

@@ -14,12 +14,13 @@ import (
 	"time"
 
 	"github.com/tickdelta/tickdelta/adapters/enet"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/transport"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
 
 func enetEcho(b *testing.B) (url string) {
-	listener := must(enet.Listen(anyPort, enet.Config{}))
+	listener := testkit.Must(enet.Listen(anyPort, enet.Config{}))
 	var running sync.WaitGroup
 	running.Go(func() {
 		for conn, err := listener.Accept(b.Context()); err == nil; conn, err = listener.Accept(b.Context()) {
@@ -44,7 +45,7 @@ func echoer(b *testing.B, scheme string, addr net.Addr) func([]byte) {
 		_ = conn.SetDeadline(time.Time{})
 		return func(message []byte) { wantEcho(b, conn, message) }
 	}
-	conn := must(enet.Dial(b.Context(), addr.String(), enet.Config{}))
+	conn := testkit.Must(enet.Dial(b.Context(), addr.String(), enet.Config{}))
 	b.Cleanup(func() { conn.DisconnectNow(0) })
 	return func(message []byte) {
 		if err := conn.Send(transport.Unreliable, message); err != nil {
@@ -58,9 +59,9 @@ func echoer(b *testing.B, scheme string, addr net.Addr) func([]byte) {
 
 func plainRelay(b *testing.B, scheme, to string) net.Addr {
 	if scheme != "tcp" {
-		return startTap(b, must(net.ResolveUDPAddr("udp", to))).addr()
+		return startTap(b, testkit.Must(net.ResolveUDPAddr("udp", to))).addr()
 	}
-	relay := must(netsim.NewTCPRelay(to, 0))
+	relay := testkit.Must(netsim.NewTCPRelay(to, 0))
 	b.Cleanup(func() { relay.Close() })
 	return relay.Addr()
 }
@@ -145,7 +146,7 @@ func TestSoak(t *testing.T) {
 		t.Skip("run it with -soak 10m")
 	}
 	const players, hertz, samples = 200, 30, 20
-	game := must(net.ListenPacket("udp", anyPort)).(*net.UDPConn)
+	game := testkit.Must(net.ListenPacket("udp", anyPort)).(*net.UDPConn)
 	_ = game.SetReadBuffer(4 << 20)
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)
@@ -177,7 +178,8 @@ func TestSoak(t *testing.T) {
 		running.Go(func() {
 			got, want := make([]byte, 2048), []byte(nil)
 			for n, err := conn.Read(got); err == nil; n, err = conn.Read(got) {
-				if want = soakState(want[:0], player, binary.LittleEndian.Uint32(got)); !slices.Equal(got[:n], want) {
+				want = soakState(want[:0], player, binary.LittleEndian.Uint32(got))
+				if !slices.Equal(got[:n], want) {
 					wrong.Add(1)
 				}
 				received.Add(1)
@@ -200,7 +202,8 @@ func TestSoak(t *testing.T) {
 		t.Errorf("%d states were wrong, %d sessions ended, and the rate was %.1f", wrong.Load(), len(left), rate)
 	}
 	// A late ack holds baselines for a moment, so it is the floor that must not rise.
-	if early, late := slices.Min(heap[1:samples/3]), slices.Min(heap[2*samples/3:]); late > 1.1*early {
+	early, late := slices.Min(heap[1:samples/3]), slices.Min(heap[2*samples/3:])
+	if late > 1.1*early {
 		t.Errorf("the heap grew from %.0f to %.0f MiB", early, late)
 	}
 }

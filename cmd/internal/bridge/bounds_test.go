@@ -23,7 +23,8 @@ func TestAGoodbyeLastsWhileASlowLinkMakesProgress(t *testing.T) {
 		began := time.Now()
 		ctx, cancel := whileShrinking(func() int64 { return 1<<20 - min(time.Since(began), progress).Milliseconds() })
 		defer cancel()
-		if <-ctx.Done(); time.Since(began) != progress+goodbyeWait {
+		<-ctx.Done()
+		if time.Since(began) != progress+goodbyeWait {
 			t.Errorf("it lasted %v, with progress for %v", time.Since(began), progress)
 		}
 	})

@@ -40,7 +40,8 @@ func NewClient(cfg ClientConfig, log *slog.Logger) (*Client, error) {
 		return nil, err
 	}
 	var err error
-	if c.listener, err = game.Listen(c.cfg.Game); err != nil {
+	c.listener, err = game.Listen(c.cfg.Game)
+	if err != nil {
 		c.close(func() {})
 		return nil, fmt.Errorf("cannot listen on %s://%s: %w", cfg.Game.Game, cfg.Game.Address, err)
 	}
@@ -147,7 +148,8 @@ func (c *Client) keepAttached(s *session, secret string) {
 		case <-ticker.C:
 		}
 		if count := s.conn.Stats().ReceivedPackets; count != packets {
-			heardAt, packets = time.Now(), count
+			heardAt = time.Now()
+			packets = count
 		}
 		if time.Since(heardAt) < breakAfter {
 			continue

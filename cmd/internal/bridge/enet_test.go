@@ -9,18 +9,19 @@ import (
 	"time"
 
 	"github.com/tickdelta/tickdelta/adapters/enet"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/transport"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
 
 // enetMatch connects a client to a server through a pair, and returns the two games' ends.
 func enetMatch(t *testing.T, serverConfig, clientConfig enet.Config, o pairOptions) (p pair, serverEnd, clientEnd *enet.Conn) {
-	listener := must(enet.Listen(anyPort, serverConfig))
+	listener := testkit.Must(enet.Listen(anyPort, serverConfig))
 	t.Cleanup(func() { listener.Close() })
 	p = startPair(t, "enet://"+listener.Addr().String(), o)
-	clientEnd = must(enet.Dial(deadline(t), p.addr(), clientConfig))
+	clientEnd = testkit.Must(enet.Dial(deadline(t), p.addr(), clientConfig))
 	t.Cleanup(func() { clientEnd.DisconnectNow(0) })
-	return p, must(listener.AcceptConn(deadline(t))), clientEnd
+	return p, testkit.Must(listener.AcceptConn(deadline(t))), clientEnd
 }
 
 func sendPacket(t *testing.T, conn *enet.Conn, packet enet.Packet) {
@@ -58,7 +59,7 @@ func TestENetChannelsFlagsAndDataArePassedOn(t *testing.T) {
 			{Channel: 0, Delivery: enet.Reliable},
 		} {
 			sendPacket(t, ends[0], want)
-			got := must(ends[1].ReceivePacket(deadline(t), nil))
+			got := testkit.Must(ends[1].ReceivePacket(deadline(t), nil))
 			if got.Channel != want.Channel || got.Delivery != want.Delivery || !bytes.Equal(got.Data, want.Data) {
 				t.Errorf("a %v packet of channel %d came as %v on %d, with %d bytes", want.Delivery, want.Channel, got.Delivery, got.Channel, len(got.Data))
 			}
@@ -99,7 +100,8 @@ func TestENetOrderHoldsAtTwentyPercentLoss(t *testing.T) {
 		if want := sent[i]; i < next[got.Channel] || got.Channel != want.Channel || got.Delivery != want.Delivery || !bytes.Equal(got.Data, want.Data) {
 			t.Fatalf("packet %d is changed, or follows packet %d of its channel", i, next[got.Channel]-1)
 		}
-		arrived[i], next[got.Channel] = true, i+1
+		arrived[i] = true
+		next[got.Channel] = i + 1
 	}
 	for i, packet := range sent {
 		if packet.Delivery == enet.Reliable && !arrived[i] {
@@ -113,24 +115,24 @@ func TestAPacketForAChannelThatTheGameDidNotGrantIsCounted(t *testing.T) {
 	p, serverEnd, clientEnd := enetMatch(t, enet.Config{Channels: 1}, enet.Config{Channels: 2}, pairOptions{server: []string{"--admin=" + anyPort}})
 	sendPacket(t, clientEnd, enet.Packet{Channel: 1, Data: []byte("nowhere")})
 	sendPacket(t, clientEnd, enet.Packet{Data: []byte("here")})
-	if got := must(serverEnd.ReceivePacket(deadline(t), nil)); string(got.Data) != "here" {
+	if got := testkit.Must(serverEnd.ReceivePacket(deadline(t), nil)); string(got.Data) != "here" {
 		t.Errorf("the game got %q", got.Data)
 	}
-	eventually(t, "the drop to be counted", func() bool {
+	testkit.Eventually(t, "the drop to be counted", func() bool {
 		return metric(t, p.server.AdminAddr(), `tickdelta_bridge_dropped_messages_total{cause="undeliverable"}`) == 1
 	})
 }
 
 func TestAGameThatPausesStillGetsItsLastPacket(t *testing.T) {
 	t.Parallel()
-	listener := must(enet.Listen(anyPort, enet.Config{}))
+	listener := testkit.Must(enet.Listen(anyPort, enet.Config{}))
 	defer listener.Close()
 	p := startPair(t, "enet://"+listener.Addr().String(), pairOptions{})
-	pause := must(netsim.NewUDPRelay(p.addr(), netsim.Config{}))
+	pause := testkit.Must(netsim.NewUDPRelay(p.addr(), netsim.Config{}))
 	defer pause.Close()
-	clientEnd := must(enet.Dial(deadline(t), pause.Addr().String(), enet.Config{IdleTimeout: patience}))
+	clientEnd := testkit.Must(enet.Dial(deadline(t), pause.Addr().String(), enet.Config{IdleTimeout: patience}))
 	defer clientEnd.DisconnectNow(0)
-	serverEnd := must(listener.AcceptConn(deadline(t)))
+	serverEnd := testkit.Must(listener.AcceptConn(deadline(t)))
 	_ = pause.Configure(netsim.Config{Loss: 1}, netsim.Config{Loss: 1})
 	sendPacket(t, serverEnd, enet.Packet{Delivery: enet.Reliable, Data: []byte("kicked")})
 	_ = serverEnd.DisconnectLater(deadline(t), 9)

@@ -10,6 +10,7 @@ import (
 	"github.com/tickdelta/tickdelta/adapters/enet"
 	"github.com/tickdelta/tickdelta/adapters/kcp"
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/link"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/transport"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
@@ -21,7 +22,7 @@ func deadPort(t *testing.T, network string) string {
 		_, peer := udpEcho(t)
 		return dial(t, network, peer.LocalAddr()).LocalAddr().String()
 	}
-	peer := must(net.Listen("tcp", anyPort))
+	peer := testkit.Must(net.Listen("tcp", anyPort))
 	serveStreams(t, peer, echo)
 	return dial(t, network, peer.Addr()).LocalAddr().String()
 }
@@ -34,12 +35,12 @@ func TestADeadGameIsNamedAtBothEnds(t *testing.T) {
 		server, client string
 	}{
 		"tcp": {"tcp", func(t *testing.T, p pair) { wantClosed(t, dial(t, "tcp", p.client.Addr())) }, "refused", "cannot reach the game"},
-		"udp": {"udp", func(t *testing.T, p pair) { must(dial(t, "udp", p.client.Addr()).Write([]byte("hi"))) }, "refused", "connection to the game broke"},
+		"udp": {"udp", func(t *testing.T, p pair) { testkit.Must(dial(t, "udp", p.client.Addr()).Write([]byte("hi"))) }, "refused", "connection to the game broke"},
 		"kcp": {"udp", func(t *testing.T, p pair) {
-			must(kcpGame{mtu: 1400}.dial(t, p.client.Addr(), 1).Write([]byte("hi")))
+			testkit.Must(kcpGame{mtu: 1400}.dial(t, p.client.Addr(), 1).Write([]byte("hi")))
 		}, "refused", "connection to the game broke"},
 		"enet": {"udp", func(t *testing.T, p pair) {
-			conn := must(enet.Dial(deadline(t), p.addr(), enet.Config{}))
+			conn := testkit.Must(enet.Dial(deadline(t), p.addr(), enet.Config{}))
 			defer conn.Close()
 			_, err := conn.ReceivePacket(deadline(t), nil)
 			disconnectData(t, err)
@@ -69,8 +70,9 @@ func TestAGameThatDropsOnePlayerKeepsTheOthers(t *testing.T) {
 		}
 	})
 	p := startPair(t, game, pairOptions{})
-	stays, goes := player(t, p.client), player(t, p.client)
-	must(goes.Write([]byte("crash")))
+	stays := player(t, p.client)
+	goes := player(t, p.client)
+	testkit.Must(goes.Write([]byte("crash")))
 	wantClosed(t, goes)
 	p.server.log.await(t, "WARN", "cause=game_lost")
 	wantEcho(t, stays, []byte("still"))
@@ -82,9 +84,11 @@ func TestJunkOnTheListeningPortIsReportedAndDisturbsNobody(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			p := startPair(t, tcpGame(t, echo), pairOptions{quic: quic, server: []string{"--admin=" + anyPort}})
-			conn, junk, r := player(t, p.client), dial(t, "udp", p.server.Addr()), rand.New(rand.NewPCG(15, 16))
+			conn := player(t, p.client)
+			junk := dial(t, "udp", p.server.Addr())
+			r := rand.New(rand.NewPCG(15, 16))
 			for range 200 {
-				must(junk.Write(noise(r, r.IntN(1400))))
+				testkit.Must(junk.Write(noise(r, r.IntN(1400))))
 				wantEcho(t, conn, noise(r, 20))
 			}
 			p.server.log.await(t, "WARN", "ignored datagrams")
@@ -110,9 +114,9 @@ func TestAStrangeFirstMessageIsRefusedAndCannotFloodTheLog(t *testing.T) {
 	const rounds = 8
 	for range rounds {
 		for hello, want := range hellos {
-			channel := must(kcp.Dial(deadline(t), p.server.Addr().String(), kcp.Config{}))
+			channel := testkit.Must(kcp.Dial(deadline(t), p.server.Addr().String(), kcp.Config{}))
 			_ = channel.Send(transport.Reliable, []byte(hello))
-			if welcome := must(link.Await[link.Welcome](deadline(t), channel)); welcome.Refused == "" || !strings.Contains(welcome.Reason, want) {
+			if welcome := testkit.Must(link.Await[link.Welcome](deadline(t), channel)); welcome.Refused == "" || !strings.Contains(welcome.Reason, want) {
 				t.Errorf("%s is answered with %+v, want a refusal with %q", hello, welcome, want)
 			}
 			channel.Close()
@@ -140,7 +144,8 @@ func TestTheGameSurvivesABreakInTheLink(t *testing.T) {
 			conn := player(t, c)
 			nat.forget()
 			wantEcho(t, conn, noise(rand.New(rand.NewPCG(17, 18)), 50_000))
-			joined, moved := s.log.lines("player joined"), s.log.await(t, "re-attached")
+			joined := s.log.lines("player joined")
+			moved := s.log.await(t, "re-attached")
 			if len(joined) != 1 || field(moved, "upstream") != field(joined[0], "upstream") || field(moved, "player") == field(joined[0], "player") {
 				t.Errorf("want one session that moves to a new address: %q, %q", joined, moved)
 			}

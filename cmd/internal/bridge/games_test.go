@@ -7,6 +7,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
 // Games for the tests, which know nothing of the bridge.
@@ -41,7 +43,7 @@ func serveStreams(tb testing.TB, listener net.Listener, handle func(net.Conn)) {
 }
 
 func tcpGame(tb testing.TB, handle func(net.Conn)) (url string) {
-	listener := must(net.Listen("tcp", anyPort))
+	listener := testkit.Must(net.Listen("tcp", anyPort))
 	serveStreams(tb, listener, handle)
 	return "tcp://" + listener.Addr().String()
 }
@@ -52,7 +54,7 @@ func echo(conn net.Conn) {
 }
 
 func udpEcho(tb testing.TB) (url string, socket net.PacketConn) {
-	socket = must(net.ListenPacket("udp", anyPort))
+	socket = testkit.Must(net.ListenPacket("udp", anyPort))
 	var running sync.WaitGroup
 	running.Go(func() {
 		buf := make([]byte, 64<<10)
@@ -72,7 +74,7 @@ func udpEcho(tb testing.TB) (url string, socket net.PacketConn) {
 }
 
 func dial(tb testing.TB, network string, addr net.Addr) net.Conn {
-	conn := must(net.Dial(network, addr.String()))
+	conn := testkit.Must(net.Dial(network, addr.String()))
 	tb.Cleanup(func() { conn.Close() })
 	_ = conn.SetDeadline(time.Now().Add(patience))
 	return conn
@@ -81,7 +83,7 @@ func dial(tb testing.TB, network string, addr net.Addr) net.Conn {
 // wantEcho sends a message to an echoing game, and expects it back.
 func wantEcho(tb testing.TB, conn net.Conn, message []byte) {
 	tb.Helper()
-	must(conn.Write(message))
+	testkit.Must(conn.Write(message))
 	got := make([]byte, len(message)+1)
 	var n int
 	var err error

@@ -36,7 +36,8 @@ func (g *gate) attrs() []any {
 
 func (g *gate) checkToken(presented string) error {
 	// Hashing first keeps the token's length out of the timing too.
-	want, got := sha256.Sum256([]byte(g.token)), sha256.Sum256([]byte(presented))
+	want := sha256.Sum256([]byte(g.token))
+	got := sha256.Sum256([]byte(presented))
 	switch {
 	case g.token == "" || subtle.ConstantTimeCompare(want[:], got[:]) == 1:
 		return nil

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/tickdelta/tickdelta/internal/testenv"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
 
@@ -36,7 +37,7 @@ func TestGodotPassesThroughAPair(t *testing.T) {
 			t.Run(fmt.Sprintf("%s/loss=%v", mode, loss), func(t *testing.T) {
 				t.Parallel()
 				reserved := reservePort(t)
-				own := must(netsim.NewUDPRelay(reserved.LocalAddr().String(), netsim.Config{}))
+				own := testkit.Must(netsim.NewUDPRelay(reserved.LocalAddr().String(), netsim.Config{}))
 				defer own.Close()
 				p := startPair(t, mode+"://"+own.Addr().String(), pairOptions{network: netsim.Config{Seed: 1, Loss: loss}})
 				reserved.Close()

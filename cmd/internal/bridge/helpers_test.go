@@ -25,6 +25,7 @@ import (
 
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge"
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/settings"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/plugins"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
@@ -50,26 +51,10 @@ func TestMain(m *testing.M) {
 		goleak.IgnoreAnyFunction("github.com/xtaci/kcp-go/v5.postProcessWorker"))
 }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func deadline(tb testing.TB) context.Context {
 	ctx, cancel := context.WithTimeout(tb.Context(), patience)
 	tb.Cleanup(cancel)
 	return ctx
-}
-
-func eventually(tb testing.TB, what string, holds func() bool) {
-	tb.Helper()
-	for end := time.Now().Add(patience); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(end) {
-			tb.Fatalf("waited in vain for %s", what)
-		}
-	}
 }
 
 func noise(r *rand.Rand, size int) []byte {
@@ -136,7 +121,7 @@ func (j *journal) lines(parts ...string) (found []string) {
 
 func (j *journal) await(tb testing.TB, parts ...string) string {
 	tb.Helper()
-	eventually(tb, fmt.Sprintf("a log line with %q", parts), func() bool { return len(j.lines(parts...)) > 0 })
+	testkit.Eventually(tb, fmt.Sprintf("a log line with %q", parts), func() bool { return len(j.lines(parts...)) > 0 })
 	return j.lines(parts...)[0]
 }
 
@@ -160,15 +145,15 @@ type client struct {
 // serverConfig takes the flags of the command. The link is kcp2k unless they say otherwise.
 func serverConfig(game string, flags ...string) bridge.ServerConfig {
 	var s settings.Server
-	must(kong.Must(&s).Parse(append([]string{"--listen=kcp2k://" + anyPort, "--game=" + game, longWindow}, flags...)))
-	return must(s.Resolve())
+	testkit.Must(kong.Must(&s).Parse(append([]string{"--listen=kcp2k://" + anyPort, "--game=" + game, longWindow}, flags...)))
+	return testkit.Must(s.Resolve())
 }
 
 func startServer(tb testing.TB, game string, flags ...string) server {
 	tb.Helper()
 	cfg := serverConfig(game, flags...)
 	j, log := newJournal(tb, "server")
-	started := must(bridge.NewServer(cfg, log))
+	started := testkit.Must(bridge.NewServer(cfg, log))
 	tb.Cleanup(started.Close)
 	return server{Server: started, log: j, url: cfg.Link.Transport + "://" + started.Addr().String()}
 }
@@ -176,9 +161,9 @@ func startServer(tb testing.TB, game string, flags ...string) server {
 func startClient(tb testing.TB, scheme, url string, flags ...string) client {
 	tb.Helper()
 	var c settings.Client
-	must(kong.Must(&c).Parse(append([]string{"--listen=" + scheme + "://" + anyPort, "--server=" + url, longWindow}, flags...)))
+	testkit.Must(kong.Must(&c).Parse(append([]string{"--listen=" + scheme + "://" + anyPort, "--server=" + url, longWindow}, flags...)))
 	j, log := newJournal(tb, "client")
-	started := must(bridge.NewClient(must(c.Resolve()), log))
+	started := testkit.Must(bridge.NewClient(testkit.Must(c.Resolve()), log))
 	tb.Cleanup(started.Close)
 	return client{Client: started, log: j}
 }
@@ -203,7 +188,9 @@ type pairOptions struct {
 
 func startPair(tb testing.TB, game string, o pairOptions) pair {
 	tb.Helper()
-	link, serverFlags, clientFlags := "kcp2k", slices.Concat(o.server, o.both), o.both
+	link := "kcp2k"
+	serverFlags := slices.Concat(o.server, o.both)
+	clientFlags := o.both
 	if o.quic {
 		link = "quic"
 	}
@@ -211,7 +198,7 @@ func startPair(tb testing.TB, game string, o pairOptions) pair {
 	if o.quic {
 		clientFlags = append(slices.Clone(clientFlags), s.pin(tb))
 	}
-	network := must(netsim.NewUDPRelay(s.Addr().String(), o.network))
+	network := testkit.Must(netsim.NewUDPRelay(s.Addr().String(), o.network))
 	tb.Cleanup(func() { network.Close() })
 	scheme, _, _ := strings.Cut(game, "://")
 	return pair{server: s, network: network, client: startClient(tb, scheme, link+"://"+network.Addr().String(), clientFlags...)}
@@ -226,7 +213,7 @@ func get(tb testing.TB, admin net.Addr, path string) (status int, body string) {
 		tb.Fatal(err)
 	}
 	defer response.Body.Close()
-	return response.StatusCode, string(must(io.ReadAll(response.Body)))
+	return response.StatusCode, string(testkit.Must(io.ReadAll(response.Body)))
 }
 
 // metric returns the value of a series, or zero if there is none.
@@ -234,7 +221,7 @@ func metric(tb testing.TB, admin net.Addr, series string) float64 {
 	_, body := get(tb, admin, "/metrics")
 	for line := range strings.Lines(body) {
 		if value, ok := strings.CutPrefix(line, series+" "); ok {
-			return must(strconv.ParseFloat(strings.TrimSpace(value), 64))
+			return testkit.Must(strconv.ParseFloat(strings.TrimSpace(value), 64))
 		}
 	}
 	return 0

@@ -13,6 +13,7 @@ import (
 	kcpgo "github.com/xtaci/kcp-go/v5"
 
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/game"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
 // kcpGame is a kcp-go game's settings, which its server and its clients share.
@@ -28,7 +29,7 @@ func (g kcpGame) block() kcpgo.BlockCrypt {
 	if g.crypt == nil {
 		return nil
 	}
-	return must(g.crypt(kcpKey))
+	return testkit.Must(g.crypt(kcpKey))
 }
 
 func (g kcpGame) tune(session *kcpgo.UDPSession) {
@@ -39,7 +40,7 @@ func (g kcpGame) tune(session *kcpgo.UDPSession) {
 
 // serve echoes, and reports each session's conversation id.
 func (g kcpGame) serve(t *testing.T) (url string, conversations <-chan uint32) {
-	listener, ids := must(kcpgo.ListenWithOptions(anyPort, g.block(), g.data, g.parity)), make(chan uint32, 16)
+	listener, ids := testkit.Must(kcpgo.ListenWithOptions(anyPort, g.block(), g.data, g.parity)), make(chan uint32, 16)
 	serveStreams(t, listener, func(conn net.Conn) {
 		g.tune(conn.(*kcpgo.UDPSession))
 		ids <- conn.(*kcpgo.UDPSession).GetConv()
@@ -49,7 +50,7 @@ func (g kcpGame) serve(t *testing.T) (url string, conversations <-chan uint32) {
 }
 
 func (g kcpGame) dial(t *testing.T, addr net.Addr, conversation uint32) net.Conn {
-	session := must(kcpgo.NewConn4(conversation, addr, g.block(), g.data, g.parity, true, must(net.ListenPacket("udp", anyPort))))
+	session := testkit.Must(kcpgo.NewConn4(conversation, addr, g.block(), g.data, g.parity, true, testkit.Must(net.ListenPacket("udp", anyPort))))
 	t.Cleanup(func() { session.Close() })
 	g.tune(session)
 	_ = session.SetDeadline(time.Now().Add(patience))
@@ -85,12 +86,12 @@ func TestKCPMessagesKeepTheirBoundariesAtTwentyPercentLoss(t *testing.T) {
 			r := rand.New(rand.NewPCG(7, 8))
 			// One byte more than a segment shows that the bridge knows where kcp-go cuts.
 			long := noise(r, c.like.Segment()+1)
-			must(conn.Write(long))
+			testkit.Must(conn.Write(long))
 			p.worsen(t)
 			want := slices.Collect(slices.Chunk(bytes.Clone(long), len(long)-1))
 			for range 150 {
 				want = append(want, bytes.Clone(drift(r, long)[:1+r.IntN(len(long)-1)]))
-				must(conn.Write(want[len(want)-1]))
+				testkit.Must(conn.Write(want[len(want)-1]))
 				time.Sleep(time.Millisecond)
 			}
 			buf := make([]byte, 4096)
@@ -125,7 +126,7 @@ func TestAKCPGameWithAnotherKeyIsReported(t *testing.T) {
 	t.Parallel()
 	url, _ := kcpGame{mtu: 1400}.serve(t)
 	p := startPair(t, url, pairOptions{both: []string{"--kcp-cipher=aes", "--kcp-key-file=" + writeFile(t, "key", bytes.Repeat([]byte("ab"), 16))}})
-	must(kcpGame{crypt: kcpgo.NewAESBlockCrypt, mtu: 1400}.dial(t, p.client.Addr(), 1).Write([]byte("hello")))
+	testkit.Must(kcpGame{crypt: kcpgo.NewAESBlockCrypt, mtu: 1400}.dial(t, p.client.Addr(), 1).Write([]byte("hello")))
 	p.client.log.await(t, "ignored datagrams", "other kcp settings")
 }
 
@@ -134,7 +135,7 @@ func TestARuleNeverSkipsTheRestOfALongKCPWrite(t *testing.T) {
 	const writes, segment = 30, 1376
 	g, long := kcpGame{mtu: 1400}, noise(rand.New(rand.NewPCG(1, 1)), 1500)
 	long[0], long[segment] = 'E', 'S'
-	listener := must(kcpgo.ListenWithOptions(anyPort, nil, 0, 0))
+	listener := testkit.Must(kcpgo.ListenWithOptions(anyPort, nil, 0, 0))
 	serveStreams(t, listener, func(conn net.Conn) {
 		g.tune(conn.(*kcpgo.UDPSession))
 		for range writes {
@@ -144,10 +145,10 @@ func TestARuleNeverSkipsTheRestOfALongKCPWrite(t *testing.T) {
 	})
 	p := startPair(t, "kcp://"+listener.Addr().String(), pairOptions{server: []string{"--snapshots=prefix=53"}})
 	conn := g.dial(t, p.client.Addr(), 1)
-	must(conn.Write([]byte("end")))
+	testkit.Must(conn.Write([]byte("end")))
 	var got []byte
 	for buf := make([]byte, 4096); !bytes.HasSuffix(got, []byte("end")); {
-		got = append(got, buf[:must(conn.Read(buf))]...)
+		got = append(got, buf[:testkit.Must(conn.Read(buf))]...)
 	}
 	if want := append(bytes.Repeat(long, writes), "end"...); !bytes.Equal(got, want) {
 		t.Errorf("%d of %d bytes arrived", len(got), len(want))

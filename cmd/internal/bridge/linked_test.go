@@ -10,6 +10,7 @@ import (
 	"github.com/tickdelta/tickdelta/adapters/enet"
 	"github.com/tickdelta/tickdelta/adapters/kcp"
 	"github.com/tickdelta/tickdelta/deltamw"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/transport"
 )
 
@@ -23,7 +24,7 @@ type welcome struct {
 func greet(t *testing.T, server net.Addr, hello string) (transport.Channel, welcome) {
 	t.Helper()
 	ctx := deadline(t)
-	channel := must(kcp.Dial(ctx, server.String(), kcp.Config{}))
+	channel := testkit.Must(kcp.Dial(ctx, server.String(), kcp.Config{}))
 	t.Cleanup(func() { channel.Close() })
 	err := channel.Send(transport.Reliable, []byte(hello))
 	var answer []byte
@@ -38,7 +39,7 @@ func greet(t *testing.T, server net.Addr, hello string) (transport.Channel, welc
 }
 
 func wrap(t *testing.T, channel transport.Channel) *deltamw.Conn {
-	conn := must(deltamw.Wrap(channel, deltamw.Config{}))
+	conn := testkit.Must(deltamw.Wrap(channel, deltamw.Config{}))
 	t.Cleanup(func() { conn.Close() })
 	return conn
 }
@@ -60,7 +61,8 @@ func TestALinkedClientPlaysAndReattaches(t *testing.T) {
 	if w.Game != "udp" || w.Headers || len(w.Secret) < 26 {
 		t.Errorf("the welcome is %+v", w)
 	}
-	conn, ctx := wrap(t, channel), deadline(t)
+	conn := wrap(t, channel)
+	ctx := deadline(t)
 	_ = conn.Post(16, 0, []byte("input"))
 	wantMessage(ctx, t, conn, deltamw.Arrival, "input")
 
@@ -79,17 +81,18 @@ func TestALinkedClientPlaysAndReattaches(t *testing.T) {
 
 func TestALinkedClientSpeaksToAnENetGame(t *testing.T) {
 	t.Parallel()
-	listener := must(enet.Listen(anyPort, enet.Config{}))
+	listener := testkit.Must(enet.Listen(anyPort, enet.Config{}))
 	defer listener.Close()
 	s := startServer(t, "enet://"+listener.Addr().String(), "--snapshots=channel=1,prefix=53")
 	channel, w := greet(t, s.Addr(), `{"bridge":1,"game":"enet","channels":3,"data":99}`)
-	conn, ctx := wrap(t, channel), deadline(t)
-	game := must(listener.AcceptConn(ctx))
+	conn := wrap(t, channel)
+	ctx := deadline(t)
+	game := testkit.Must(listener.AcceptConn(ctx))
 	if !w.Headers || game.Channels() != 3 || game.ConnectData() != 99 {
 		t.Errorf("the welcome is %+v, and the game saw %d channels and data %d", w, game.Channels(), game.ConnectData())
 	}
 	_ = conn.Send(1, []byte("\x02\x00join"))
-	if got := must(game.ReceivePacket(ctx, nil)); got.Channel != 2 || got.Delivery != enet.Reliable || string(got.Data) != "join" {
+	if got := testkit.Must(game.ReceivePacket(ctx, nil)); got.Channel != 2 || got.Delivery != enet.Reliable || string(got.Data) != "join" {
 		t.Errorf("the game got %+v", got)
 	}
 	for _, c := range []struct {

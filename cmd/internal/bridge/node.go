@@ -48,15 +48,20 @@ type node struct {
 
 // open starts all but the listener. Until it has returned, nothing else may be called.
 func (n *node) open(cfg Config, programs []plugins.Program, log *slog.Logger) (err error) {
-	n.cfg, n.log, n.metrics = cfg, log, newMeters()
-	n.byHost, n.emptied = map[netip.Prefix]int{}, make(chan struct{}, 1)
+	n.cfg = cfg
+	n.log = log
+	n.metrics = newMeters()
+	n.byHost = map[netip.Prefix]int{}
+	n.emptied = make(chan struct{}, 1)
 	if !cfg.NoCompression {
-		if n.hosts, err = startHosts(programs, log); err != nil {
+		n.hosts, err = startHosts(programs, log)
+		if err != nil {
 			return err
 		}
 	}
 	if cfg.Admin != "" {
-		if n.admin, err = listenAdmin(cfg.Admin, n.metrics, func() bool { return !n.draining.Load() }); err != nil {
+		n.admin, err = listenAdmin(cfg.Admin, n.metrics, func() bool { return !n.draining.Load() })
+		if err != nil {
 			n.hosts.close()
 			return fmt.Errorf("admin listener: %w", err)
 		}
@@ -119,7 +124,8 @@ func (n *node) seat(remote net.Addr) (leave func(), err error) {
 func (n *node) count(host netip.Prefix, change int) {
 	n.players += change
 	n.metrics.players.Set(float64(n.players))
-	if n.byHost[host] += change; n.byHost[host] == 0 {
+	n.byHost[host] += change
+	if n.byHost[host] == 0 {
 		delete(n.byHost, host)
 	}
 	if n.players == 0 {

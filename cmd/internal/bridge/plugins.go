@@ -22,7 +22,8 @@ func startHosts(programs []plugins.Program, log *slog.Logger) (hosts, error) {
 			continue
 		}
 		var err error
-		if started[i], err = plugins.Start(context.Background(), program, plugins.Options{Logger: log}); err != nil {
+		started[i], err = plugins.Start(context.Background(), program, plugins.Options{Logger: log})
+		if err != nil {
 			started.close()
 			return nil, fmt.Errorf("cannot start a plugin: %w", err)
 		}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tickdelta/tickdelta/deltamw/schema"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/plugins"
 )
 
@@ -22,7 +23,7 @@ const servePlugin = "serve-plugin"
 type counters struct{ joined string }
 
 func (counters) Describe() plugins.Description {
-	return plugins.Description{Name: "counters", Schema: must(schema.New(schema.Type{Name: "counter", Fields: []schema.Field{{Name: "n", Kind: schema.Uint}}}))}
+	return plugins.Description{Name: "counters", Schema: testkit.Must(schema.New(schema.Type{Name: "counter", Fields: []schema.Field{{Name: "n", Kind: schema.Uint}}}))}
 }
 
 func (counters) Split(to *schema.Builder, snapshot []byte) error {
@@ -58,7 +59,7 @@ func exists(path string) bool {
 
 func TestARuleWithAPluginKeepsStatesExactAndInOrder(t *testing.T) {
 	t.Parallel()
-	self := must(os.Executable())
+	self := testkit.Must(os.Executable())
 	for name, clientHasIt := range map[string]bool{"at both ends": true, "at the server alone": false} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -90,8 +91,11 @@ func TestARuleWithAPluginKeepsStatesExactAndInOrder(t *testing.T) {
 				}
 				if tick := binary.BigEndian.Uint32(body); kind == 'E' && tick == event+1 {
 					event = tick
-				} else if state = tick; !bytes.Equal(body, counterState(event)) {
-					t.Fatalf("%c of tick %d follows event %d, or is changed", kind, tick, event)
+					continue
+				}
+				state = binary.BigEndian.Uint32(body)
+				if !bytes.Equal(body, counterState(event)) {
+					t.Fatalf("%c of tick %d follows event %d, or is changed", kind, state, event)
 				}
 			}
 			if last := <-ended; event != last || state != last || exists(joined) != clientHasIt {

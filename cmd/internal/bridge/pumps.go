@@ -169,7 +169,8 @@ func (s *session) handleNotice(b []byte) error {
 	if err := errors.Join(s.plugins.settle(s.over), s.unpackJoined()); err != nil {
 		return err
 	}
-	if s.write(s.unpacker.Drain()); notice.Type == link.NoticeEOF {
+	s.write(s.unpacker.Drain())
+	if notice.Type == link.NoticeEOF {
 		s.game.CloseWrite()
 		s.stopWriting()
 	} else {

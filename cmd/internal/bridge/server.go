@@ -65,7 +65,8 @@ func NewServer(cfg ServerConfig, log *slog.Logger) (*Server, error) {
 		return nil, err
 	}
 	cfg.Link.MaxChannels, cfg.Link.MaxChannelsPerHost = channelCaps(cfg.Game.MaxPlayers, cfg.Access.MaxPerAddress)
-	if s.listener, err = link.Listen(cfg.Link); err != nil {
+	s.listener, err = link.Listen(cfg.Link)
+	if err != nil {
 		s.close(func() {})
 		return nil, fmt.Errorf("cannot listen on %s://%s: %w", cfg.Link.Transport, cfg.Link.Address, err)
 	}
@@ -154,7 +155,8 @@ func (s *Server) join(channel transport.Channel, hello link.Hello) error {
 	if err != nil {
 		return err
 	}
-	player.screen, player.host = s.screen, hostOf(channel.RemoteAddr())
+	player.screen = s.screen
+	player.host = hostOf(channel.RemoteAddr())
 	player.log = player.log.With("upstream", upstream.LocalAddr().String())
 	key := sha256.Sum256([]byte(welcome.Secret))
 	s.resumable.Store(key, player)
@@ -186,7 +188,8 @@ func (s *Server) refuse(channel transport.Channel, err error) {
 		refused = refusal(link.RefusedGame, "the server bridge cannot reach the game")
 	}
 	if left, ok := errors.AsType[*game.LeftError](err); ok {
-		refused.Reason, refused.Data = "the game refused the connection", left.Data
+		refused.Reason = "the game refused the connection"
+		refused.Data = left.Data
 	}
 	s.noteRefusal(channel.RemoteAddr(), refused.Code, err)
 	welcome := link.Welcome{Bridge: link.Version, Refused: refused.Code, Reason: refused.Reason, Data: refused.Data}

@@ -102,7 +102,8 @@ func (n *node) newSession(gameConn game.Conn, channel transport.Channel, t terms
 		config.OnEvent = deltamw.LogEvents(s.log)
 	}
 	var err error
-	if s.conn, err = deltamw.Wrap(channel, config); err != nil {
+	s.conn, err = deltamw.Wrap(channel, config)
+	if err != nil {
 		return nil, err
 	}
 	s.plugins = t.plugins.streams(s.conn)
@@ -173,13 +174,15 @@ func (s *session) watch() {
 			s.end(ending{cause: causeShutdown, reason: errShutdown})
 		case <-linkDone:
 			// fromLink reports this, unless a game that takes nothing holds it up.
-			linkDone, abandon = nil, time.After(s.node.cfg.ReattachWindow)
+			linkDone = nil
+			abandon = time.After(s.node.cfg.ReattachWindow)
 		case <-abandon:
 			s.end(s.linkLost(s.conn.Err()))
 		case now := <-ticker.C:
 			s.traffic.report(s.node.metrics)
 			if count := s.traffic.messages.Load(); count != messages {
-				activeAt, messages = now, count
+				activeAt = now
+				messages = count
 			}
 			s.checkIdle(now.Sub(activeAt))
 			s.checkAddress()

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
 
@@ -72,7 +73,7 @@ func TestTCPBytesSurviveTwentyPercentLoss(t *testing.T) {
 			// The last message is cut short, and comes out as it went in.
 			messages := append(mixedMessages(200), framed(0, []byte("unfinished"))[:9])
 			for _, message := range messages {
-				must(conn.Write(message))
+				testkit.Must(conn.Write(message))
 				time.Sleep(time.Millisecond)
 			}
 			_ = conn.(*net.TCPConn).CloseWrite()
@@ -102,8 +103,10 @@ func TestOnlyDeclaredSnapshotsAreSkipped(t *testing.T) {
 	p := startPair(t, game, pairOptions{server: append([]string{"--snapshots=prefix=53,codec=vcdiff"}, framingFlags...)})
 	conn := dial(t, "tcp", p.client.Addr())
 	p.worsen(t)
-	must(conn.Write(framed('G', nil)))
-	events, states, newest := 0, 0, -1
+	testkit.Must(conn.Write(framed('G', nil)))
+	events := 0
+	states := 0
+	newest := -1
 	for {
 		kind, body, err := readFramed(conn)
 		if errors.Is(err, io.EOF) {
@@ -122,7 +125,8 @@ func TestOnlyDeclaredSnapshotsAreSkipped(t *testing.T) {
 		if tick <= newest || events != tick/10+1 {
 			t.Fatalf("state %d follows state %d and %d events", tick, newest, events)
 		}
-		newest, states = tick, states+1
+		newest = tick
+		states++
 	}
 	if events != ticks/10 || newest != ticks-1 || states == ticks {
 		t.Errorf("%d events and %d states arrived, the last of tick %d", events, states, newest)
@@ -142,7 +146,8 @@ func TestAPlayerWhoDoesNotReadHoldsBackOnlyTheirOwnGame(t *testing.T) {
 	heldBack := make(chan error, 1)
 	game := tcpGame(t, func(conn net.Conn) {
 		var first [1]byte
-		if _, _ = conn.Read(first[:]); first[0] != 'F' {
+		_, _ = conn.Read(first[:])
+		if first[0] != 'F' {
 			_, _ = conn.Write(first[:])
 			echo(conn)
 			return
@@ -156,7 +161,7 @@ func TestAPlayerWhoDoesNotReadHoldsBackOnlyTheirOwnGame(t *testing.T) {
 		echo(conn)
 	})
 	p := startPair(t, game, pairOptions{})
-	must(dial(t, "tcp", p.client.Addr()).Write([]byte("F")))
+	testkit.Must(dial(t, "tcp", p.client.Addr()).Write([]byte("F")))
 	if err := <-heldBack; !errors.Is(err, os.ErrDeadlineExceeded) {
 		t.Fatalf("the game's flood ended with %v, want it to be held back", err)
 	}
@@ -166,8 +171,9 @@ func TestAPlayerWhoDoesNotReadHoldsBackOnlyTheirOwnGame(t *testing.T) {
 func TestALengthBeyondTheLimitEndsOnlyThatPlayer(t *testing.T) {
 	t.Parallel()
 	p := startPair(t, tcpGame(t, echo), pairOptions{server: framingFlags})
-	good, bad := dial(t, "tcp", p.client.Addr()), dial(t, "tcp", p.client.Addr())
-	must(bad.Write([]byte("GET / HTTP/1.1\r\n")))
+	good := dial(t, "tcp", p.client.Addr())
+	bad := dial(t, "tcp", p.client.Addr())
+	testkit.Must(bad.Write([]byte("GET / HTTP/1.1\r\n")))
 	wantClosed(t, bad)
 	p.server.log.await(t, "player left", "do not fit the length prefix", "max-message")
 	wantEcho(t, good, framed(1, []byte("still here")))

@@ -35,7 +35,8 @@ func (t *throttle) allow(name string, now time.Time) (ok bool, skipped int) {
 		t.topics[name] = p
 	}
 	if now.Sub(p.since) >= throttlePeriod {
-		p.since, p.passed = now, 0
+		p.since = now
+		p.passed = 0
 	}
 	if p.passed == throttleBurst {
 		p.skipped++

@@ -28,7 +28,8 @@ type totals struct{ gameSent, gameReceived, linkSent, linkReceived uint64 }
 func (t *traffic) follow(channel transport.Channel) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.earlier, t.channel = t.now(), channel
+	t.earlier = t.now()
+	t.channel = channel
 }
 
 func (t *traffic) remote() net.Addr {

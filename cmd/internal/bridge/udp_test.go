@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
 // tap is a plain UDP relay that can lose its mappings, as a NAT does, and that measures what goes to the clients.
@@ -26,7 +28,7 @@ type tap struct {
 }
 
 func startTap(tb testing.TB, server net.Addr) *tap {
-	r := &tap{socket: must(net.ListenPacket("udp", anyPort)).(*net.UDPConn), server: server, upstream: map[netip.AddrPort]net.Conn{}}
+	r := &tap{socket: testkit.Must(net.ListenPacket("udp", anyPort)).(*net.UDPConn), server: server, upstream: map[netip.AddrPort]net.Conn{}}
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -53,7 +55,7 @@ func (r *tap) up() {
 		r.mu.Lock()
 		upstream, known := r.upstream[from]
 		if !known {
-			upstream = must(net.Dial("udp", r.server.String()))
+			upstream = testkit.Must(net.Dial("udp", r.server.String()))
 			r.upstream[from] = upstream
 			r.running.Go(func() { r.down(upstream, from) })
 		}
@@ -82,7 +84,8 @@ func (r *tap) forget() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for from, upstream := range r.upstream {
-		if r.upstream[from] = nil; upstream != nil {
+		r.upstream[from] = nil
+		if upstream != nil {
 			upstream.Close()
 		}
 	}
@@ -103,7 +106,7 @@ func downstreamCost(t *testing.T, count int, next func() []byte) (wire *tap, rep
 	return wire, s.log.await(t, "player left")
 }
 
-func TestS25NoiseHasAFixedOverheadAndSlowChangeATrueSaving(t *testing.T) {
+func TestNoiseHasAFixedOverheadAndSlowChangeATrueSaving(t *testing.T) {
 	t.Parallel()
 	const count, size, linkMTU = 400, 1200, 1200
 	r := rand.New(rand.NewPCG(11, 12))
@@ -121,10 +124,11 @@ func TestS25NoiseHasAFixedOverheadAndSlowChangeATrueSaving(t *testing.T) {
 		began := time.Now()
 		wire, report := downstreamCost(t, count, c.next)
 		each := (wire.bytes.Load() - pingsPerSecond*int64(time.Since(began).Seconds())) / count
-		if t.Logf("%s: %d bytes on the link for each datagram", c.name, each); each < c.least || each > c.most || wire.largest.Load() > linkMTU {
+		t.Logf("%s: %d bytes on the link for each datagram", c.name, each)
+		if each < c.least || each > c.most || wire.largest.Load() > linkMTU {
 			t.Errorf("%s: %d bytes for each, want %d to %d; the largest datagram has %d", c.name, each, c.least, c.most, wire.largest.Load())
 		}
-		reported := must(strconv.ParseFloat(field(report, "sent.ratio"), 64))
+		reported := testkit.Must(strconv.ParseFloat(field(report, "sent.ratio"), 64))
 		if measured := float64(wire.bytes.Load()) / (count * size); math.Abs(reported-measured) > 0.005 {
 			t.Errorf("%s: the log says %v, and the wire %v", c.name, reported, measured)
 		}
@@ -144,7 +148,7 @@ func TestEitherEndCanTurnCompressionOff(t *testing.T) {
 		}
 		s.Close()
 		for _, key := range []string{"sent.link_bytes", "received.link_bytes"} {
-			if n := must(strconv.Atoi(field(s.log.await(t, "player left"), key))); n < count*size {
+			if n := testkit.Must(strconv.Atoi(field(s.log.await(t, "player left"), key))); n < count*size {
 				t.Errorf("off at the %s: %s is %d for %d", end, key, n, count*size)
 			}
 		}
@@ -174,15 +178,15 @@ func TestAnIdlePlayerLeavesAndMayComeBack(t *testing.T) {
 	game, _ := udpEcho(t)
 	p := startPair(t, game, pairOptions{server: []string{"--idle-timeout=1s"}})
 	conn := dial(t, "udp", p.client.Addr())
-	must(conn.Write([]byte("first")))
+	testkit.Must(conn.Write([]byte("first")))
 	p.client.log.await(t, "player left", "sent nothing either way for 1s")
-	eventually(t, "a second session", func() bool {
-		must(conn.Write([]byte("again")))
+	testkit.Eventually(t, "a second session", func() bool {
+		testkit.Must(conn.Write([]byte("again")))
 		return len(p.server.log.lines("player joined")) > 1
 	})
-	eventually(t, "its echo", func() bool {
+	testkit.Eventually(t, "its echo", func() bool {
 		buf := make([]byte, 16)
-		must(conn.Write([]byte("again")))
+		testkit.Must(conn.Write([]byte("again")))
 		_ = conn.SetReadDeadline(time.Now().Add(100 * time.Millisecond))
 		n, _ := conn.Read(buf)
 		return string(buf[:n]) == "again"

@@ -160,7 +160,8 @@ func (r *Reader) Next() (*Packet, bool) {
 }
 
 func (r *Reader) stop(err error) {
-	if r.done = true; !errors.Is(err, io.EOF) {
+	r.done = true
+	if !errors.Is(err, io.EOF) {
 		r.summary.Damage = nameDamage(err)
 	}
 	r.fragments.abandonAll()
@@ -239,8 +240,10 @@ func (c *clock) advance(stamp time.Time) {
 	stamp = stamp.Truncate(time.Microsecond)
 	switch step := stamp.Sub(c.last); {
 	case !c.started, step < -maxDisorder, step > maxLeap:
-		c.started, c.last = true, stamp
+		c.started = true
+		c.last = stamp
 	case step > 0:
-		c.last, c.now = stamp, min(c.now+step, maxTime)
+		c.last = stamp
+		c.now = min(c.now+step, maxTime)
 	}
 }

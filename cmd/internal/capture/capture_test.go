@@ -31,8 +31,11 @@ func mixedTraffic(count int) (packets []capture.Packet) {
 			Src: netip.MustParseAddrPort(ends[i%2][0]), Dst: netip.MustParseAddrPort(ends[i%2][1]),
 			Payload: make([]byte, i*i%4001),
 		}
-		if _, _ = random.Read(p.Payload); i%3 == 2 {
-			p.Transport, p.Seq, p.Flags = capture.TCP, uint32(i)<<20, capture.PSH|capture.ACK
+		_, _ = random.Read(p.Payload)
+		if i%3 == 2 {
+			p.Transport = capture.TCP
+			p.Seq = uint32(i) << 20
+			p.Flags = capture.PSH | capture.ACK
 		}
 		p.Length = len(p.Payload)
 		packets = append(packets, p)
@@ -90,7 +93,8 @@ func TestCookedV1TellsCopiesByTheirID(t *testing.T) {
 	}
 	bond := form{Links: []capturetest.Link{capturetest.Cooked1, capturetest.Cooked1}, Everywhere: true, Fragment: 512}
 	got, summary := capturetest.Read(t, bond.Save(sent))
-	if samePackets(t, got, sent); summary != (capture.Summary{Packets: 100, Copies: 100}) {
+	samePackets(t, got, sent)
+	if summary != (capture.Summary{Packets: 100, Copies: 100}) {
 		t.Errorf("%+v", summary)
 	}
 }

@@ -71,7 +71,8 @@ func (r *defragmenter) add(d *datagram, f *frame) bool {
 		return false
 	}
 	r.waiting = slices.Delete(r.waiting, at, at+1)
-	d.body, d.length = u.data[:min(u.length, u.cutAt)], u.length
+	d.body = u.data[:min(u.length, u.cutAt)]
+	d.length = u.length
 	return true
 }
 
@@ -110,7 +111,8 @@ func (r *defragmenter) abandonAll() {
 func (r *defragmenter) nextStump(p *Packet) bool {
 	for len(r.stumps) > 0 {
 		d := r.stumps[0]
-		if r.stumps = r.stumps[1:]; d.decodeTransport(p) == nil {
+		r.stumps = r.stumps[1:]
+		if d.decodeTransport(p) == nil {
 			return true
 		}
 	}

@@ -41,16 +41,19 @@ func decodeIP(b []byte, missing int) (d datagram, err error) {
 	var header, total int
 	switch b[0] >> 4 {
 	case 4:
-		header, total = int(b[0]&15)*4, be16(b[2:])
+		header = int(b[0]&15) * 4
+		total = be16(b[2:])
 		d = datagram{
 			src: netip.AddrFrom4([4]byte(b[12:])), dst: netip.AddrFrom4([4]byte(b[16:])), protocol: b[9],
 			id: uint32(be16(b[4:])), offset: be16(b[6:]) & 0x1fff * 8, more: b[6]&0x20 != 0,
 		}
 	case 6:
-		if header, err = d.decodeIPv6(b); err != nil {
+		header, err = d.decodeIPv6(b)
+		if err != nil {
 			return d, err
 		}
-		if total = be16(b[4:]); total > 0 {
+		total = be16(b[4:])
+		if total > 0 {
 			total += ipv6Header
 		}
 	default:
@@ -66,7 +69,8 @@ func decodeIP(b []byte, missing int) (d datagram, err error) {
 	case len(b) < header:
 		return d, errShort
 	}
-	d.body, d.length = b[header:min(total, len(b))], total-header
+	d.body = b[header:min(total, len(b))]
+	d.length = total - header
 	return d, nil
 }
 
@@ -75,7 +79,9 @@ func (d *datagram) decodeIPv6(b []byte) (int, error) {
 	if len(b) < ipv6Header {
 		return 0, errShort
 	}
-	d.src, d.dst, d.protocol = netip.AddrFrom16([16]byte(b[8:])), netip.AddrFrom16([16]byte(b[24:])), b[6]
+	d.src = netip.AddrFrom16([16]byte(b[8:]))
+	d.dst = netip.AddrFrom16([16]byte(b[24:]))
+	d.protocol = b[6]
 	for at := ipv6Header; ; {
 		switch d.protocol {
 		case nextHopByHop, nextRouting, nextDestination, nextFragment:
@@ -86,8 +92,11 @@ func (d *datagram) decodeIPv6(b []byte) (int, error) {
 			return 0, errShort
 		}
 		extension, kind := b[at:], d.protocol
-		if d.protocol = extension[0]; kind == nextFragment {
-			d.offset, d.more, d.id = be16(extension[2:])&^7, extension[3]&1 != 0, binary.BigEndian.Uint32(extension[4:])
+		d.protocol = extension[0]
+		if kind == nextFragment {
+			d.offset = be16(extension[2:]) &^ 7
+			d.more = extension[3]&1 != 0
+			d.id = binary.BigEndian.Uint32(extension[4:])
 			return at + 8, nil
 		}
 		at += 8 + 8*int(extension[1])
@@ -102,14 +111,17 @@ func (d *datagram) decodeTransport(p *Packet) error {
 		if len(b) < udpHeader {
 			return errShort
 		}
-		if p.header = udpHeader; be16(b[4:]) != 0 {
+		p.header = udpHeader
+		if be16(b[4:]) != 0 {
 			length = be16(b[4:])
 		}
 	case TCP:
 		if len(b) < tcpHeader {
 			return errShort
 		}
-		p.Seq, p.header, p.Flags = binary.BigEndian.Uint32(b[4:]), int(b[12]>>4)*4, b[13]
+		p.Seq = binary.BigEndian.Uint32(b[4:])
+		p.header = int(b[12]>>4) * 4
+		p.Flags = b[13]
 		if p.header < tcpHeader {
 			return errOther
 		}
@@ -119,7 +131,9 @@ func (d *datagram) decodeTransport(p *Packet) error {
 	if length < p.header || length > d.length {
 		return errOther
 	}
-	p.Src, p.Dst = netip.AddrPortFrom(d.src, uint16(be16(b))), netip.AddrPortFrom(d.dst, uint16(be16(b[2:])))
-	p.Payload, p.Length = b[min(p.header, len(b)):min(length, len(b))], length-p.header
+	p.Src = netip.AddrPortFrom(d.src, uint16(be16(b)))
+	p.Dst = netip.AddrPortFrom(d.dst, uint16(be16(b[2:])))
+	p.Payload = b[min(p.header, len(b)):min(length, len(b))]
+	p.Length = length - p.header
 	return nil
 }

@@ -60,11 +60,14 @@ func decodeFrame(f *frame) (datagram, error) {
 		// The address family differs between systems and byte orders, and IP repeats it.
 		return decodeIP(f.data[min(4, len(f.data)):], f.missing)
 	case linkEthernet:
-		header, typeAt = 14, 12
+		header = 14
+		typeAt = 12
 	case linkCooked1:
-		header, typeAt = 16, 14
+		header = 16
+		typeAt = 14
 	case linkCooked2:
-		header, typeAt = 20, 0
+		header = 20
+		typeAt = 0
 	default:
 		return datagram{}, errForeignLink
 	}
@@ -83,7 +86,8 @@ func decodeFrame(f *frame) (datagram, error) {
 			return datagram{}, errShort
 		}
 		f.place = crc32.Update(f.place, castagnoli, rest[:2])
-		etherType, rest = binary.BigEndian.Uint16(rest[2:]), rest[4:]
+		etherType = binary.BigEndian.Uint16(rest[2:])
+		rest = rest[4:]
 	}
 	if etherType != etherIPv4 && etherType != etherIPv6 {
 		return datagram{}, errOther

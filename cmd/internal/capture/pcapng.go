@@ -75,11 +75,13 @@ func (f *blockFilter) next() error {
 		return err
 	}
 	if binary.BigEndian.Uint32(head) == blockSection {
-		if f.order = binary.LittleEndian; binary.BigEndian.Uint32(head[blockHead:]) == byteOrderMagic {
+		f.order = binary.LittleEndian
+		if binary.BigEndian.Uint32(head[blockHead:]) == byteOrderMagic {
 			f.order = binary.BigEndian
 		}
 	}
-	kind, size := f.order.Uint32(head), f.order.Uint32(head[4:])
+	kind := f.order.Uint32(head)
+	size := f.order.Uint32(head[4:])
 	fields, wanted := fieldsOf(kind)
 	switch {
 	case size%4 != 0 || size < fields+blockTail || wanted && size > maxFrame:
@@ -135,7 +137,8 @@ func (f *blockFilter) trim(kind uint32, b []byte) ([]byte, error) {
 		f.order.PutUint16(b[14:], 0)
 		return b[:sectionFields], nil
 	case blockInterface:
-		if f.interfaces++; f.interfaces > maxInterfaces {
+		f.interfaces++
+		if f.interfaces > maxInterfaces {
 			return nil, fmt.Errorf("it describes more than %d interfaces", maxInterfaces)
 		} else if f.interfaces == 1 {
 			f.firstSnap = f.order.Uint32(b[12:])
@@ -168,7 +171,8 @@ func trimPacket(b []byte, start int, size uint32) ([]byte, error) {
 func (f *blockFilter) keepClockOptions(b []byte) []byte {
 	kept, options := b[:interfaceFields], b[interfaceFields:]
 	for len(options) > 0 {
-		code, size := f.order.Uint16(options), 4+padded(int(f.order.Uint16(options[2:])))
+		code := f.order.Uint16(options)
+		size := 4 + padded(int(f.order.Uint16(options[2:])))
 		if size > len(options) {
 			break
 		}

@@ -38,7 +38,8 @@ func Prepare(ctx context.Context, host *plugins.Host, t *trace.Trace) (bench.Sub
 				return subject, nil, fmt.Errorf("frame %d does not come back from its fields: %w", i, cmp.Or(err, plugins.ErrWrongAnswer))
 			}
 		}
-		switch subject.States = append(subject.States, state); {
+		subject.States = append(subject.States, state)
+		switch {
 		case ctx.Err() != nil:
 			return subject, nil, ctx.Err()
 		case err == nil:

@@ -92,17 +92,22 @@ func (l *ledger) verify(msg deltamw.Message) bool {
 func (l *ledger) count(r *Result) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	r.Published, r.RawBytes, r.Installed = len(l.publishedAt), l.rawBytes, l.installed
-	r.Mismatches, r.FirstMismatch = len(l.wrong), l.firstMismatch
+	r.Published = len(l.publishedAt)
+	r.RawBytes = l.rawBytes
+	r.Installed = l.installed
+	r.Mismatches = len(l.wrong)
+	r.FirstMismatch = l.firstMismatch
 	r.Converged = l.newest == len(l.steps)-1
 }
 
 func (l *ledger) rankAges(r *Result) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	r.AgeP50MS, r.AgeP99MS = percentileMS(l.ages, 50), percentileMS(l.ages, 99)
+	r.AgeP50MS = percentileMS(l.ages, 50)
+	r.AgeP99MS = percentileMS(l.ages, 99)
 	half := len(l.ages) / 2
-	r.AgeP99FirstHalfMS, r.AgeP99SecondHalfMS = percentileMS(l.ages[:half], 99), percentileMS(l.ages[half:], 99)
+	r.AgeP99FirstHalfMS = percentileMS(l.ages[:half], 99)
+	r.AgeP99SecondHalfMS = percentileMS(l.ages[half:], 99)
 }
 
 // percentileMS goes by nearest rank, and rounds to a tenth of a millisecond.

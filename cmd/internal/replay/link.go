@@ -122,14 +122,16 @@ func (l *link) shakeHands(ctx context.Context, dial dialer, sending, receiving s
 	if err != nil {
 		return fmt.Errorf("dialing: %w", err)
 	}
-	if l.receiver, err = wrap(client, receiving); err != nil {
+	l.receiver, err = wrap(client, receiving)
+	if err != nil {
 		return err
 	}
 	server, err := l.listener.Accept(ctx)
 	if err != nil {
 		return fmt.Errorf("waiting for the client: %w", err)
 	}
-	if l.sender, err = wrap(server, sending); err != nil {
+	l.sender, err = wrap(server, sending)
+	if err != nil {
 		return err
 	}
 	for _, end := range []conn{l.sender, l.receiver} {

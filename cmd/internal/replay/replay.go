@@ -86,7 +86,8 @@ func Run(ctx context.Context, o Options) (Result, error) {
 	watching.Go(func() { stop(r.receive(ctx, l.receiver, "receiver")) })
 	// Nothing comes this way, but the end of the connection does.
 	watching.Go(func() { stop(r.receive(ctx, l.sender, "sender")) })
-	if err = r.publish(ctx, o.Steps, o.Progress); err == nil {
+	err = r.publish(ctx, o.Steps, o.Progress)
+	if err == nil {
 		err = r.awaitLast(ctx)
 	}
 	stop(nil)
@@ -155,7 +156,8 @@ func (r run) counts() Result {
 	if receiver, ok := r.link.receiver.(*plugins.Conn); ok {
 		// Config.Install does not see a plugin's stream.
 		s := receiver.Link().Stats()
-		result.Installed, result.PluginFrames = int(s.ReceivedSplit+s.ReceivedWhole), &s.ReceivedSplit
+		result.Installed = int(s.ReceivedSplit + s.ReceivedWhole)
+		result.PluginFrames = &s.ReceivedSplit
 	}
 	return result
 }

@@ -92,7 +92,8 @@ func TestLedgerCatchesEachKindOfMismatch(t *testing.T) {
 			book.receive(m, time.Time{})
 		}
 		var r Result
-		if book.count(&r); r.Mismatches != 1 || r.FirstMismatch != want || r.Converged {
+		book.count(&r)
+		if r.Mismatches != 1 || r.FirstMismatch != want || r.Converged {
 			t.Errorf("want %q: %+v", want, r)
 		}
 	}
@@ -109,7 +110,8 @@ func TestAgeIsSampledAtEachTickFromTheFirstInstall(t *testing.T) {
 		}
 	}
 	var r Result
-	if book.rankAges(&r); r != (Result{AgeP50MS: 20, AgeP99MS: 50, AgeP99FirstHalfMS: 20, AgeP99SecondHalfMS: 60}) {
+	book.rankAges(&r)
+	if r != (Result{AgeP50MS: 20, AgeP99MS: 50, AgeP99FirstHalfMS: 20, AgeP99SecondHalfMS: 60}) {
 		t.Errorf("%+v", r)
 	}
 }

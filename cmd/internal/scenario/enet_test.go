@@ -12,6 +12,7 @@ import (
 
 	"github.com/tickdelta/tickdelta/adapters/enet"
 	"github.com/tickdelta/tickdelta/deltamw"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/transport"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
@@ -69,7 +70,7 @@ func play(t *testing.T, server, client *deltamw.Conn, ticks, size int) (others [
 	return others
 }
 
-func TestS21StatesAboveTheMTUStayUnreliableAndAJoinCompletes(t *testing.T) {
+func TestStatesAboveTheMTUStayUnreliableAndAJoinCompletes(t *testing.T) {
 	t.Parallel()
 	const ticks, size, joinSize = 100, 4096, 60_000
 	e := links["enet"](t)
@@ -80,13 +81,14 @@ func TestS21StatesAboveTheMTUStayUnreliableAndAJoinCompletes(t *testing.T) {
 	check(t, server.Send(joinStream, noise(0, joinSize)))
 	others := play(t, server, client, ticks, size)
 	if len(others) == 0 {
-		others = append(others, must(client.Receive(patient(t))))
+		others = append(others, testkit.Must(client.Receive(patient(t))))
 	}
 	if len(others) != 1 || !bytes.Equal(others[0].Bytes, noise(0, joinSize)) {
 		t.Error("the join did not arrive once and whole")
 	}
 	// ENet repeats only the reliable lane, which has no room for a state beside the join.
-	reliable, unreliable := sender.sent[transport.Reliable].Load(), sender.sent[transport.Unreliable].Load()
+	reliable := sender.sent[transport.Reliable].Load()
+	unreliable := sender.sent[transport.Unreliable].Load()
 	if reliable > joinSize+size/2 || unreliable < size || adapter.Stats().Promoted > 0 {
 		t.Errorf("%d bytes went reliably and %d unreliably; %+v", reliable, unreliable, adapter.Stats())
 	}
@@ -110,14 +112,15 @@ func (f framePolled) Receive(ctx context.Context, dst []byte) ([]byte, transport
 	}
 }
 
-func TestS22AReceiverThatPollsOnceAFrameLosesNoUpdate(t *testing.T) {
+func TestAReceiverThatPollsOnceAFrameLosesNoUpdate(t *testing.T) {
 	t.Parallel()
 	e := links["enet"](t)
 	sender, receiver := &meter{Channel: e.server}, &meter{Channel: framePolled{e.client, rand.New(rand.NewPCG(22, 22))}}
-	e.server, e.client = sender, receiver
+	e.server = sender
+	e.client = receiver
 	server, client := e.join(t, deltamw.Limits{}, netsim.Config{})
 	play(t, server, client, 100, 100)
-	eventually(t, "every unreliable byte has arrived", func() bool {
+	testkit.Eventually(t, "every unreliable byte has arrived", func() bool {
 		sent := sender.sent[transport.Unreliable].Load()
 		return sent > 0 && receiver.received[transport.Unreliable].Load() == sent
 	})

@@ -11,11 +11,12 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/tickdelta/tickdelta/deltamw"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/transport"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
 
-func TestS17ThreeMessagesBackToBackArriveAsThree(t *testing.T) {
+func TestThreeMessagesBackToBackArriveAsThree(t *testing.T) {
 	t.Parallel()
 	eachLink(t, func(t *testing.T, open link) {
 		e := open(t)
@@ -68,7 +69,7 @@ func abandon(t *testing.T, open link) *deltamw.Conn {
 	}
 }
 
-func TestS19ClosedAndAbandonedClientsAreGoneAndFreed(t *testing.T) {
+func TestClosedAndAbandonedClientsAreGoneAndFreed(t *testing.T) {
 	before := goleak.IgnoreCurrent()
 	eachLink(t, func(t *testing.T, open link) {
 		ofCloses, closes := open(t).join(t, deltamw.Limits{}, netsim.Config{})
@@ -81,7 +82,8 @@ func TestS19ClosedAndAbandonedClientsAreGoneAndFreed(t *testing.T) {
 			case <-server.Done():
 			case <-patient(t).Done():
 			}
-			if err, held := server.Err(), server.Stats().Memory; !errors.Is(err, want) || held != 0 {
+			err, held := server.Err(), server.Stats().Memory
+			if !errors.Is(err, want) || held != 0 {
 				t.Errorf("got %v with %d bytes held, want %v and none", err, held, want)
 			}
 		}
@@ -105,8 +107,8 @@ func TestAnAddressThatDoesNotReceiveGetsFewerBytesAndNoConnection(t *testing.T) 
 	for _, name := range []string{"kcp2k", "enet", "quic"} {
 		all.Go(func() {
 			t.Run(name, func(t *testing.T) {
-				listener := own(t, must(services[name].listen()))
-				relay := own(t, must(netsim.NewUDPRelay(listener.Addr().String(), netsim.Config{})))
+				listener := own(t, testkit.Must(services[name].listen()))
+				relay := own(t, testkit.Must(netsim.NewUDPRelay(listener.Addr().String(), netsim.Config{})))
 				check(t, relay.Configure(netsim.Config{}, netsim.Config{Loss: 1}))
 				ctx, cancel := context.WithCancel(t.Context())
 				var dialling sync.WaitGroup
@@ -115,7 +117,7 @@ func TestAnAddressThatDoesNotReceiveGetsFewerBytesAndNoConnection(t *testing.T) 
 				for range 5 {
 					dialling.Go(func() { _, _ = services[name].dial(ctx, relay.Addr().String()) })
 				}
-				eventually(t, "the clients have tried again", func() bool { return relay.Stats().Down.Sent >= 15 })
+				testkit.Eventually(t, "the clients have tried again", func() bool { return relay.Stats().Down.Sent >= 15 })
 				if s := relay.Stats(); s.Down.SentBytes > s.Up.SentBytes {
 					t.Errorf("%d bytes were answered with %d", s.Up.SentBytes, s.Down.SentBytes)
 				}

@@ -22,6 +22,7 @@ import (
 	"github.com/tickdelta/tickdelta/adapters/quic"
 	"github.com/tickdelta/tickdelta/adapters/udp"
 	"github.com/tickdelta/tickdelta/deltamw"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/transport"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
@@ -92,12 +93,12 @@ func eachLink(t *testing.T, run func(*testing.T, link)) {
 }
 
 func (s service) open(t testing.TB) ends {
-	listener := own(t, must(s.listen()))
-	e := ends{relay: own(t, must(netsim.NewUDPRelay(listener.Addr().String(), netsim.Config{})))}
-	e.client = own(t, must(s.dial(patient(t), e.relay.Addr().String())))
+	listener := own(t, testkit.Must(s.listen()))
+	e := ends{relay: own(t, testkit.Must(netsim.NewUDPRelay(listener.Addr().String(), netsim.Config{})))}
+	e.client = own(t, testkit.Must(s.dial(patient(t), e.relay.Addr().String())))
 	// A listener of bare UDP learns of a client only from its first message.
 	check(t, e.client.Send(transport.Unreliable, []byte{0}))
-	e.server = own(t, must(listener.Accept(patient(t))))
+	e.server = own(t, testkit.Must(listener.Accept(patient(t))))
 	_, _, err := e.server.Receive(patient(t), nil)
 	check(t, err)
 	return e
@@ -109,13 +110,13 @@ func sessions(parity int) link {
 		if parity > 0 && strconv.IntSize == 32 {
 			t.Skip("kcp-go's FEC encoder panics on 32-bit systems")
 		}
-		listener := own(t, must(kcpgo.ListenWithOptions(loopback, nil, 10*parity, parity)))
-		relay := own(t, must(netsim.NewUDPRelay(listener.Addr().String(), netsim.Config{})))
-		client := must(kcpgo.NewConn2(relay.Addr(), nil, 10*parity, parity, own(t, must(net.ListenPacket("udp", loopback)))))
-		must(client.Write([]byte{0}))
+		listener := own(t, testkit.Must(kcpgo.ListenWithOptions(loopback, nil, 10*parity, parity)))
+		relay := own(t, testkit.Must(netsim.NewUDPRelay(listener.Addr().String(), netsim.Config{})))
+		client := testkit.Must(kcpgo.NewConn2(relay.Addr(), nil, 10*parity, parity, own(t, testkit.Must(net.ListenPacket("udp", loopback)))))
+		testkit.Must(client.Write([]byte{0}))
 		check(t, listener.SetDeadline(time.Now().Add(patience)))
-		server := must(listener.AcceptKCP())
-		must(server.Read(make([]byte, 1)))
+		server := testkit.Must(listener.AcceptKCP())
+		testkit.Must(server.Read(make([]byte, 1)))
 		for _, session := range []*kcpgo.UDPSession{server, client} {
 			session.SetNoDelay(1, 10, 2, 1)
 			session.SetWindowSize(256, 256)
@@ -125,13 +126,14 @@ func sessions(parity int) link {
 }
 
 func wrap(t testing.TB, channel transport.Channel, limits deltamw.Limits) *deltamw.Conn {
-	return own(t, must(deltamw.Wrap(channel, deltamw.Config{Limits: limits})))
+	return own(t, testkit.Must(deltamw.Wrap(channel, deltamw.Config{Limits: limits})))
 }
 
 // join puts deltamw on both ends, and then applies faults in both directions.
 func (e ends) join(t testing.TB, limits deltamw.Limits, faults netsim.Config) (server, client *deltamw.Conn) {
 	limits.Silence = cmp.Or(limits.Silence, patience)
-	server, client = wrap(t, e.server, limits), wrap(t, e.client, limits)
+	server = wrap(t, e.server, limits)
+	client = wrap(t, e.client, limits)
 	check(t, server.Handshake(patient(t)))
 	check(t, client.Handshake(patient(t)))
 	check(t, e.relay.Configure(faults, faults))
@@ -142,25 +144,17 @@ func (e ends) join(t testing.TB, limits deltamw.Limits, faults netsim.Config) (s
 // noise returns size bytes that only this n gives, and that do not compress.
 func noise(n, size int) []byte {
 	b := make([]byte, size)
-	must(rand.NewChaCha8([32]byte{byte(n), byte(n >> 8)}).Read(b))
+	testkit.Must(rand.NewChaCha8([32]byte{byte(n), byte(n >> 8)}).Read(b))
 	return b
 }
 
 func certificates() (server, client *tls.Config) {
 	key := ed25519.NewKeyFromSeed(noise(0, ed25519.SeedSize))
 	template := &x509.Certificate{IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, NotAfter: time.Now().Add(time.Hour)}
-	der := must(x509.CreateCertificate(cryptorand.Reader, template, template, key.Public(), key))
+	der := testkit.Must(x509.CreateCertificate(cryptorand.Reader, template, template, key.Public(), key))
 	client = &tls.Config{RootCAs: x509.NewCertPool()}
-	client.RootCAs.AddCert(must(x509.ParseCertificate(der)))
+	client.RootCAs.AddCert(testkit.Must(x509.ParseCertificate(der)))
 	return &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}}}, client
-}
-
-// must is for setting up.
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
 }
 
 func check(t testing.TB, err error) {
@@ -179,13 +173,4 @@ func patient(t testing.TB) context.Context {
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
 	return ctx
-}
-
-func eventually(t testing.TB, what string, done func() bool) {
-	t.Helper()
-	for start := time.Now(); !done(); time.Sleep(5 * time.Millisecond) {
-		if time.Since(start) > patience {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tickdelta/tickdelta/deltamw"
 	"github.com/tickdelta/tickdelta/internal/testenv"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/internal/trace"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
@@ -21,9 +22,10 @@ const roundTrip = 100 * time.Millisecond
 // sendChangeLists sends a recording of changed entities with Send over lossy
 // KCP, whose link dies in the middle and is replaced 20 ticks later.
 func sendChangeLists(t testing.TB, tick time.Duration) deltamw.Stats {
-	lists := must(trace.Load(testenv.Data(t, "traces", "dirty-ddnet-crowd.trace.zst"))).States()
+	lists := testkit.Must(trace.Load(testenv.Data(t, "traces", "dirty-ddnet-crowd.trace.zst"))).States()
 	faults := netsim.Config{Seed: 3, Loss: 0.05, Delay: roundTrip / 2}
-	first, second := links["kcp"](t), links["kcp"](t)
+	first := links["kcp"](t)
+	second := links["kcp"](t)
 	check(t, second.relay.Configure(faults, faults))
 	server, client := first.join(t, deltamw.Limits{Silence: patience}, faults)
 
@@ -46,7 +48,7 @@ func sendChangeLists(t testing.TB, tick time.Duration) deltamw.Stats {
 		}
 	})
 	for n, want := range lists {
-		if got := must(client.Receive(patient(t))); !bytes.Equal(got.Bytes, want) {
+		if got := testkit.Must(client.Receive(patient(t))); !bytes.Equal(got.Bytes, want) {
 			t.Fatalf("message %d is not the one sent", n)
 		}
 	}
@@ -110,8 +112,9 @@ func BenchmarkLargeJoin(b *testing.B) {
 					defer client.Close()
 					began := time.Now()
 					defer publishEachFrame(b, server, noise(seed, size))()
-					must(client.Receive(patient(b)))
-					seconds[seed], ratios[seed] = time.Since(began).Seconds(), float64(server.Stats().SentBytes)/size
+					testkit.Must(client.Receive(patient(b)))
+					seconds[seed] = time.Since(began).Seconds()
+					ratios[seed] = float64(server.Stats().SentBytes) / size
 				})
 			}
 			joins.Wait()

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tickdelta/tickdelta/adapters/kcp"
 	"github.com/tickdelta/tickdelta/deltamw"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/transport"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
@@ -45,13 +46,13 @@ func (m *match) visit(ctx context.Context, s *server, v visit) error {
 	if v.kcp2k {
 		address = s.kcp2k.Addr()
 	}
-	relay := must(netsim.NewUDPRelay(address.String(), v.network))
+	relay := testkit.Must(netsim.NewUDPRelay(address.String(), v.network))
 	defer relay.Close()
 	channel, err := v.dial(ctx, relay.Addr())
 	if err != nil {
 		return err
 	}
-	conn := must(deltamw.Wrap(channel, config))
+	conn := testkit.Must(deltamw.Wrap(channel, config))
 	defer conn.Close()
 
 	name, states := strconv.FormatUint(m.names.Add(1), 10), &m.common
@@ -68,14 +69,16 @@ func (m *match) visit(ctx context.Context, s *server, v visit) error {
 		if err != nil {
 			return err
 		}
-		if m.checked.Add(1); !states.has(message.Tick, message.Bytes) {
+		m.checked.Add(1)
+		if !states.has(message.Tick, message.Bytes) {
 			m.t.Errorf("client %s: a mismatch at tick %d of stream %d", name, message.Tick, message.Stream)
 		}
 	}
 	if refused := conn.Stats().Errors; refused > 0 {
 		return fmt.Errorf("%d messages were refused as damaged", refused)
 	}
-	if m.visits.Add(1); v.vanishes {
+	m.visits.Add(1)
+	if v.vanishes {
 		m.vanish.Add(1)
 		return relay.Configure(netsim.Config{Loss: 1}, netsim.Config{Loss: 1})
 	}
@@ -86,7 +89,7 @@ func (v visit) dial(ctx context.Context, address net.Addr) (transport.Channel, e
 	if v.kcp2k {
 		return kcp.Dial(ctx, address.String(), kcp.Config{})
 	}
-	socket := must(net.ListenPacket("udp", loopback))
+	socket := testkit.Must(net.ListenPacket("udp", loopback))
 	const ownsSocket = true
 	session, err := kcpgo.NewConn4(rand.Uint32(), address, nil, dataShards, parityShards, ownsSocket, socket)
 	if err != nil {

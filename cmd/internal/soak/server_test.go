@@ -14,6 +14,7 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/budget"
 	"github.com/tickdelta/tickdelta/deltamw/schema"
 	"github.com/tickdelta/tickdelta/internal/demoworld"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/transport"
 )
 
@@ -47,8 +48,8 @@ func startServer(m *match) *server {
 	ctx, cancel := context.WithCancel(context.Background())
 	s := &server{
 		match: m, cancel: cancel,
-		sessions: must(kcpgo.ListenWithOptions(loopback, nil, dataShards, parityShards)),
-		kcp2k:    must(kcp.Listen(loopback, kcp.Config{MaxPeersPerHost: 4096})),
+		sessions: testkit.Must(kcpgo.ListenWithOptions(loopback, nil, dataShards, parityShards)),
+		kcp2k:    testkit.Must(kcp.Listen(loopback, kcp.Config{MaxPeersPerHost: 4096})),
 	}
 	// Every client's ack comes at once after a tick. The system's default also works.
 	_ = s.sessions.SetReadBuffer(4 << 20)
@@ -84,7 +85,7 @@ func wrapSession(session *kcpgo.UDPSession) transport.Channel {
 
 // host never calls Leave, so the Room must notice by itself who is gone.
 func (s *server) host(ctx context.Context, channel transport.Channel) {
-	conn := must(deltamw.Wrap(channel, config))
+	conn := testkit.Must(deltamw.Wrap(channel, config))
 	name, err := conn.Receive(ctx)
 	if views, known := s.views.Load(string(name.Bytes)); err == nil && known {
 		room := &s.watchers
@@ -103,7 +104,8 @@ func (s *server) host(ctx context.Context, channel transport.Channel) {
 }
 
 func (s *server) play(ctx context.Context) {
-	game, builder := demoworld.New(1, worldPlayers), schema.NewBuilder(demoworld.Schema())
+	game := demoworld.New(1, worldPlayers)
+	builder := schema.NewBuilder(demoworld.Schema())
 	var world schema.World
 	var state []byte
 	view := func(dst []byte, member deltamw.Member) ([]byte, error) {

@@ -76,7 +76,8 @@ func measure() usage {
 func floor(all []usage) usage {
 	var heap, goroutines []float64
 	for _, u := range all {
-		heap, goroutines = append(heap, u.heap), append(goroutines, u.goroutines)
+		heap = append(heap, u.heap)
+		goroutines = append(goroutines, u.goroutines)
 	}
 	slices.Sort(heap)
 	slices.Sort(goroutines)
@@ -106,7 +107,8 @@ func TestARoomOnLossyKCPStaysExactAndFlat(t *testing.T) {
 	var history []usage
 	start := time.Now()
 	for i := 1; i <= samples && !t.Failed(); i++ {
-		if time.Sleep(time.Until(start.Add(*duration / samples * time.Duration(i)))); judged {
+		time.Sleep(time.Until(start.Add(*duration / samples * time.Duration(i))))
+		if judged {
 			history = append(history, measure())
 			if i%(samples/10) == 0 {
 				t.Logf("%v: %d members, %v", time.Since(start).Round(time.Second), s.members(), history[i-1])
@@ -118,7 +120,8 @@ func TestARoomOnLossyKCPStaysExactAndFlat(t *testing.T) {
 	if !judged || t.Failed() {
 		return
 	}
-	early, late := floor(history[samples/4:samples/2]), floor(history[samples*3/4:])
+	early := floor(history[samples/4 : samples/2])
+	late := floor(history[samples*3/4:])
 	t.Logf("second quarter: %v; last quarter: %v", early, late)
 	if late.heap > 1.05*early.heap || late.goroutines > 1.05*early.goroutines {
 		t.Error("that is more than 5% of growth")
@@ -156,12 +159,4 @@ func wantNoGoroutines(t *testing.T, before goleak.Option) {
 			t.Fatal(leaks())
 		}
 	}
-}
-
-// must is for setting up.
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
 }

@@ -60,7 +60,8 @@ func skipHeader(file *reader) error {
 		return malformed("not VCDIFF: it begins with % x, not % x", head, magic)
 	}
 	file.take(len(magic), "the magic number")
-	version, indicator := file.byte("the version"), file.byte("the header indicator")
+	version := file.byte("the version")
+	indicator := file.byte("the header indicator")
 	switch {
 	case file.err != nil:
 		return file.err
@@ -108,7 +109,9 @@ func readWindow(file *reader, source, earlier []byte) (window, error) {
 	if compressed := body.byte("the delta indicator"); compressed != 0 {
 		return w, malformed("delta indicator %#02x, but the header names no compressor", compressed)
 	}
-	data, instructions, addresses := body.int("a section's length"), body.int("a section's length"), body.int("a section's length")
+	data := body.int("a section's length")
+	instructions := body.int("a section's length")
+	addresses := body.int("a section's length")
 	if indicator&windowAdler32 != 0 {
 		w.checksum = body.take(adler32.Size, "the checksum")
 	}
@@ -119,7 +122,8 @@ func readWindow(file *reader, source, earlier []byte) (window, error) {
 }
 
 func readSegment(file *reader, from []byte, name string) []byte {
-	size, position := file.int("the segment's length"), file.int("the segment's position")
+	size := file.int("the segment's length")
+	position := file.int("the segment's position")
 	if size > len(from)-position {
 		file.fail(malformed("it needs %d bytes at %d, but the %s has only %d", size, position, name, len(from)))
 		return nil

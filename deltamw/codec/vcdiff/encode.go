@@ -66,8 +66,11 @@ func (e *encoder) appendWindow(dst []byte, sourceSize int, target []byte, matche
 }
 
 func (e *encoder) writeSections(sourceSize int, target []byte, matches []match) {
-	e.data, e.instructions, e.addresses = e.data[:0], e.instructions[:0], e.addresses[:0]
-	e.cache, e.loneCopy = addressCache{}, false
+	e.data = e.data[:0]
+	e.instructions = e.instructions[:0]
+	e.addresses = e.addresses[:0]
+	e.cache = addressCache{}
+	e.loneCopy = false
 	done := 0
 	for _, m := range matches {
 		literals := target[done:m.at]
@@ -92,7 +95,8 @@ func (e *encoder) writeAdd(literals []byte) {
 	default:
 		e.instructions = appendInt(append(e.instructions, addOpcode(0)), size)
 	}
-	e.data, e.loneCopy = append(e.data, literals...), false
+	e.data = append(e.data, literals...)
+	e.loneCopy = false
 }
 
 func (e *encoder) writeRun(value byte, size int) {
@@ -104,7 +108,8 @@ func (e *encoder) writeAddAndCopy(literals []byte, size, mode int) {
 	// Pairing the add with the copy before it is as good, and leaves this copy free to pair.
 	if opcode, ok := addCopyOpcode(len(literals), size, mode); ok && (len(literals) > 1 || !e.loneCopy) {
 		e.instructions = append(e.instructions, opcode)
-		e.data, e.loneCopy = append(e.data, literals...), false
+		e.data = append(e.data, literals...)
+		e.loneCopy = false
 		return
 	}
 	e.writeAdd(literals)
@@ -113,18 +118,21 @@ func (e *encoder) writeAddAndCopy(literals []byte, size, mode int) {
 	} else {
 		e.instructions = appendInt(append(e.instructions, copyOpcode(0, mode)), size)
 	}
-	e.loneCopy, e.loneMode = size == minTableCopy, mode
+	e.loneCopy = size == minTableCopy
+	e.loneMode = mode
 }
 
 // writeAddress writes an address in its shortest mode, and returns that mode.
 func (e *encoder) writeAddress(address, here int) int {
 	mode, value := modeSelf, address
 	if here-address < value {
-		mode, value = modeHere, here-address
+		mode = modeHere
+		value = here - address
 	}
 	for slot, near := range e.cache.near {
 		if uint(address-near) < uint(value) {
-			mode, value = modeNear+slot, address-near
+			mode = modeNear + slot
+			value = address - near
 		}
 	}
 	// The same modes have fewer paired opcodes, so they must be strictly shorter.

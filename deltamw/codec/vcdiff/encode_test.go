@@ -82,7 +82,8 @@ func TestSeveralWindows(t *testing.T) {
 
 func TestEditsCostAboutTheirSize(t *testing.T) {
 	for _, size := range []int{1 << 10, 64 << 10, 5 << 20} {
-		source, fresh := noise(3, size), noise(4, 300)
+		source := noise(3, size)
+		fresh := noise(4, 300)
 		for name, target := range map[string][]byte{
 			"insert": slices.Concat(source[:size/3], fresh, source[size/3:]),
 			"move":   slices.Concat(source[size/2+1:], fresh, source[7:size/2]),
@@ -95,7 +96,8 @@ func TestEditsCostAboutTheirSize(t *testing.T) {
 }
 
 func TestSourceIsFoundAgainAfterManyNewBytes(t *testing.T) {
-	source, fresh := noise(3, 5<<20), noise(4, 1<<20)
+	source := noise(3, 5<<20)
+	fresh := noise(4, 1<<20)
 	if delta := Encode(nil, source, slices.Concat(fresh, source[12345:][:20000])); len(delta) > len(fresh)+50 {
 		t.Errorf("a delta of %d bytes for %d new ones", len(delta), len(fresh))
 	}
@@ -105,7 +107,8 @@ func TestSourceIsFoundAgainAfterManyNewBytes(t *testing.T) {
 func BenchmarkScaling(b *testing.B) {
 	dented := func(source []byte) []byte {
 		// Dents in a pattern would let a long target copy itself.
-		target, rng := slices.Clone(source), rand.New(rand.NewPCG(1, 0))
+		target := slices.Clone(source)
+		rng := rand.New(rand.NewPCG(1, 0))
 		for range len(target) / 100 {
 			target[rng.IntN(len(target))] = byte(rng.Uint32())
 		}
@@ -113,7 +116,8 @@ func BenchmarkScaling(b *testing.B) {
 	}
 	for _, kind := range []string{"zero", "repeating", "random"} {
 		for _, size := range []int{1e4, 1e5, 1e6, 1e7} {
-			source, target := noise(1, size), noise(2, size)
+			source := noise(1, size)
+			target := noise(2, size)
 			switch kind {
 			case "zero":
 				source = make([]byte, size)

@@ -49,9 +49,15 @@ type matcher struct {
 	self index
 }
 
-func (m *matcher) setSource(source []byte) { m.source, m.indexed = source, false }
+func (m *matcher) setSource(source []byte) {
+	m.source = source
+	m.indexed = false
+}
 
-func (m *matcher) forgetInputs() { m.source, m.target = nil, nil }
+func (m *matcher) forgetInputs() {
+	m.source = nil
+	m.target = nil
+}
 
 func (m *matcher) indexSource() {
 	source, stride := m.source, 2
@@ -72,7 +78,8 @@ func (m *matcher) indexSource() {
 // parse returns the matches of a window that begins at offset in the whole
 // target. They are in order, do not overlap, and last until the next call.
 func (m *matcher) parse(target []byte, offset int) []match {
-	m.target, m.matches = target, m.matches[:0]
+	m.target = target
+	m.matches = m.matches[:0]
 	// Until a match says otherwise, try the two with their starts or their ends aligned.
 	m.shifts = [2]int{offset, len(m.source) - len(target)}
 	m.self.reset(min(len(target)/2, maxSelfIndexed))
@@ -91,7 +98,8 @@ func (m *matcher) parse(target []byte, offset int) []match {
 			best = later
 		}
 		m.accept(best.match)
-		at, done = best.end(), best.end()
+		at = best.end()
+		done = best.end()
 	}
 	return m.matches
 }
@@ -113,7 +121,8 @@ func (m *matcher) search(at, done int) candidate {
 
 	followed := at + m.shifts[0]
 	if holdsWord(followed) {
-		if m.consider(&best, source, followed, 0, at, done); best.size >= goodMatch {
+		m.consider(&best, source, followed, 0, at, done)
+		if best.size >= goodMatch {
 			return best
 		}
 	}
@@ -184,7 +193,8 @@ func (m *matcher) accept(next match) {
 	}
 	in, from := m.source, next.address
 	if from >= len(m.source) {
-		in, from = m.target, from-len(m.source)
+		in = m.target
+		from -= len(m.source)
 	} else if shift := from - next.at; shift != m.shifts[0] && (next.size >= anchorMatch || shift == m.shifts[1]) {
 		m.shifts = [2]int{shift, m.shifts[0]}
 	}

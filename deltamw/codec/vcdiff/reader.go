@@ -45,7 +45,8 @@ func (r *reader) int(what string) int {
 			r.fail(malformed("%s overflows", what))
 			return 0
 		}
-		if n = n<<7 | int(digit&0x7f); digit < 0x80 {
+		n = n<<7 | int(digit&0x7f)
+		if digit < 0x80 {
 			r.rest = r.rest[i+1:]
 			return n
 		}

@@ -37,7 +37,8 @@ func TestNoLargerThanXdelta3OnRecordedMatches(t *testing.T) {
 		ours := float64(codectest.RoundTrip(t, New(), recording.States(), 3)) / float64(len(recording.Frames))
 		ratio *= math.Pow(ours/theirs, 1/float64(len(rows)-1))
 	}
-	if t.Logf("%.3f of xdelta3's size on %d traces", ratio, len(rows)-1); ratio > 1 {
+	t.Logf("%.3f of xdelta3's size on %d traces", ratio, len(rows)-1)
+	if ratio > 1 {
 		t.Error("want at most 1")
 	}
 }

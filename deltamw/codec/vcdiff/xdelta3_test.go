@@ -18,7 +18,8 @@ import (
 
 func xdelta3(t *testing.T, source, input []byte, flags string) []byte {
 	t.Helper()
-	program, dir := testenv.Program(t, "xdelta3"), t.TempDir()
+	program := testenv.Program(t, "xdelta3")
+	dir := t.TempDir()
 	for name, content := range map[string][]byte{"source": source, "input": input} {
 		if err := os.WriteFile(filepath.Join(dir, name), content, 0o600); err != nil {
 			t.Fatal(err)
@@ -26,7 +27,8 @@ func xdelta3(t *testing.T, source, input []byte, flags string) []byte {
 	}
 	var complaint bytes.Buffer
 	cmd := exec.CommandContext(testkit.Lifetime(t), program, strings.Fields(flags+" -D -R -c -s source input")...)
-	cmd.Dir, cmd.Stderr = dir, &complaint
+	cmd.Dir = dir
+	cmd.Stderr = &complaint
 	out, err := cmd.Output()
 	if err != nil {
 		t.Fatalf("xdelta3 %s: %v: %s", flags, err, &complaint)
@@ -48,7 +50,8 @@ func bothWays(t *testing.T, source, target []byte) {
 }
 
 func TestXdelta3OnMadeUpFiles(t *testing.T) {
-	source, large := noise(1, 3000), noise(2, maxWindow+50000)
+	source := noise(1, 3000)
+	large := noise(2, maxWindow+50000)
 	for name, c := range map[string][2][]byte{
 		"both empty":      {},
 		"empty source":    {nil, source},

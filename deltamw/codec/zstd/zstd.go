@@ -58,13 +58,17 @@ func (dictionaryCodec) Encode(dst []byte, base codec.Baseline, target []byte) ([
 }
 
 func (dictionaryCodec) Decode(dst []byte, base codec.Baseline, payload []byte, limit int) ([]byte, codec.Memo, error) {
-	size, shape, body := int64(len(base.State)), rawBlock, base.State
+	size := int64(len(base.State))
+	shape := rawBlock
+	body := base.State
 	if len(payload) > 0 {
 		lead, n := binary.Varint(payload)
 		if n <= 0 {
 			return dst, nil, fmt.Errorf("zstd payload has no complete size: %w", codec.ErrMalformed)
 		}
-		size, shape, body = size+lead>>formBits, form(lead&(1<<formBits-1)), payload[n:]
+		size += lead >> formBits
+		shape = form(lead & (1<<formBits - 1))
+		body = payload[n:]
 	}
 	switch {
 	case size > int64(limit):

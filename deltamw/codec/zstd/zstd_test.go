@@ -95,7 +95,8 @@ func recording(tb testing.TB, name string) [][]byte {
 }
 
 func TestNoLargerThanTheRecipe(t *testing.T) {
-	states, bare := recording(t, "tw-ddnet-solo"), newRecipe(t)
+	states := recording(t, "tw-ddnet-solo")
+	bare := newRecipe(t)
 	want := 0
 	for i, target := range states {
 		var base []byte
@@ -111,7 +112,8 @@ func TestNoLargerThanTheRecipe(t *testing.T) {
 
 func BenchmarkEncode(b *testing.B) {
 	for _, name := range []string{"slippi-singles", "q3-ctf-ojfc09", "tw-ddnet-crowd"} {
-		states, bare := recording(b, name), newRecipe(b)
+		states := recording(b, name)
+		bare := newRecipe(b)
 		run := func(kind string, size func(base, target []byte) int) {
 			b.Run(name+"/"+kind, func(b *testing.B) {
 				b.ReportAllocs()

@@ -78,7 +78,8 @@ type budget struct{ cost, weight int }
 
 func (b *budget) take(weight int) int {
 	share := int(int64(b.cost) * int64(weight) / int64(max(b.weight, 1)))
-	b.cost, b.weight = b.cost-share, b.weight-weight
+	b.cost -= share
+	b.weight -= weight
 	return share
 }
 

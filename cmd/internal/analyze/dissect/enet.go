@@ -61,7 +61,8 @@ func (e *enet) Feed(p *capture.Packet) (goodbye bool) {
 	shares := budget{cost: wireBytes(p), weight: p.Length - e.datagram.Size()}
 	for i := range e.datagram.Commands {
 		c := &e.datagram.Commands[i]
-		if cost := shares.take(weight(c)); carriesData(c) {
+		cost := shares.take(weight(c))
+		if carriesData(c) {
 			e.assemble(c, cost)
 		}
 		goodbye = goodbye || c.Kind == wire.Disconnect
@@ -77,8 +78,11 @@ func (e *enet) assemble(c *wire.Command, cost int) {
 	}
 	if isFragment(c) {
 		t := e.tabOf(c)
-		if t.cost += cost; whole {
-			cost, t.cost, t.settled = t.cost, 0, true
+		t.cost += cost
+		if whole {
+			cost = t.cost
+			t.cost = 0
+			t.settled = true
 		}
 	}
 	if whole {

@@ -46,7 +46,8 @@ func (e *Evidence) Add(other *Evidence) {
 		e.count[c] += n
 	}
 	e.segment = max(e.segment, other.segment)
-	e.dataShards, e.parityShards = max(e.dataShards, other.dataShards), max(e.parityShards, other.parityShards)
+	e.dataShards = max(e.dataShards, other.dataShards)
+	e.parityShards = max(e.parityShards, other.parityShards)
 }
 
 // most reports whether nine packets in ten showed one of the clues. The rest may be strays on the same port.
@@ -82,7 +83,8 @@ func (e *Evidence) Protocol(transport capture.Transport) Protocol {
 	}
 	settings := KCP{Sealed: e.most(clueSealed), Segment: e.segment, fec: e.most(clueFEC)}
 	if settings.fec {
-		settings.DataShards, settings.ParityShards = max(e.dataShards, 1), max(e.parityShards, 1)
+		settings.DataShards = max(e.dataShards, 1)
+		settings.ParityShards = max(e.parityShards, 1)
 	}
 	return Protocol{Game: tunnel.KCP, KCP: settings}
 }
@@ -203,7 +205,8 @@ func (x *Examiner) examineKCP(w *Witness, run *fecRun, b []byte) {
 	var ok bool
 	w.note(clueKCP2KDatagram, isKCP2KDatagram(b))
 	if len(b) > kcp2kPrefix && b[0] == kcp2kReliable {
-		if x.segments, ok = parseSegments(x.segments[:0], b[kcp2kPrefix:]); w.note(clueKCP2K, ok) {
+		x.segments, ok = parseSegments(x.segments[:0], b[kcp2kPrefix:])
+		if w.note(clueKCP2K, ok) {
 			return
 		}
 	}
@@ -212,7 +215,8 @@ func (x *Examiner) examineKCP(w *Witness, run *fecRun, b []byte) {
 	kind := fecType(b)
 	settings := KCP{fec: kind == fecData || kind == fecParity}
 	w.note(clueOOB, kind == fecOOB)
-	if x.segments, ok = settings.parse(x.segments[:0], b); !w.note(clueKCP, ok) {
+	x.segments, ok = settings.parse(x.segments[:0], b)
+	if !w.note(clueKCP, ok) {
 		return
 	}
 	if w.note(clueFEC, settings.fec) {

@@ -26,7 +26,8 @@ var framings = func() (all []tunnel.Framing) {
 
 // Writes returns the protocol that yields a TCP or KCP game's writes, for a FramingGuess.
 func (p Protocol) Writes() Protocol {
-	p.Framing, p.joinWrites = tunnel.Framing{}, true
+	p.Framing = tunnel.Framing{}
+	p.joinWrites = true
 	return p
 }
 
@@ -40,7 +41,8 @@ type FramingGuess struct {
 
 // Add takes a write of direction 0 or 1, and reports whether more are wanted.
 func (g *FramingGuess) Add(direction int, write []byte) bool {
-	if g.writes[direction]++; g.fits[direction] == nil {
+	g.writes[direction]++
+	if g.fits[direction] == nil {
 		g.fits[direction] = make([]int, len(framings))
 	}
 	for i, framing := range framings {
@@ -77,13 +79,15 @@ func (g *FramingGuess) Best() (best tunnel.Framing) {
 				continue
 			}
 			// A capture may start within a write, and lack a few packets.
-			if total += g.fits[direction][i]; writes-g.fits[direction][i] > writes/20 {
+			total += g.fits[direction][i]
+			if writes-g.fits[direction][i] > writes/20 {
 				total = 0
 				break
 			}
 		}
 		if total > most {
-			best, most = framing, total
+			best = framing
+			most = total
 		}
 	}
 	return best

@@ -62,7 +62,8 @@ func parseSegments(dst []segment, b []byte) ([]segment, bool) {
 		if s.command < kcpgo.IKCP_CMD_PUSH || s.command > kcpgo.IKCP_CMD_WINS || size > uint32(len(rest)) {
 			return dst, false
 		}
-		s.data, b = rest[:size], rest[size:]
+		s.data = rest[:size]
+		b = rest[size:]
 		dst = append(dst, s)
 	}
 	return dst, len(b) == 0 && len(dst) > 0
@@ -86,7 +87,8 @@ func fecType(b []byte) uint16 {
 // parse returns the segments of a datagram. Parity has none.
 func (k KCP) parse(dst []segment, b []byte) (_ []segment, ok bool) {
 	if k.Sealed {
-		if b, ok = unseal(b); !ok {
+		b, ok = unseal(b)
+		if !ok {
 			return dst, false
 		}
 	}
@@ -132,7 +134,8 @@ func (k *kcp) Feed(p *capture.Packet) (goodbye bool) {
 	joins := k.protocol.joinWrites || k.protocol.Framing.Width > 0
 	full := max(k.protocol.KCP.Segment, fullSegment)
 	for _, s := range k.segments {
-		if cost := shares.take(kcpgo.IKCP_OVERHEAD + len(s.data)); s.command == kcpgo.IKCP_CMD_PUSH {
+		cost := shares.take(kcpgo.IKCP_OVERHEAD + len(s.data))
+		if s.command == kcpgo.IKCP_CMD_PUSH {
 			k.conv = s.conv
 			k.add(piece{seq: s.sn, span: 1, data: s.data, cost: cost, more: s.following > 0 || joins && len(s.data) == full}, p.Time)
 		}

@@ -44,7 +44,8 @@ func (o *orderer) ahead(p piece) int32 { return int32(p.seq - o.next) }
 func (o *orderer) add(p piece, now time.Duration) {
 	if ahead := o.ahead(p); !o.started || ahead > o.window || ahead < -o.window {
 		o.end()
-		o.started, o.next = true, p.seq
+		o.started = true
+		o.next = p.seq
 	}
 	if o.ahead(p) <= 0 {
 		o.pass(p)
@@ -64,12 +65,14 @@ func (o *orderer) hold(p piece, now time.Duration) {
 	}
 	at, _ := slices.BinarySearchFunc(o.waiting, p.seq, func(other piece, seq uint32) int { return int(int32(other.seq - seq)) })
 	p.data = bytes.Clone(p.data)
-	o.waiting, o.held = slices.Insert(o.waiting, at, p), o.held+len(p.data)
+	o.waiting = slices.Insert(o.waiting, at, p)
+	o.held += len(p.data)
 }
 
 func (o *orderer) passOldest() {
 	p := o.waiting[0]
-	o.waiting, o.held = slices.Delete(o.waiting, 0, 1), o.held-len(p.data)
+	o.waiting = slices.Delete(o.waiting, 0, 1)
+	o.held -= len(p.data)
 	if o.ahead(p) > 0 {
 		o.stream.interrupt()
 		o.next = p.seq
@@ -83,7 +86,8 @@ func (o *orderer) pass(p piece) {
 	if repeated >= p.span {
 		return
 	}
-	if o.next = p.seq + p.span; p.cut {
+	o.next = p.seq + p.span
+	if p.cut {
 		o.stream.interrupt()
 		o.stream.sink.Unread(p.cost)
 		return

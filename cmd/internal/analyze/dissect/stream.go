@@ -25,7 +25,8 @@ type stream struct {
 
 func (s *stream) write(data []byte, cost int, more bool) {
 	s.pending = append(s.pending, data...)
-	s.shares.cost, s.shares.weight = s.shares.cost+cost, s.shares.weight+len(data)
+	s.shares.cost += cost
+	s.shares.weight += len(data)
 	if s.aligned {
 		s.cutMessages()
 	}
@@ -39,7 +40,8 @@ func (s *stream) cutMessages() {
 	rest := s.pending
 	for {
 		size, err := s.framing.Next(rest, MaxMessage)
-		if s.aligned = err == nil; size == 0 || size > len(rest) {
+		s.aligned = err == nil
+		if size == 0 || size > len(rest) {
 			break
 		}
 		s.emit(rest[:size])
@@ -55,7 +57,8 @@ func (s *stream) interrupt() {
 	if len(s.pending) > 0 {
 		s.emit(s.pending)
 	}
-	s.pending, s.aligned = s.pending[:0], false
+	s.pending = s.pending[:0]
+	s.aligned = false
 }
 
 func (s *stream) emit(message []byte) {
@@ -75,7 +78,8 @@ func (t *tcp) Starts(p *capture.Packet) bool {
 func (t *tcp) Feed(p *capture.Packet) (goodbye bool) {
 	switch {
 	case p.Flags&capture.SYN != 0:
-		t.started, t.next = true, p.Seq+1
+		t.started = true
+		t.next = p.Seq + 1
 		t.stream.aligned = t.stream.framing.Width > 0
 	case p.Length > 0:
 		t.add(piece{

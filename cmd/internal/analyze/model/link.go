@@ -58,7 +58,8 @@ func (b *batch) join(now time.Duration, size, limit int) (before int) {
 	if b.at != now || b.size+size > limit {
 		*b = batch{at: now}
 	}
-	before, b.size = b.size, b.size+size
+	before = b.size
+	b.size += size
 	return before
 }
 

@@ -88,7 +88,8 @@ func Open(plan Plan, at time.Duration, meter Meter) (*Pair, error) {
 		config.Limits.Snapshot = plan.MaxMessage + tunnel.MaxHeader
 		config.Rand = rand.NewChaCha8([32]byte{byte(direction)})
 		var err error
-		if p.ends[direction].Endpoint, err = deltamw.NewEndpoint(config); err != nil {
+		p.ends[direction].Endpoint, err = deltamw.NewEndpoint(config)
+		if err != nil {
 			return nil, err
 		}
 		p.ends[direction].Connect()
@@ -109,14 +110,16 @@ func (p *Pair) Send(at time.Duration, direction Direction, kind int, m tunnel.Me
 	err := tunnel.Submit(e, packed)
 	for errors.Is(err, deltamw.ErrQueueFull) {
 		// The bridge makes the game wait.
-		if err = p.runUntil(p.now + max(p.delay, time.Millisecond)); err == nil {
+		err = p.runUntil(p.now + max(p.delay, time.Millisecond))
+		if err == nil {
 			err = tunnel.Submit(e, packed)
 		}
 	}
 	if err != nil {
 		return fmt.Errorf("a message of %d bytes: %w", len(m.Data), err)
 	}
-	e.kind, e.size = kind, len(m.Data)
+	e.kind = kind
+	e.size = len(m.Data)
 	p.flush(direction)
 	p.chargeDrops(direction)
 	return nil
@@ -197,7 +200,8 @@ func (p *Pair) flush(direction Direction) {
 	kind := Upkeep
 	for packet := range e.Outgoing(origin.Add(p.now)) {
 		if stats := e.Stats(); stats.Deltas+stats.Fulls.Total() != e.coded {
-			kind, e.coded = e.kind, stats.Deltas+stats.Fulls.Total()
+			kind = e.kind
+			e.coded = stats.Deltas + stats.Fulls.Total()
 		}
 		p.link.send(p.now, direction, kind, packet.Lane == transport.Reliable, len(packet.Bytes))
 		p.flights = append(p.flights, flight{arrives: p.now + p.delay, direction: direction, bytes: bytes.Clone(packet.Bytes)})

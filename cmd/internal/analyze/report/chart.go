@@ -32,7 +32,8 @@ func coordinate(share float64) string { return strconv.FormatFloat(chartSize*sha
 func newChart(g *analyze.Game, series analyze.Series) chart {
 	span := lasting(g.Seconds)
 	edges := stepEdges(span, g.StepSeconds)
-	now, with := rates(series.Now, edges), rates(series.With, edges)
+	now := rates(series.Now, edges)
+	with := rates(series.With, edges)
 	peak := max(slices.Max(now), slices.Max(with), 1)
 	u := unitFor(peak)
 	gap := roundGap(peak / u.bytes)
@@ -96,9 +97,11 @@ func roundGap(extent float64) float64 {
 func timeMarks(span float64) (marks []mark) {
 	seconds, name := 1.0, "s"
 	if span >= 2*3600 {
-		seconds, name = 3600, "h"
+		seconds = 3600
+		name = "h"
 	} else if span >= 120 {
-		seconds, name = 60, "min"
+		seconds = 60
+		name = "min"
 	}
 	gap := roundGap(span / seconds)
 	for i := 0.0; i*gap*seconds <= span; i++ {

@@ -83,7 +83,8 @@ func (out *report) describeGame(r *analyze.Result) {
 	} else {
 		out.Subject = fmt.Sprintf("%s game at %s, %s, %s", g.Protocol, g.Server, analyze.Count(g.Players, "player"), clock(g.Seconds))
 		out.Facts = append(out.Facts, fact{"packets", fmt.Sprintf("%d of the capture's %d", g.Packets, r.Packets)})
-		if clients := strings.Join(g.Clients, ", "); g.Players > len(g.Clients) {
+		clients := strings.Join(g.Clients, ", ")
+		if g.Players > len(g.Clients) {
 			out.Facts = append(out.Facts, fact{"players", clients + " and more"})
 		} else if clients != "" {
 			out.Facts = append(out.Facts, fact{"players", clients})
@@ -111,7 +112,8 @@ func verdict(r *analyze.Result) string {
 	plan := r.Plans[0]
 	now, with := r.Down.Total.Now.Bytes, r.Down.Total.With[plan].Bytes
 	bothNow, bothWith := now+r.Up.Total.Now.Bytes, with+r.Up.Total.With[plan].Bytes
-	saved, bothSaved := saving(now, with), saving(bothNow, bothWith)
+	saved := saving(now, with)
+	bothSaved := saving(bothNow, bothWith)
 	switch {
 	case r.Game.UnreadShare > mostUnread && bothSaved >= worthwhile:
 		return fmt.Sprintf("tickdelta would save %s of the traffic on the part that can be read alone.", percent(bothSaved))
@@ -158,7 +160,8 @@ func newSection(title string, r *analyze.Result, d *analyze.Direction) section {
 	}
 	if r.Game.Players > 1 {
 		played := lasting(r.Game.PlayerSeconds)
-		s.PlayerNow, s.PlayerWith = rate(float64(now)/played), rate(float64(with)/played)
+		s.PlayerNow = rate(float64(now) / played)
+		s.PlayerWith = rate(float64(with) / played)
 	}
 	for _, each := range d.Rows {
 		s.Rows = append(s.Rows, line(each))

@@ -70,7 +70,8 @@ func TestRatesAreInBitsForAllAndForEachPlayer(t *testing.T) {
 
 func TestAnInstantOfNothingHasFiniteFigures(t *testing.T) {
 	r := result(0, 0, 0, 100)
-	r.Game.Seconds, r.Game.PlayerSeconds = 0, 0
+	r.Game.Seconds = 0
+	r.Game.PlayerSeconds = 0
 	if text, page := both(t, "a.pcap", r); regexp.MustCompile(`NaN|Inf|ZgotmplZ`).MatchString(text + page) {
 		t.Error(text, page)
 	}

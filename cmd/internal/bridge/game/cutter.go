@@ -44,7 +44,8 @@ func (c *cutter) Read(framing tunnel.Framing) (tunnel.Message, error) {
 // fill grows the buffer with what arrives, not with what a length field promises.
 func (c *cutter) fill() {
 	if c.start > 0 {
-		c.buf, c.start = c.buf[:copy(c.buf, c.buf[c.start:])], 0
+		c.buf = c.buf[:copy(c.buf, c.buf[c.start:])]
+		c.start = 0
 	}
 	c.buf = slices.Grow(c.buf, c.room)
 	var n int

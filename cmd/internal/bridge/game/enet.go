@@ -30,7 +30,8 @@ func enetConfig(cfg Config) enet.Config {
 
 func dialENet(ctx context.Context, cfg Config, opening Opening) (Conn, error) {
 	config := enetConfig(cfg)
-	config.Channels, config.ConnectData = opening.Channels, opening.Data
+	config.Channels = opening.Channels
+	config.ConnectData = opening.Data
 	conn, err := enet.Dial(ctx, cfg.Address, config)
 	if errors.Is(err, context.DeadlineExceeded) {
 		return nil, fmt.Errorf("no ENet answer from %s: the game is down or full, or enet-checksum is wrong", cfg.Address)
@@ -89,7 +90,8 @@ type enetListener struct {
 
 func listenENet(cfg Config) (Listener, error) {
 	config := enetConfig(cfg)
-	config.MaxPeers, config.MaxPeersPerHost = cfg.MaxPlayers+backlog, cfg.MaxPlayers+backlog
+	config.MaxPeers = cfg.MaxPlayers + backlog
+	config.MaxPeersPerHost = cfg.MaxPlayers + backlog
 	listener, err := enet.Listen(cfg.Address, config)
 	if err != nil {
 		return nil, err

@@ -118,10 +118,12 @@ func listenKCP(cfg Config) (Listener, error) {
 		return nil, err
 	}
 	l := &kcpListener{cfg: cfg, proven: make(chan *kcpConn), corruptBefore: kcpgo.DefaultSnmp.Copy().InCsumErrors}
-	if l.socket, err = bindUDP(cfg.Address); err != nil {
+	l.socket, err = bindUDP(cfg.Address)
+	if err != nil {
 		return nil, err
 	}
-	if l.listener, err = kcpgo.ServeConn(block, cfg.KCP.DataShards, cfg.KCP.ParityShards, l.socket); err != nil {
+	l.listener, err = kcpgo.ServeConn(block, cfg.KCP.DataShards, cfg.KCP.ParityShards, l.socket)
+	if err != nil {
 		_ = l.socket.Close()
 		return nil, err
 	}
@@ -149,7 +151,8 @@ func (l *kcpListener) screen() {
 func (l *kcpListener) prove(c *kcpConn) {
 	defer context.AfterFunc(l.closed, func() { c.Close(0) })()
 	_ = c.session.SetReadDeadline(time.Now().Add(firstMessageWait))
-	if c.fill(); c.err == nil {
+	c.fill()
+	if c.err == nil {
 		_ = c.session.SetReadDeadline(time.Time{})
 		select {
 		case l.proven <- c:

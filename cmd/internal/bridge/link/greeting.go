@@ -111,7 +111,8 @@ func Decode[T Hello | Welcome | Notice](b []byte) (message T, err error) {
 func Await[T Hello | Welcome](ctx context.Context, channel transport.Channel) (message T, err error) {
 	var b []byte
 	for lane := transport.Unreliable; lane != transport.Reliable; {
-		if b, lane, err = channel.Receive(ctx, b[:0]); err != nil {
+		b, lane, err = channel.Receive(ctx, b[:0])
+		if err != nil {
 			return message, err
 		}
 	}

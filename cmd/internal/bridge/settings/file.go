@@ -161,7 +161,8 @@ func (f *File) hint(name string, known map[string]reflect.Value) string {
 	best, least := "", 3
 	for candidate := range known {
 		if d := distance(strings.ToLower(name), candidate); d < least || d == least && candidate < best {
-			best, least = candidate, d
+			best = candidate
+			least = d
 		}
 	}
 	if best == "" {

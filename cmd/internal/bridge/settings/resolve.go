@@ -54,7 +54,8 @@ func (s *Server) rules(cfg bridge.ServerConfig) (rules []tunnel.Rule, err error)
 			// A full segment may be the first piece of a longer write, and skipping any piece would corrupt that.
 			rule.Segment = cfg.Game.KCP.Segment()
 			whole := rule.Segment - 1
-			if rule.MaxSize = min(cmp.Or(rule.MaxSize, whole), whole); rule.MinSize > whole {
+			rule.MaxSize = min(cmp.Or(rule.MaxSize, whole), whole)
+			if rule.MinSize > whole {
 				err = errors.Join(err, fmt.Errorf("snapshots rule %q needs length-width: kcp-go cuts messages of over %d bytes", each.rule, whole))
 			}
 		}
@@ -74,7 +75,8 @@ func (c *Client) Resolve() (bridge.ClientConfig, error) {
 	cfg.Link.TLS, trust = c.tls()
 	err := errors.Join(common, trust)
 	for _, plugin := range c.Plugin {
-		cfg.Plugins, err = append(cfg.Plugins, plugin.program), errors.Join(err, runnable(plugin.program.Path))
+		cfg.Plugins = append(cfg.Plugins, plugin.program)
+		err = errors.Join(err, runnable(plugin.program.Path))
 	}
 	return cfg, err
 }
@@ -98,7 +100,8 @@ func (c *Common) resolve(gameSide, linkSide Address) (bridge.Config, error) {
 		ReattachWindow: c.ReattachWindow.value, IdleTimeout: c.IdleTimeout.value, DrainTimeout: c.DrainTimeout.value,
 	}
 	var token, kcp, admin error
-	if cfg.Token, token = readSecret("token-file", c.TokenFile, tokenVariable); cfg.Token != "" && linkSide.Scheme != link.QUIC {
+	cfg.Token, token = readSecret("token-file", c.TokenFile, tokenVariable)
+	if cfg.Token != "" && linkSide.Scheme != link.QUIC {
 		token = fmt.Errorf("a token (token-file or %s) needs a quic:// link: %s would send it in the clear", tokenVariable, linkSide.Scheme)
 	}
 	if gameSide.Scheme == string(tunnel.KCP) {
@@ -132,7 +135,8 @@ func (c *Common) kcp() (game.KCPConfig, error) {
 	if err != nil {
 		return k, err
 	}
-	if k.Key, err = hex.DecodeString(strings.TrimPrefix(strings.ReplaceAll(digits, " ", ""), "0x")); err != nil {
+	k.Key, err = hex.DecodeString(strings.TrimPrefix(strings.ReplaceAll(digits, " ", ""), "0x"))
+	if err != nil {
 		return k, errors.New("the KCP key is not pairs of hexadecimal digits: give the bytes that the game passes to kcp-go, after any key derivation")
 	}
 	if len(c.KCPNoDelay) != len(k.NoDelay) {

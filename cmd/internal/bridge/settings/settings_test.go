@@ -165,7 +165,8 @@ func TestARuleNeverTakesAFullKCPSegment(t *testing.T) {
 func TestATokenComesFromAFileBesideTheSettingsOrFromTheEnvironment(t *testing.T) {
 	dir := t.TempDir()
 	const quic = "listen = 'quic://:1'\ngame = 'udp://localhost:2'\n"
-	withFile, without := write(t, dir, "a.toml", quic+"token-file = 'token'"), write(t, dir, "b.toml", quic)
+	withFile := write(t, dir, "a.toml", quic+"token-file = 'token'")
+	without := write(t, dir, "b.toml", quic)
 	t.Setenv(tokenVariable, "from the environment")
 	for name, text := range savedForms("s3cret\n") {
 		write(t, dir, "token", text)

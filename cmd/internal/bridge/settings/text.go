@@ -44,7 +44,9 @@ func readSecret(setting string, path Path, variable string) (string, error) {
 		if err != nil {
 			return "", fmt.Errorf("%s: %w", setting, err)
 		}
-		secret, source, given = string(text), fmt.Sprintf("%s %s", setting, path), true
+		secret = string(text)
+		source = fmt.Sprintf("%s %s", setting, path)
+		given = true
 	}
 	secret = strings.TrimSpace(secret)
 	switch {

@@ -45,7 +45,8 @@ func (c *Client) tls() (*tls.Config, error) {
 		if err != nil {
 			return nil, fmt.Errorf("ca-file: %w", err)
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(text) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(text) {
 			return nil, fmt.Errorf("ca-file %s holds no certificate in PEM", c.CAFile)
 		}
 	}

@@ -20,7 +20,8 @@ type Address struct{ Scheme, HostPort string }
 // UnmarshalText implements [encoding.TextUnmarshaler].
 func (a *Address) UnmarshalText(text []byte) error {
 	scheme, hostPort, ok := strings.Cut(strings.TrimSpace(string(text)), "://")
-	if hostPort = strings.TrimSuffix(hostPort, "/"); !ok || scheme == "" {
+	hostPort = strings.TrimSuffix(hostPort, "/")
+	if !ok || scheme == "" {
 		return fmt.Errorf("%q is not SCHEME://HOST:PORT, as in udp://127.0.0.1:7777", text)
 	}
 	if _, _, err := splitHostPort(hostPort); err != nil {
@@ -67,7 +68,8 @@ func (n *Network) UnmarshalText(text []byte) error {
 	trimmed := strings.TrimSpace(string(text))
 	prefix, err := netip.ParsePrefix(trimmed)
 	if addr, single := netip.ParseAddr(trimmed); single == nil {
-		prefix, err = netip.PrefixFrom(addr, addr.BitLen()), nil
+		prefix = netip.PrefixFrom(addr, addr.BitLen())
+		err = nil
 	}
 	if err != nil {
 		return fmt.Errorf("%q is neither an IP address nor a network such as 192.0.2.0/24", text)
@@ -92,7 +94,8 @@ type Duration struct{ value time.Duration }
 
 // UnmarshalText implements [encoding.TextUnmarshaler].
 func (d *Duration) UnmarshalText(text []byte) (err error) {
-	if d.value, err = time.ParseDuration(strings.ReplaceAll(string(text), " ", "")); err != nil {
+	d.value, err = time.ParseDuration(strings.ReplaceAll(string(text), " ", ""))
+	if err != nil {
 		return fmt.Errorf("%q is not a duration with a unit, such as \"30s\" or \"5m\"", text)
 	}
 	return nil

@@ -16,7 +16,8 @@ func Example() {
 	terms := tunnel.TermsFor(tunnel.ENet, rules)
 	server, _ := deltamw.NewEndpoint(tunnel.ServerConfig(rules))
 	client, _ := deltamw.NewEndpoint(tunnel.ClientConfig())
-	packer, unpacker := tunnel.NewPacker(terms, rules), tunnel.NewUnpacker(terms)
+	packer := tunnel.NewPacker(terms, rules)
+	unpacker := tunnel.NewUnpacker(terms)
 	client.Connect()
 
 	_ = tunnel.Submit(server, packer.Pack(tunnel.Message{Delivery: wire.Reliable, Data: []byte("start")}))

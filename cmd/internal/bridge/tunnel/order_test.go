@@ -12,6 +12,7 @@ import (
 
 	"github.com/tickdelta/tickdelta/deltamw"
 	"github.com/tickdelta/tickdelta/internal/enet/wire"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
 
@@ -40,7 +41,8 @@ func TestEveryGuaranteeHoldsOnABadNetwork(t *testing.T) {
 					kind := r.IntN(allKinds)
 					m := Message{Data: append(binary.BigEndian.AppendUint32([]byte{byte(kind)}, uint32(number)), drift(r, bodies[kind])...)}
 					if game == ENet {
-						if m.Delivery = wire.Delivery(r.IntN(3)); kind >= ruledKinds {
+						m.Delivery = wire.Delivery(r.IntN(3))
+						if kind >= ruledKinds {
 							m.Channel = uint8(r.IntN(2))
 						}
 					}
@@ -60,13 +62,16 @@ func TestEveryGuaranteeHoldsOnABadNetwork(t *testing.T) {
 
 func checkGuarantees(t *testing.T, sent, got []Message) {
 	t.Helper()
-	arrived, last, unreliable := map[int]bool{}, map[uint8]int{}, 0
+	arrived := map[int]bool{}
+	last := map[uint8]int{}
+	unreliable := 0
 	for _, m := range got {
 		n := numberOf(m)
 		if want := sent[n]; m.Channel != want.Channel || m.Delivery != want.Delivery || !bytes.Equal(m.Data, want.Data) || arrived[n] {
 			t.Fatalf("message %d is changed or doubled", n)
 		}
-		if arrived[n] = true; m.Delivery != wire.Reliable {
+		arrived[n] = true
+		if m.Delivery != wire.Reliable {
 			unreliable++
 		}
 		if m.Delivery == wire.Unsequenced {
@@ -111,10 +116,11 @@ func TestOrderAcrossKinds(t *testing.T) {
 		"event ignores a lossy snapshot":     {[]string{"sS1", "r2"}, []string{"r2"}, []string{"r2"}},
 	} {
 		terms := Terms{Game: ENet, Headers: true}
-		packed, u := packAll(NewPacker(terms, mustRules(t, "prefix=53,offset=1")), c.sent...), NewUnpacker(terms)
+		packed := packAll(NewPacker(terms, mustRules(t, "prefix=53,offset=1")), c.sent...)
+		u := NewUnpacker(terms)
 		var got []string
 		for _, text := range c.arrive {
-			for _, m := range must(u.Unpack(packed[text])) {
+			for _, m := range testkit.Must(u.Unpack(packed[text])) {
 				got = append(got, string(m.Data))
 			}
 		}
@@ -126,7 +132,8 @@ func TestOrderAcrossKinds(t *testing.T) {
 
 func TestStateOfOneChannelNeverReplacesThatOfAnother(t *testing.T) {
 	p := NewPacker(Terms{Game: ENet, Headers: true}, mustRules(t, "prefix=00"))
-	first, other := p.Pack(Message{Channel: 3, Data: []byte{0}}).Delivery, p.Pack(Message{Channel: 4, Data: []byte{0}}).Delivery
+	first := p.Pack(Message{Channel: 3, Data: []byte{0}}).Delivery
+	other := p.Pack(Message{Channel: 4, Data: []byte{0}}).Delivery
 	if first != deltamw.Latest || other != deltamw.Every {
 		t.Errorf("the channels go as %v and %v", first, other)
 	}
@@ -134,13 +141,14 @@ func TestStateOfOneChannelNeverReplacesThatOfAnother(t *testing.T) {
 
 func TestWaitingIsBoundedAndLosesNothingReliable(t *testing.T) {
 	terms := Terms{Game: ENet, Headers: true}
-	p, u := NewPacker(terms, mustRules(t, "prefix=53")), NewUnpacker(terms)
+	p := NewPacker(terms, mustRules(t, "prefix=53"))
+	u := NewUnpacker(terms)
 	p.Pack(Message{Data: []byte("S, which never arrives")})
 	const count = 100
 	passed := 0
 	for range count {
 		for _, delivery := range []wire.Delivery{wire.Reliable, wire.Sequenced} {
-			for _, m := range must(u.Unpack(p.Pack(Message{Delivery: delivery, Data: make([]byte, 64<<10)}))) {
+			for _, m := range testkit.Must(u.Unpack(p.Pack(Message{Delivery: delivery, Data: make([]byte, 64<<10)}))) {
 				if m.Delivery == wire.Reliable {
 					passed++
 				}
@@ -178,7 +186,8 @@ func FuzzUnpack(f *testing.F) {
 				_, _ = u.Unpack(deltamw.Message{Stream: deltamw.StreamID(b[0]), Delivery: deltamw.Delivery(b[1] % 3), Tick: uint32(b[1]), Bytes: b[2:]})
 			}
 		}
-		if u.Drain(); u.held != 0 {
+		u.Drain()
+		if u.held != 0 {
 			t.Errorf("%d bytes are held after Drain", u.held)
 		}
 	})

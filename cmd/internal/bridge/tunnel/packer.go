@@ -52,7 +52,8 @@ func (p *Packer) Pack(m Message) deltamw.Message {
 	m.Delivery = p.terms.delivery(m)
 	out := p.route(m)
 	p.lastSize = len(m.Data)
-	if out.Bytes = m.Data; p.terms.Headers {
+	out.Bytes = m.Data
+	if p.terms.Headers {
 		h := p.place(m, out)
 		p.buf = append(h.append(p.buf[:0], out.Delivery), m.Data...)
 		out.Bytes = p.buf
@@ -67,7 +68,8 @@ func (p *Packer) route(m Message) deltamw.Message {
 	for i := range p.rules {
 		if r := &p.rules[i]; r.Matches(m) && (r.Segment == 0 || p.lastSize < r.Segment) {
 			// State on one channel must not replace state on another, so a rule keeps to its first.
-			r.Channel, r.HasChannel = m.Channel, true
+			r.Channel = m.Channel
+			r.HasChannel = true
 			r.tick++
 			return deltamw.Message{Stream: RuleStream(i), Delivery: deltamw.Latest, Tick: r.tick}
 		}
@@ -92,11 +94,13 @@ func (p *Packer) place(m Message, out deltamw.Message) header {
 	}
 	if out.Delivery == deltamw.Every {
 		h.needs = order.needs
-		order.last, order.needs = position{every: order.last.every + 1}, order.needs[:0]
+		order.last = position{every: order.last.every + 1}
+		order.needs = order.needs[:0]
 		return h
 	}
 	order.last.since++
-	h.at, h.needs = order.last, order.needs
+	h.at = order.last
+	h.needs = order.needs
 	if rule, ok := RuleOf(out.Stream); ok && m.Delivery == wire.Reliable {
 		// This snapshot stands in for the rule's last one.
 		order.needs = slices.DeleteFunc(order.needs, func(n need) bool { return int(n.rule) == rule })

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tickdelta/tickdelta/deltamw"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/transport"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
@@ -25,13 +26,6 @@ type pair struct {
 	got      []Message
 }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 // newPair gives the unreliable lane all faults of network, and the reliable one the delay that repairs would cause.
 func newPair(t testing.TB, game Game, rules []Rule, network netsim.Config) *pair {
 	terms := TermsFor(game, rules)
@@ -39,13 +33,14 @@ func newPair(t testing.TB, game Game, rules []Rule, network netsim.Config) *pair
 	endpoint := func(config deltamw.Config, id byte) *deltamw.Endpoint {
 		config.Lanes = transport.Limits{Reliable: 148716, Unreliable: 1194}
 		config.Rand = rand.NewChaCha8([32]byte{id, byte(network.Seed)})
-		return must(deltamw.NewEndpoint(config))
+		return testkit.Must(deltamw.NewEndpoint(config))
 	}
-	p.server, p.client = endpoint(ServerConfig(rules), 1), endpoint(ClientConfig(), 2)
+	p.server = endpoint(ServerConfig(rules), 1)
+	p.client = endpoint(ClientConfig(), 2)
 	for _, links := range []*[2]*netsim.Link{&p.down, &p.up} {
 		network.Seed += 100
-		links[transport.Unreliable] = must(netsim.NewLink(network))
-		links[transport.Reliable] = must(netsim.NewLink(netsim.Config{Seed: network.Seed, Delay: network.Delay, Jitter: 8 * network.Jitter}))
+		links[transport.Unreliable] = testkit.Must(netsim.NewLink(network))
+		links[transport.Reliable] = testkit.Must(netsim.NewLink(netsim.Config{Seed: network.Seed, Delay: network.Delay, Jitter: 8 * network.Jitter}))
 	}
 	p.client.Connect()
 	p.run(5 * time.Second)
@@ -63,7 +58,7 @@ func (p *pair) run(d time.Duration) {
 	for end := p.now.Add(d); p.now.Before(end); p.now = p.now.Add(step) {
 		p.carry(p.server, p.down, p.client)
 		for in := range p.client.Incoming() {
-			for _, m := range must(p.unpacker.Unpack(in)) {
+			for _, m := range testkit.Must(p.unpacker.Unpack(in)) {
 				m.Data = bytes.Clone(m.Data)
 				p.got = append(p.got, m)
 			}

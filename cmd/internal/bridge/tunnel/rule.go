@@ -50,7 +50,8 @@ func (r *Rule) parse(text string) error {
 	seen := map[string]bool{}
 	for part := range strings.SplitSeq(text, ",") {
 		key, value, _ := strings.Cut(part, "=")
-		key, value = strings.TrimSpace(key), strings.TrimSpace(value)
+		key = strings.TrimSpace(key)
+		value = strings.TrimSpace(value)
 		if value == "" {
 			return fmt.Errorf("%q is not KEY=VALUE, as in channel=0,prefix=0401", part)
 		}
@@ -82,10 +83,12 @@ func (r *Rule) set(key, value string) (err error) {
 	case "channel":
 		var channel int
 		channel, err = parseNumber(key, value, 0, maxChannel)
-		r.Channel, r.HasChannel = uint8(channel), true
+		r.Channel = uint8(channel)
+		r.HasChannel = true
 	case "prefix":
 		digits := strings.ReplaceAll(strings.TrimPrefix(strings.ToLower(value), "0x"), " ", "")
-		if r.Prefix, err = hex.DecodeString(digits); err != nil || digits == "" {
+		r.Prefix, err = hex.DecodeString(digits)
+		if err != nil || digits == "" {
 			return fmt.Errorf("prefix %q is not pairs of hexadecimal digits", value)
 		}
 	case "offset":
@@ -93,7 +96,8 @@ func (r *Rule) set(key, value string) (err error) {
 	case "size":
 		err = r.setSize(value)
 	case "codec":
-		if r.Codec = value; !slices.Contains(Codecs(), value) {
+		r.Codec = value
+		if !slices.Contains(Codecs(), value) {
 			return fmt.Errorf("no codec %q: there are %s", value, strings.Join(Codecs(), ", "))
 		}
 	case "plugin":

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tickdelta/tickdelta/internal/testenv"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/internal/trace"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
@@ -38,15 +39,17 @@ func TestStatesInFragmentsCostLittleMoreThanWholeOnes(t *testing.T) {
 	for _, name := range []string{"stk-race24-state", "godot-arena64-state"} {
 		var whole, split [][][]byte
 		var sequence uint16
-		for _, state := range must(trace.Load(testenv.Data(t, "traces", name+".trace.zst"))).States()[:200] {
-			whole, split = append(whole, [][]byte{state}), append(split, nil)
+		for _, state := range testkit.Must(trace.Load(testenv.Data(t, "traces", name+".trace.zst"))).States()[:200] {
+			whole = append(whole, [][]byte{state})
+			split = append(split, nil)
 			for index, piece := range slices.Collect(slices.Chunk(state, 1372)) {
 				sequence++
 				head := append(binary.BigEndian.AppendUint16([]byte("\x00\x00\x0c\x00"), sequence), 0, 0, 0, byte(index))
 				split[len(split)-1] = append(split[len(split)-1], append(head, piece...))
 			}
 		}
-		if a, b := cost(t, whole), cost(t, split); len(split[199]) < 2 || float64(b) > 1.1*float64(a)+30*float64(sequence) {
+		a, b := cost(t, whole), cost(t, split)
+		if len(split[199]) < 2 || float64(b) > 1.1*float64(a)+30*float64(sequence) {
 			t.Errorf("%s: %d bytes whole, %d in %d fragments", name, a, b, sequence)
 		} else {
 			t.Logf("%s: %d bytes whole, %d in %d fragments", name, a, b, sequence)
@@ -72,12 +75,13 @@ func TestNoiseCostsAFixedOverheadAndFewEncodes(t *testing.T) {
 // BenchmarkDatagram is both ends' work for one datagram of 1,000 bytes, without sockets.
 func BenchmarkDatagram(b *testing.B) {
 	r := rand.New(rand.NewPCG(8, 8))
-	state, source := noise(r, 1000), rand.NewChaCha8([32]byte{})
+	state := noise(r, 1000)
+	source := rand.NewChaCha8([32]byte{})
 	for _, c := range []struct {
 		name string
 		next func() []byte
 	}{
-		{"noise", func() []byte { return state[:must(source.Read(state))] }},
+		{"noise", func() []byte { return state[:testkit.Must(source.Read(state))] }},
 		{"drift", func() []byte { return drift(r, state) }},
 	} {
 		b.Run(c.name, func(b *testing.B) {

@@ -35,7 +35,8 @@ type kind struct {
 func (s *sorter) sort(label uint16, data []byte) int {
 	s.clock++
 	next := s.spare
-	if s.spare = nil; next == nil {
+	s.spare = nil
+	if next == nil {
 		next = new(sketch)
 	}
 	next.take(label, data)
@@ -43,7 +44,8 @@ func (s *sorter) sort(label uint16, data []byte) int {
 	best, likeness := -1, alike-1
 	for i, k := range s.kinds {
 		if l := next.likeness(k.last); l > likeness {
-			best, likeness = i, l
+			best = i
+			likeness = l
 		}
 	}
 	needed := alike
@@ -79,7 +81,8 @@ func (s *sorter) recalls(next *sketch, likeness int) bool {
 
 func (s *sorter) remember(old *sketch) {
 	if old != nil {
-		s.spare, s.recent[s.oldest] = s.recent[s.oldest], old
+		s.spare = s.recent[s.oldest]
+		s.recent[s.oldest] = old
 		s.oldest = (s.oldest + 1) % recentSize
 	}
 }

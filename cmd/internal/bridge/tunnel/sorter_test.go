@@ -67,7 +67,8 @@ func TestFragmentsThatResembleEachOtherAreKeptApart(t *testing.T) {
 
 func TestAShiftKeepsAMessageInItsKind(t *testing.T) {
 	r := rand.New(rand.NewPCG(3, 3))
-	p, state := NewPacker(Terms{Game: UDP}, nil), noise(r, 600)
+	p := NewPacker(Terms{Game: UDP}, nil)
+	state := noise(r, 600)
 	want := streamsOf(p, r, [][]byte{state}, 5)[4][0]
 	if got := p.Pack(Message{Data: append(noise(r, 13), state...)}).Stream; got != want {
 		t.Errorf("the shifted state has stream %d, want %d", got, want)

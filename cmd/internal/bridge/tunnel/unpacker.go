@@ -70,7 +70,8 @@ func (u *Unpacker) Unpack(in deltamw.Message) ([]Message, error) {
 	}
 	var w waiter
 	var err error
-	if w.data, err = w.parse(in.Bytes, in.Delivery); err != nil {
+	w.data, err = w.parse(in.Bytes, in.Delivery)
+	if err != nil {
 		return nil, fmt.Errorf("stream %d: %w", in.Stream, err)
 	}
 	order := u.channels[w.channel]

@@ -133,7 +133,8 @@ func (f Form) AppendBlock(dst []byte, kind uint32, fields ...any) []byte {
 func (f Form) appendHeader(dst []byte) []byte {
 	magic, resolution := uint32(0xa1b2c3d4), byte(6)
 	if f.Nanoseconds {
-		magic, resolution = 0xa1b23c4d, 9
+		magic = 0xa1b23c4d
+		resolution = 9
 	}
 	if !f.Pcapng {
 		return put(dst, f.order(), magic, []uint16{2, 4}, []uint32{0, 0, 262144, uint32(linkTypes[f.Links[0]])})
@@ -152,7 +153,8 @@ func (f Form) appendFrame(dst []byte, place int, at time.Duration, frame []byte)
 	unit := time.Microsecond
 	if f.Nanoseconds {
 		// What a coarser file would lose.
-		at, unit = at+time.Duration(len(dst)%1000), time.Nanosecond
+		at += time.Duration(len(dst) % 1000)
+		unit = time.Nanosecond
 	}
 	sent := uint32(len(frame))
 	if f.Snap > 0 {
@@ -168,7 +170,8 @@ func (f Form) appendFrame(dst []byte, place int, at time.Duration, frame []byte)
 func (f Form) wrap(link Link, ip []byte) []byte {
 	etherType, family := uint16(0x0800), uint32(2)
 	if ip[0]>>4 == 6 {
-		etherType, family = 0x86dd, 30
+		etherType = 0x86dd
+		family = 30
 	}
 	var macs [12]byte
 	switch link {
@@ -221,7 +224,8 @@ func ipPacket(src, dst netip.Addr, protocol byte, id uint16, offset int, more bo
 			[]byte{64, protocol, 0, 0}, src.As4(), dst.As4(), body)
 	}
 	if more || offset > 0 {
-		body, protocol = put(nil, binary.BigEndian, []byte{protocol, 0}, uint16(offset)|flag, uint32(id), body), 44
+		body = put(nil, binary.BigEndian, []byte{protocol, 0}, uint16(offset)|flag, uint32(id), body)
+		protocol = 44
 	}
 	return put(nil, binary.BigEndian, uint32(6<<28), uint16(len(body)), []byte{protocol, 64}, src.As16(), dst.As16(), body)
 }
