@@ -33,8 +33,7 @@ type Budget struct {
 	// which is the default. Anything below 0.001 counts as that.
 	Priority func(*schema.WorldEntity) float64
 
-	// restricted has, for each type, where the status of each restricted field lies in a body.
-	restricted [][]int
+	types []*layout.Type
 	// view is the last view, and entries has what was in sight for it, in the same order.
 	view     []byte
 	entries  []entry
@@ -63,16 +62,7 @@ func (e *entry) key() layout.Key {
 
 // New returns the Budget of a client that holds nothing yet, for worlds of s.
 func New(s *schema.Schema, bytes int) *Budget {
-	types := layout.Of(s).Types
-	b := &Budget{Bytes: bytes, restricted: make([][]int, len(types))}
-	for i, t := range types {
-		for j := range t.Fields {
-			if f := &t.Fields[j]; f.Restricted {
-				b.restricted[i] = append(b.restricted[i], f.Start)
-			}
-		}
-	}
-	return b
+	return &Budget{Bytes: bytes, types: layout.Of(s).Types}
 }
 
 // AppendView appends to dst the client's next view of w, which the caller then

@@ -13,7 +13,8 @@ const (
 
 // choose admits the changes that go in this view, and returns how many do not.
 func (d *draft) choose(g *gauge, target int) (deferred int) {
-	scale, share := g.scale(), math.Inf(1)
+	scale := g.scale()
+	share := math.Inf(1)
 	if target > 0 {
 		share = float64(max(target-headerBytes, 1)) / scale
 	}
@@ -30,7 +31,8 @@ func (d *draft) choose(g *gauge, target int) (deferred int) {
 		for _, r := range d.optional {
 			d.admit(&d.items[r.index], g)
 		}
-		d.optional, g.debt = d.optional[:0], 0
+		d.optional = d.optional[:0]
+		g.debt = 0
 	} else {
 		credit := d.ration(g, share, max(share-spent, share*reserve)-g.debt/scale)
 		g.debt = min(max(-credit, 0), share*maxDebt) * scale
@@ -66,7 +68,10 @@ func (d *draft) admit(it *item, g *gauge) float64 {
 	}
 	weight := it.nextWeight(g)
 	d.load += it.growth(g)
-	it.admitted, it.urgency, it.sentIn, it.weight = true, 0, g.number, weight
+	it.admitted = true
+	it.urgency = 0
+	it.sentIn = g.number
+	it.weight = weight
 	return float64(weight) * float64(repeats)
 }
 

@@ -37,14 +37,19 @@ type item struct {
 
 // compare lines up what the client may see now with the last view.
 func (d *draft) compare(b *Budget, w *schema.World, v *schema.Viewer) {
-	d.items, d.fresh, d.required, d.optional, d.load = d.items[:0], d.fresh[:0], d.required[:0], d.optional[:0], 0
-	g, entities := &b.gauge, w.Entities()
-	old, heldAt, lag := b.entries, 0, g.lag()
+	*d = draft{items: d.items[:0], fresh: d.fresh[:0], required: d.required[:0], optional: d.optional[:0]}
+	g := &b.gauge
+	lag := g.lag()
+	entities := w.Entities()
+	// old is what remains of the last view's entries, and heldAt is where the first one's record begins.
+	old := b.entries
+	heldAt := 0
 	removeFirst := func() {
 		if old[0].size > 0 {
 			g.view(g.number).removals++
 		}
-		old, heldAt = old[1:], heldAt+int(old[0].size)
+		heldAt += int(old[0].size)
+		old = old[1:]
 	}
 	for i := range entities {
 		e := &entities[i]
@@ -60,14 +65,16 @@ func (d *draft) compare(b *Budget, w *schema.World, v *schema.Viewer) {
 		if len(old) > 0 && old[0].key() == key {
 			it.entry, old = old[0], old[1:]
 		} else {
-			it.id, it.generation, it.typ = e.ID, e.Generation, uint16(e.Type)
+			it.entry = entry{id: e.ID, generation: e.Generation, typ: uint16(e.Type)}
 		}
 		if g.number-it.sentIn >= lag {
 			it.weight = 0
 		}
 		it.heldAt, it.freshAt = heldAt, len(d.fresh)
-		d.fresh, heldAt = e.AppendFor(d.fresh, v), heldAt+int(it.size)
-		it.freshEnd, d.load = len(d.fresh), d.load+float64(it.weight)
+		heldAt += int(it.size)
+		d.fresh = e.AppendFor(d.fresh, v)
+		it.freshEnd = len(d.fresh)
+		d.load += float64(it.weight)
 		if held, fresh := b.view[it.heldAt:heldAt], d.fresh[it.freshAt:]; !bytes.Equal(held, fresh) {
 			it.change = weigh(held, fresh)
 			d.enter(it, b.priority(e, held, fresh))
@@ -92,7 +99,7 @@ func (d *draft) enter(it *item, priority float64) {
 
 func (b *Budget) priority(e *schema.WorldEntity, held, fresh []byte) float64 {
 	switch {
-	case len(held) > 0 && hidesMore(b.restricted[e.Type], held, fresh):
+	case len(held) > 0 && hidesMore(b.types[e.Type], held, fresh):
 		return Always
 	case b.Priority == nil:
 		return 1
@@ -105,20 +112,12 @@ func (b *Budget) priority(e *schema.WorldEntity, held, fresh []byte) float64 {
 }
 
 // hidesMore reports whether the held record of an entity shows a field that the fresh one hides.
-func hidesMore(restricted []int, held, fresh []byte) bool {
-	if len(restricted) == 0 {
-		return false
-	}
+func hidesMore(t *layout.Type, held, fresh []byte) bool {
 	body := 0
 	for range 3 { // the type, the id and the generation
 		_, body = layout.Uvarint(fresh, body)
 	}
-	for _, status := range restricted {
-		if fresh[body+status] == layout.Hidden && held[body+status] != layout.Hidden {
-			return true
-		}
-	}
-	return false
+	return t.HidesMore(held[body:], fresh[body:])
 }
 
 // A weight counts the bytes that differ, and one for naming the entity. What a
@@ -153,7 +152,8 @@ func (d *draft) compose(dst []byte, b *Budget) []byte {
 			record = d.fresh[it.freshAt:it.freshEnd]
 			it.size = uint32(len(record))
 		}
-		dst, b.entries = append(dst, record...), append(b.entries, it.entry)
+		dst = append(dst, record...)
+		b.entries = append(b.entries, it.entry)
 	}
 	return dst
 }

@@ -11,8 +11,8 @@ import (
 // in [Bind]. Any goroutine may use it.
 type Binding[T any] struct {
 	typeIndex int
-	typ       *entityType
-	accessors []accessor
+	typ       *recordType
+	accessors accessors
 }
 
 // Bind ties T to the type of s that has its name, field by field, by the names
@@ -27,15 +27,11 @@ func Bind[T any](s *Schema) (*Binding[T], error) {
 	if index < 0 {
 		return nil, fmt.Errorf("%w: it has no type %s", ErrDefinition, st.name)
 	}
-	b := &Binding[T]{typeIndex: index, typ: &s.types[index]}
-	for _, m := range st.members {
-		a, err := newAccessor(m, b.typ, st.stored.FieldIndex(m.def.Name))
-		if err != nil {
-			return nil, fieldError(st.name, m.def.Name, err)
-		}
-		b.accessors = append(b.accessors, a)
+	accessors, err := newAccessors(st.name, st.members, s.types[index].fields)
+	if err != nil {
+		return nil, err
 	}
-	return b, nil
+	return &Binding[T]{typeIndex: index, typ: &s.types[index], accessors: accessors}, nil
 }
 
 // Type returns the index of T's type in the schema, as in [Entity.Type].
@@ -49,7 +45,7 @@ func (b *Binding[T]) Add(to *Builder, id uint64, generation uint32, v *T) Row {
 	if !row.usable() {
 		return row
 	}
-	if to.open != b.typ {
+	if to.open.typ != b.typ {
 		to.fail("", fmt.Errorf("the builder and the binding of %s have different schemas", b.typ.layout.Name))
 		return row
 	}
@@ -57,15 +53,13 @@ func (b *Binding[T]) Add(to *Builder, id uint64, generation uint32, v *T) Row {
 		to.fail("", errNilStruct)
 		return row
 	}
-	for i := range b.accessors {
-		a := &b.accessors[i]
-		a.write(row, unsafe.Add(unsafe.Pointer(v), a.offset))
-	}
+	b.accessors.write(row.slot(), unsafe.Pointer(v))
 	return row
 }
 
 // Read sets every bound field of v from e. Like encoding/json, it reuses the
-// slices and pointers that v holds. It keeps nothing of the snapshot.
+// slices and pointers that v holds. It empties a map and fills it again. It
+// keeps nothing of the snapshot.
 func (b *Binding[T]) Read(e Entity, v *T) error {
 	if e.typ != b.typ {
 		return fmt.Errorf("%w: entity %d is not a %s of the binding's schema", ErrValue, e.ID, b.typ.layout.Name)
@@ -73,11 +67,8 @@ func (b *Binding[T]) Read(e Entity, v *T) error {
 	if v == nil {
 		return fmt.Errorf("%w: %s %d: %w", ErrValue, b.typ.layout.Name, e.ID, errNilStruct)
 	}
-	for i := range b.accessors {
-		a := &b.accessors[i]
-		if !a.read(&e, unsafe.Add(unsafe.Pointer(v), a.offset)) {
-			return fmt.Errorf("%w: %s %d, field %s: it does not fit this platform's %v", ErrValue, b.typ.layout.Name, e.ID, a.def.Name, a.value)
-		}
+	if a := b.accessors.read(e.body(), unsafe.Pointer(v)); a != nil {
+		return fmt.Errorf("%w: %s %d, field %s: it does not fit this platform's %v", ErrValue, b.typ.layout.Name, e.ID, a.field.Name, a.value)
 	}
 	return nil
 }

@@ -25,12 +25,9 @@ type Builder struct {
 	records []byte
 	err     error
 
-	// The last entry is open: its lanes end records, and its blobs are apart
-	// until it is sealed, so that they can be set in any order.
-	open   *entityType
-	lanes  []byte
-	blobs  [][]byte
-	serial uint64
+	clamped uint64
+	// open is the body of the last entry, whose lanes end records.
+	open openBody
 }
 
 type entry struct {
@@ -63,12 +60,13 @@ func (b *Builder) Add(typeIndex int, id uint64, generation uint32) Row {
 	key := layout.Key{Type: typeIndex, ID: id, Generation: generation}
 	b.entries = append(b.entries, entry{Key: key, start: len(b.records), order: len(b.entries)})
 	b.records = append(key.Append(b.records), t.layout.Default[:t.layout.Fixed]...)
-	b.open, b.lanes = t, b.records[len(b.records)-t.layout.Fixed:]
-	for len(b.blobs) < len(t.layout.Blobs) {
-		b.blobs = append(b.blobs, nil)
-	}
-	return Row{b, b.serial}
+	b.open.begin(t, b.records[len(b.records)-t.layout.Fixed:])
+	return Row{b, b.open.serial}
 }
+
+// Clamped returns how many values of fields with [Field.Clamp] have been out of
+// range since the builder was made.
+func (b *Builder) Clamped() uint64 { return b.clamped }
 
 // Copy adds an entity as it is in another snapshot of the same [Schema].
 func (b *Builder) Copy(e Entity) Row {
@@ -76,38 +74,30 @@ func (b *Builder) Copy(e Entity) Row {
 	if row.builder == nil {
 		return row
 	}
-	if e.typ != b.open {
+	if e.typ != b.open.typ {
 		b.fail("", errors.New("it was read with another schema"))
 		return Row{}
 	}
 	body := e.body()
-	at := copy(b.lanes, body)
+	at := copy(b.open.lanes, body)
 	for i := range e.typ.layout.Blobs {
 		var blob []byte
 		blob, at = layout.Blob(body, at)
-		b.blobs[i] = append(b.blobs[i], blob...)
+		b.open.blobs[i] = append(b.open.blobs[i], blob...)
 	}
 	return row
 }
 
+// seal completes the last entry.
 func (b *Builder) seal() {
-	b.serial++
-	if b.open == nil {
+	if b.open.typ == nil {
 		return
 	}
-	if t := b.open.layout; len(t.Blobs) > 0 {
-		for i := range t.Fields {
-			if f := &t.Fields[i]; f.List && f.Count > 1 && f.Len(b.blobs[f.Blob])%f.Count != 0 {
-				b.fail(f.Name, fmt.Errorf("its values are not a multiple of %d", f.Count))
-			}
-		}
-		for i := range t.Blobs {
-			b.records = layout.AppendBlob(b.records, b.blobs[i])
-			b.blobs[i] = b.blobs[i][:0]
-		}
+	if f, err := b.open.finishLists(); err != nil {
+		b.fail(f.Name, err)
 	}
+	b.records = b.open.end(b.records)
 	b.entries[len(b.entries)-1].end = len(b.records)
-	b.open = nil
 }
 
 // fail records what is wrong with the open entity.
@@ -118,7 +108,7 @@ func (b *Builder) fail(fieldName string, err error) {
 	if fieldName != "" {
 		fieldName = ", field " + fieldName
 	}
-	b.err = fmt.Errorf("%w: %s %d%s: %w", ErrValue, b.open.layout.Name, b.entries[len(b.entries)-1].ID, fieldName, err)
+	b.err = fmt.Errorf("%w: %s %d%s: %w", ErrValue, b.open.typ.layout.Name, b.entries[len(b.entries)-1].ID, fieldName, err)
 }
 
 // Finish appends the snapshot to dst, with every field visible. With an error
@@ -142,11 +132,14 @@ func (b *Builder) appendRecords(dst []byte) []byte {
 // Reset drops the entities added so far, and any error.
 func (b *Builder) Reset() {
 	b.seal()
-	b.entries, b.records, b.err = b.entries[:0], b.records[:0], nil
+	b.entries = b.entries[:0]
+	b.records = b.records[:0]
+	b.err = nil
 }
 
 func (b *Builder) sort() error {
-	if b.seal(); b.err != nil {
+	b.seal()
+	if b.err != nil {
 		return b.err
 	}
 	slices.SortFunc(b.entries, func(x, y entry) int {

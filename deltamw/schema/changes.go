@@ -76,7 +76,8 @@ func (t *Tracker) Update(state []byte) ([]Change, error) {
 	t.spare = append(t.spare[:0], state...)
 	next.state = t.spare
 	t.changes = slices.AppendSeq(t.changes[:0], next.changes(t.current))
-	t.current, t.spare = next, t.current.state
+	t.spare = t.current.state
+	t.current = next
 	return t.changes, nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/big"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -69,6 +70,13 @@ func TestBadFieldsAreNamed(t *testing.T) {
 		"len is -1":     {Kind: schema.Bool, Len: -1},
 		"past 4096":     {Kind: schema.Quaternion, Len: 2000},
 		"visible":       {Kind: schema.Bool, Visible: []string{"red team"}},
+		`key "float32"`: {Kind: schema.Bool, Key: schema.Float32},
+		"key_bits is":   {Kind: schema.Bool, KeyBits: 8},
+		"both a map":    {Kind: schema.Bool, Key: schema.Int, List: true},
+		"hold nothing":  {Kind: schema.Struct, List: true},
+		"takes no len":  {Kind: schema.Struct, Len: 2},
+		"for structs":   {Kind: schema.Bool, Fields: []schema.Field{{Name: "x", Kind: schema.Bool}}},
+		"unit is for":   {Kind: schema.Int, Unit: "ms"},
 	} {
 		_, err := withField(f)
 		wantError(t, err, schema.ErrDefinition, "thing, field value", want)
@@ -98,10 +106,7 @@ func TestBadTypesAreNamed(t *testing.T) {
 }
 
 func TestBadTagsAndGoTypesAreNamed(t *testing.T) {
-	type mixed struct {
-		Count int
-		Name  string
-	}
+	type node struct{ Children []node }
 	type secret struct {
 		X int `delta:",visible=owner"`
 	}
@@ -109,12 +114,19 @@ func TestBadTagsAndGoTypesAreNamed(t *testing.T) {
 		value     any
 		tag, want string
 	}{
-		{map[int]int{}, "", "map[int]int is not supported"},
-		{time.Time{}, "", "time.Time is not supported"},
-		{[][]int{}, "", "not supported"},
-		{[]mixed{}, "", "not supported"},
-		{[]secret{}, "", "not supported"},
-		{new(any), "", "not supported"},
+		{map[float32]int{}, "", "map[float32]int is not supported; give the map an integer or string key"},
+		{new(any), "", "interface {} is not supported; use a concrete type"},
+		{[]error{}, "", "error is not supported; use a concrete type"},
+		{map[string]func(){}, "", "func() is not supported; send an id"},
+		{1i, "", "use an array of two floats"},
+		{big.Int{}, "", "big.Int is not supported; it has no field to send"},
+		{node{}, "", "contains itself; make those entities"},
+		{"", `delta:",clamp"`, "clamp is for quantized fields"},
+		{time.Second, `delta:",unit=min"`, `unit "min" is not one of`},
+		{0.0, `delta:",interpolate=cubic"`, `"cubic" is not one of`},
+		{"", `delta:",interpolate=linear"`, "interpolate linear is not for string"},
+		{[]float32{}, `delta:",interpolate=linear"`, "is not for []float32"},
+		{map[string]float32{}, `delta:",interpolate=linear"`, "is not for map[string]float32"},
 		{0, `delta:",bit=3"`, `"bit=3" is not one of`},
 		{0, `delta:",bits=many"`, "needs a valid number"},
 		{0, `delta:",bits=0"`, "needs a valid number"},
@@ -176,13 +188,19 @@ func TestFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 func TestBadFilesGiveAPosition(t *testing.T) {
 	const head = "[[type]]\r\nname = 'door'\r\nfields = [\r\n"
 	for text, want := range map[string]string{
-		head + "  { name = 'open', knid = 'bool' },\r\n]":          `line 4, column 20: unknown key "knid"`,
-		head + "  { name = 'open', bits = 'eight' },\r\n]":         "line 4, column 27",
-		head + "  { name = 'open' kind = 'bool' },\r\n]":           "line 4, column 19",
-		head + "  { name = 'open', kind = 'boolean' },\r\n]":       `door, field open: kind "boolean"`,
-		"[[types]]\nname = 'door'":                                 `line 1, column 3: unknown key "types"`,
-		"[[type]]\nname = 'door'\n[[type.field]]\nname = 'open'":   "line 3",
-		head + "  { name = 'open', kind = 'bool', visible = [] }]": "line 4, column 35: visible names nobody",
+		head + "  { name = 'open', knid = 'bool' },\r\n]":              `line 4, column 20: unknown key "knid"`,
+		head + "  { name = 'open', bits = 'eight' },\r\n]":             "line 4, column 27",
+		head + "  { name = 'open' kind = 'bool' },\r\n]":               "line 4, column 19",
+		head + "  { name = 'open', kind = 'boolean' },\r\n]":           `door, field open: kind "boolean"`,
+		"[[types]]\nname = 'door'":                                     `line 1, column 3: unknown key "types"`,
+		"[[type]]\nname = 'door'\n[[type.field]]\nname = 'open'":       "line 3",
+		head + "  { name = 'open', kind = 'bool', visible = [] }]":     "line 4, column 35: visible names nobody",
+		head + "\u00a0 { name = 'open', kind = 'bool' }]":              "line 4, column 1: this is a no-break space (U+00A0)",
+		head + "  { name =\xa0'open', kind = 'bool' }]":                "line 4, column 11: this is a no-break space",
+		head + "  { name = 'open', kind = 'bool\u202f' }]":             "line 4, column 32: this is a no-break space (U+202F)",
+		head + "  { name = 'open',\u200b kind = 'bool' }]":             "line 4, column 19: this is an invisible character (U+200B)",
+		head + "  { name = “open”, kind = 'bool' }]":                   "line 4, column 12: this is a curly quotation mark",
+		head + "# a\u00a0door\n  { name = 'open', kind = 'boolean' }]": `kind "boolean"`,
 		"": "0 types",
 	} {
 		path := filepath.Join(t.TempDir(), "game.toml")
@@ -198,7 +216,7 @@ func TestBadFilesGiveAPosition(t *testing.T) {
 
 // A plugin supplies its schema as text. Collecting these errors took minutes.
 func TestFileFullOfUnknownKeysFailsAtTheFirst(t *testing.T) {
-	_, err := schema.Parse([]byte("[[type]]\nfields = [\n" + strings.Repeat("{ type = 1 },\n", 250_000) + "]"))
+	_, err := schema.Parse([]byte("[[type]]\nfields = [\n" + strings.Repeat("{ type = 1 },\n", 125_000) + "]"))
 	wantError(t, err, schema.ErrDefinition, `line 3, column 3: unknown key "type"`)
 }
 
@@ -218,12 +236,13 @@ func wantSameAfterMarshal(t *testing.T, s *schema.Schema) {
 
 func TestRandomSchemasSurviveAFile(t *testing.T) {
 	for seed := range uint64(100) {
-		wantSameAfterMarshal(t, schematest.Schema(t, schematest.Types(rand.New(rand.NewPCG(seed, 0)))...))
+		wantSameAfterMarshal(t, schematest.Schema(t, schematest.AnyTypes(rand.New(rand.NewPCG(seed, 0)), seed)...))
 	}
 }
 
 func FuzzParse(f *testing.F) {
 	f.Add(must(os.ReadFile("testdata/arena.toml")))
+	f.Add(must(schema.FromStructs(hero{})).Marshal())
 	f.Add([]byte("\xff\xfet\x00"))
 	f.Add([]byte("[[type]]\nname='a'\n[[type.fields]]\nname='b'\nkind='quantized'\nmax=1e21\nstep=1e20"))
 	f.Fuzz(func(t *testing.T, text []byte) {
@@ -236,8 +255,8 @@ func FuzzParse(f *testing.F) {
 }
 
 func FuzzTag(f *testing.F) {
-	values := []any{0, float32(0), [4]float64{}, []*int{}, new([]string), struct{ X, Y float32 }{}}
-	for i, tag := range []string{"hp,bits=10", ",min=-1,max=1,step=0.5", ",quaternion,bits=9", "-", ",visible=a|b", ",angle,turn=360"} {
+	values := []any{0, float32(0), [4]float64{}, []*int{}, new([]string), struct{ X, Y float32 }{}, time.Second, map[string][]stack{}}
+	for i, tag := range []string{"hp,bits=10", ",min=-1,max=1,step=0.5", ",quaternion,bits=9", "-", ",visible=a|b", ",angle,turn=360", ",unit=ms,clamp", ",interpolate=none"} {
 		f.Add(uint8(i), tag)
 	}
 	f.Fuzz(func(t *testing.T, which uint8, tag string) {

@@ -2,13 +2,12 @@ package schema
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -38,23 +37,31 @@ const (
 	Quaternion Kind = "quaternion"
 	String     Kind = "string"
 	Bytes      Kind = "bytes"
+	// Time is any instant, cut down to a multiple of Unit. It arrives in UTC.
+	Time Kind = "time"
+	// Duration is a count of Unit in 1 to 64 Bits, by default 64.
+	Duration Kind = "duration"
+	// Struct holds Fields of its own.
+	Struct Kind = "struct"
 )
 
 // Owner stands in [Field.Visible] for the client that owns the entity.
 const Owner = "owner"
 
 // Field defines one field. Its default is zero, false, empty or null; for a
-// Quantized field the value nearest to zero, for a Quaternion no rotation.
+// Quantized field the value nearest to zero, for a Quaternion no rotation,
+// and for a Time the zero [time.Time].
 type Field struct {
 	Name string `toml:"name"`
 	Kind Kind   `toml:"kind"`
-	// Bits is the size of an Int, Uint, Angle or Quaternion.
+	// Bits is the size of an Int, Uint, Duration, Angle or Quaternion.
 	Bits int `toml:"bits"`
 	// Min, Max and Step define a Quantized field.
 	Min  float64 `toml:"min"`
 	Max  float64 `toml:"max"`
 	Step float64 `toml:"step"`
-	// Turn is a full circle in the unit of an Angle, by default 2π.
+	// Turn is a full circle in the unit of an Angle, or of a float that is
+	// interpolated as one. It is by default 2π.
 	Turn float64 `toml:"turn"`
 	// Len makes the field an array of that many values.
 	Len int `toml:"len"`
@@ -65,6 +72,31 @@ type Field struct {
 	// Visible restricts the field to the named groups, one of which may be
 	// [Owner]. If it is empty, everyone who sees the entity sees the field.
 	Visible []string `toml:"visible"`
+	// Fields are those of a Struct. Structs nest up to 8 deep.
+	Fields []Field `toml:"fields"`
+	// Key makes the field a map from an Int, a Uint or a String to its values.
+	Key Kind `toml:"key"`
+	// KeyBits is the size of an integer Key, by default 32.
+	KeyBits int `toml:"key_bits"`
+	// Unit is the precision of a Time or a Duration: "s", "ms", "us" or, by default, "ns".
+	Unit string `toml:"unit"`
+	// Clamp makes a Quantized, Int, Uint or Duration field store the nearest
+	// value that it can, where one out of range would be an error. NaN becomes
+	// the default. [Builder.Clamped] counts these. Only the sender needs it.
+	Clamp bool `toml:"clamp"`
+	// Interpolate says how generated code blends two values of the field. If it
+	// is empty, the kind decides. The ends need not agree on it.
+	Interpolate Interpolation `toml:"interpolate"`
+}
+
+func (f Field) clone() Field {
+	f.Visible = append([]string(nil), f.Visible...)
+	members := f.Fields
+	f.Fields = nil
+	for _, member := range members {
+		f.Fields = append(f.Fields, member.clone())
+	}
+	return f
 }
 
 // field is a checked definition with its place in the record.
@@ -74,41 +106,79 @@ type field struct {
 	audience Groups
 	// origin is the multiple of Step that a Quantized field stores as zero.
 	origin int64
+	// unit is that of a Time or a Duration.
+	unit time.Duration
+	// record is the layout of the body in which the field lies.
+	record *layout.Type
+	// members are the fields of a struct, which lie in that body too.
+	members []field
+	// guarded has the members that a view may change.
+	guarded []*field
+	// row is the type of the items of a map or of a list of structs. Its last
+	// field is the value, and a map's first is the key.
+	row *recordType
 }
+
+func (f *field) isStruct() bool { return f.def.Kind == Struct && f.row == nil }
 
 // Past 2^48 steps from zero, float64 could not tell neighbours apart reliably.
 const maxSteps = 1 << 48
 
-func newField(def Field) (field, error) {
-	def.Visible = append([]string(nil), def.Visible...)
-	f := field{def: def}
-	lanes, err := f.lanes()
-	switch {
-	case err != nil:
-		return f, err
-	case def.Len < 0 || def.Len > maxTypeParts:
-		return f, fmt.Errorf("len is %d, and must be 1 to %d", def.Len, maxTypeParts)
-	case def.Kind != Quantized && (def.Min != 0 || def.Max != 0 || def.Step != 0):
-		return f, fmt.Errorf("min, max and step are for quantized fields, and this is %s", def.Kind)
-	case def.Kind != Angle && def.Turn != 0:
-		return f, fmt.Errorf("turn is for angles, and this is %s", def.Kind)
-	case def.Bits != 0 && !slices.Contains([]Kind{Int, Uint, Angle, Quaternion}, def.Kind):
-		return f, fmt.Errorf("%s takes no bits", def.Kind)
-	}
-	f.Field = &layout.Field{
-		Name: def.Name, Shape: f.def.shape(), Print: f.def.fingerprint(), Value: lanes,
-		Count: max(def.Len, 1), List: def.List, Optional: def.Optional, Restricted: len(def.Visible) > 0,
-	}
-	return f, nil
+func (k Kind) takesBits() bool {
+	return k == Int || k == Uint || k == Duration || k == Angle || k == Quaternion
 }
+
+func (k Kind) takesClamp() bool { return k == Int || k == Uint || k == Duration || k == Quantized }
+
+func (k Kind) takesUnit() bool { return k == Time || k == Duration }
+
+// checkOptions refuses the options that the field's kind has no use for.
+func (f *Field) checkOptions() error {
+	switch {
+	case f.Len < 0 || f.Len > maxTypeParts:
+		return fmt.Errorf("len is %d, and must be 1 to %d", f.Len, maxTypeParts)
+	case f.Kind != Quantized && (f.Min != 0 || f.Max != 0 || f.Step != 0):
+		return fmt.Errorf("min, max and step are for quantized fields, and this is %s", f.Kind)
+	case f.Turn != 0 && !f.takesTurn():
+		return fmt.Errorf("turn is for angles, and this is %s", f.Kind)
+	case f.takesTurn() && !(f.Turn >= 1e-30 && f.Turn <= 1e30):
+		return fmt.Errorf("turn is %v, and must be from 1e-30 to 1e30", f.Turn)
+	case f.Bits != 0 && !f.Kind.takesBits():
+		return fmt.Errorf("%s takes no bits", f.Kind)
+	case f.Clamp && !f.Kind.takesClamp():
+		return fmt.Errorf("clamp is for quantized fields, integers and durations, and this is %s", f.Kind)
+	case f.Unit != "" && !f.Kind.takesUnit():
+		return fmt.Errorf("unit is for times and durations, and this is %s", f.Kind)
+	case f.Kind != Struct && len(f.Fields) > 0:
+		return fmt.Errorf("fields are for structs, and this is %s", f.Kind)
+	case f.Kind == Struct && f.Len != 0:
+		return errors.New("a struct takes no len; make it a list, or give each item a field")
+	case f.KeyBits != 0 && f.Key != Int && f.Key != Uint:
+		return errors.New("key_bits is for maps whose key is int or uint")
+	}
+	return f.checkInterpolation()
+}
+
+func (f *Field) takesTurn() bool { return f.Kind == Angle || f.Interpolate == InterpolateAngle }
 
 // lanes returns the lanes of one value, and fills in the definition's defaults.
 func (f *field) lanes() ([]layout.Lane, error) {
 	sized := func(class layout.Class, usual, least, most int) ([]layout.Lane, error) {
-		if f.def.Bits = cmp.Or(f.def.Bits, usual); f.def.Bits < least || f.def.Bits > most {
+		f.def.Bits = cmp.Or(f.def.Bits, usual)
+		if f.def.Bits < least || f.def.Bits > most {
 			return nil, fmt.Errorf("bits is %d, and must be %d to %d", f.def.Bits, least, most)
 		}
 		return []layout.Lane{layout.NewLane(class, f.def.Bits)}, nil
+	}
+	if f.def.takesTurn() {
+		f.def.Turn = cmp.Or(f.def.Turn, 2*math.Pi)
+	}
+	if f.def.Kind.takesUnit() {
+		f.def.Unit = cmp.Or(f.def.Unit, "ns")
+		f.unit = units[f.def.Unit]
+		if f.unit == 0 {
+			return nil, fmt.Errorf("unit %q is not one of s, ms, us, ns", f.def.Unit)
+		}
 	}
 	switch f.def.Kind {
 	case Bool:
@@ -124,9 +194,6 @@ func (f *field) lanes() ([]layout.Lane, error) {
 	case Quantized:
 		return f.quantizedLanes()
 	case Angle:
-		if f.def.Turn = cmp.Or(f.def.Turn, 2*math.Pi); !(f.def.Turn >= 1e-30 && f.def.Turn <= 1e30) {
-			return nil, fmt.Errorf("turn is %v, and must be from 1e-30 to 1e30", f.def.Turn)
-		}
 		return sized(layout.Unsigned, 16, 1, 32)
 	case Quaternion:
 		lanes, err := sized(layout.Signed, 12, 4, 32)
@@ -139,7 +206,15 @@ func (f *field) lanes() ([]layout.Lane, error) {
 			lanes[i].Offset = i * int(lanes[i].Width)
 		}
 		return lanes, nil
-	case String, Bytes:
+	case Time:
+		return timeLanes(f.unit), nil
+	case Duration:
+		lanes, err := sized(layout.Signed, 64, 1, 64)
+		if err != nil {
+			return nil, err
+		}
+		return []layout.Lane{durationLane(lanes[0], f.unit)}, nil
+	case String, Bytes, Struct:
 		return nil, nil
 	}
 	return nil, fmt.Errorf("kind %q is not one of %s", f.def.Kind, strings.Join(layout.KindNames[1:], ", "))
@@ -160,16 +235,14 @@ func (f *field) quantizedLanes() ([]layout.Lane, error) {
 	for least < -1<<(bits-1) || most >= 1<<(bits-1) {
 		bits++
 	}
-	lane := layout.NewLane(layout.Signed, bits)
-	lane.Min, lane.Max = least, most
-	return []layout.Lane{lane}, nil
+	return []layout.Lane{layout.NewLane(layout.Signed, bits).Within(least, most)}, nil
 }
 
-// parts counts the field's lanes and blobs.
+// parts counts the field's own lanes and blobs. A struct counts as one.
 func (f *field) parts() int {
 	n := 1
 	if !f.List {
-		n = f.Count * max(len(f.Value), 1)
+		n = max(f.Count, 1) * max(len(f.Value), 1)
 	}
 	if f.Optional || f.Restricted {
 		n++
@@ -186,12 +259,19 @@ func (f Field) shape() string {
 		text += fmt.Sprintf("(%v to %v by %v)", f.Min, f.Max, f.Step)
 	case Angle, Quaternion:
 		text += fmt.Sprintf("(%d bits)", f.Bits)
+	case Time:
+		text += fmt.Sprintf("(%s)", f.Unit)
+	case Duration:
+		text += fmt.Sprintf("(%d bits of %s)", f.Bits, f.Unit)
 	}
 	if f.Len > 0 {
 		text = fmt.Sprintf("[%d]%s", f.Len, text)
 	}
 	if f.List {
 		text = "[]" + text
+	}
+	if f.Key != "" {
+		text = "map[" + Field{Kind: f.Key, Bits: f.KeyBits}.shape() + "]" + text
 	}
 	if f.Optional {
 		text = "optional " + text
@@ -200,25 +280,6 @@ func (f Field) shape() string {
 		text = "restricted " + text
 	}
 	return text
-}
-
-func (f Field) fingerprint() [4]byte {
-	kind := byte(slices.Index(layout.KindNames[:], string(f.Kind)))
-	var flags byte
-	for i, set := range []bool{f.List, f.Optional, len(f.Visible) > 0} {
-		if set {
-			flags |= 1 << i
-		}
-	}
-	b := binary.LittleEndian.AppendUint16([]byte{kind, byte(f.Bits), flags}, uint16(max(f.Len, 1)))
-	for _, v := range []float64{f.Min, f.Max, f.Step, f.Turn} {
-		if v == 0 {
-			v = 0 // not -0
-		}
-		b = binary.LittleEndian.AppendUint64(b, math.Float64bits(v))
-	}
-	sum := sha256.Sum256(append(b, f.Name...))
-	return [4]byte{kind, sum[0], sum[1], sum[2]}
 }
 
 func checkName(name string) error {

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -52,6 +53,15 @@ func Parse(text []byte) (*Schema, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrDefinition, err)
 	}
+	s, err := parseTOML(text)
+	if err != nil {
+		// An editor shows these characters as harmless ones, so any other message would puzzle.
+		return nil, cmp.Or(findLookalike(text), err)
+	}
+	return s, nil
+}
+
+func parseTOML(text []byte) (*Schema, error) {
 	if err := screen(text); err != nil {
 		return nil, err
 	}
@@ -84,15 +94,15 @@ func (s *Schema) Marshal() []byte {
 		// Names are printable, so Go quotes them as TOML does.
 		out = fmt.Appendf(out, "[[type]]\nname = %q\nfields = [\n", t.Name)
 		for _, f := range t.Fields {
-			out = f.appendTOML(out)
+			out = f.appendTOML(out, "  ")
 		}
 		out = append(out, "]\n"...)
 	}
 	return out
 }
 
-func (f Field) appendTOML(out []byte) []byte {
-	out = fmt.Appendf(out, "  { name = %q, kind = %q", f.Name, f.Kind)
+func (f Field) appendTOML(out []byte, indent string) []byte {
+	out = fmt.Appendf(out, "%s{ name = %q, kind = %q", indent, f.Name, f.Kind)
 	add := func(wanted bool, key string, value any) {
 		if wanted {
 			out = fmt.Appendf(out, ", %s = %v", key, value)
@@ -102,14 +112,26 @@ func (f Field) appendTOML(out []byte) []byte {
 	add(f.Kind == Quantized, "min", f.Min)
 	add(f.Kind == Quantized, "max", f.Max)
 	add(f.Kind == Quantized, "step", f.Step)
-	add(f.Kind == Angle, "turn", f.Turn)
+	add(f.Turn != 0, "turn", f.Turn)
+	add(f.Unit != "", "unit", strconv.Quote(f.Unit))
 	add(f.Len != 0, "len", f.Len)
 	add(f.List, "list", true)
+	add(f.Key != "", "key", strconv.Quote(string(f.Key)))
+	add(f.KeyBits != 0, "key_bits", f.KeyBits)
 	add(f.Optional, "optional", true)
 	var groups []string
 	for _, name := range f.Visible {
 		groups = append(groups, strconv.Quote(name))
 	}
 	add(len(groups) > 0, "visible", "["+strings.Join(groups, ", ")+"]")
+	add(f.Clamp, "clamp", true)
+	add(f.Interpolate != "", "interpolate", strconv.Quote(string(f.Interpolate)))
+	if len(f.Fields) > 0 {
+		out = append(out, ", fields = [\n"...)
+		for _, member := range f.Fields {
+			out = member.appendTOML(out, indent+"  ")
+		}
+		out = append(out, indent+"]"...)
+	}
 	return append(out, " },\n"...)
 }

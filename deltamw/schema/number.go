@@ -1,8 +1,11 @@
 package schema
 
 import (
+	"errors"
 	"fmt"
 	"math"
+
+	"github.com/tickdelta/tickdelta/deltamw/internal/layout"
 )
 
 // The conversions between a game's numbers and stored ones. Explicit float64
@@ -13,43 +16,74 @@ func (f *field) wrongKind(given string) error {
 	return fmt.Errorf("it is %s, and was given %s", f.Shape, given)
 }
 
+// errClamped is what storing returns once it has stored the nearest value in
+// place of one out of range. The builder counts it, and goes on.
+var errClamped = errors.New("clamped")
+
+// outside handles an integer that the field cannot hold.
+func outside[T int64 | uint64](f *field, dst []byte, v T, nearest uint64) error {
+	if !f.def.Clamp {
+		return fmt.Errorf("%d is outside the range of %s", v, f.Shape)
+	}
+	f.Value[0].Store(dst, nearest)
+	return errClamped
+}
+
+// storeInt and storeUint are for fields of one integer lane.
 func (f *field) storeInt(dst []byte, v int64) error {
 	if v >= 0 {
 		return f.storeUint(dst, uint64(v))
 	}
-	if f.def.Kind != Int && f.def.Kind != Uint {
-		return f.wrongKind("an integer")
-	}
 	lane := &f.Value[0]
-	if f.def.Kind == Uint || lane.Extend(uint64(v)) != v {
-		return fmt.Errorf("%d is outside the range of %s", v, f.Shape)
+	switch {
+	case lane.Class == layout.Unsigned:
+		return outside(f, dst, v, 0)
+	case lane.Extend(uint64(v)) != v:
+		return outside(f, dst, v, 1<<(lane.Bits-1))
 	}
 	lane.Store(dst, uint64(v)&lane.Mask())
 	return nil
 }
 
 func (f *field) storeUint(dst []byte, v uint64) error {
-	if f.def.Kind != Int && f.def.Kind != Uint {
-		return f.wrongKind("an integer")
-	}
 	lane := &f.Value[0]
-	if v > lane.Mask() || f.def.Kind == Int && v > lane.Mask()>>1 {
-		return fmt.Errorf("%d is outside the range of %s", v, f.Shape)
+	most := lane.Mask()
+	if lane.Class == layout.Signed {
+		most >>= 1
+	}
+	if v > most {
+		return outside(f, dst, v, most)
 	}
 	lane.Store(dst, v)
 	return nil
+}
+
+func (f *field) storeQuantized(dst []byte, v float64) error {
+	lane := &f.Value[0]
+	// The rounded value is what must be in range: float32(0.1) is above 0.1.
+	steps := math.Round(v/f.def.Step) - float64(f.origin)
+	if steps >= float64(lane.Min) && steps <= float64(lane.Max) {
+		lane.Store(dst, uint64(int64(steps))&lane.Mask())
+		return nil
+	}
+	if !f.def.Clamp {
+		return fmt.Errorf("%v is outside the range %v to %v", v, f.def.Min, f.def.Max)
+	}
+	var nearest int64 // NaN is neither above nor below, and gets the default.
+	if steps > 0 {
+		nearest = lane.Max
+	} else if steps < 0 {
+		nearest = lane.Min
+	}
+	lane.Store(dst, uint64(nearest)&lane.Mask())
+	return errClamped
 }
 
 func (f *field) storeFloat(dst []byte, v float64) error {
 	var stored uint64
 	switch def := &f.def; def.Kind {
 	case Quantized:
-		// The rounded value is what must be in range: float32(0.1) is above 0.1.
-		lane, steps := &f.Value[0], math.Round(v/def.Step)-float64(f.origin)
-		if !(steps >= float64(lane.Min) && steps <= float64(lane.Max)) {
-			return fmt.Errorf("%v is outside the range %v to %v", v, def.Min, def.Max)
-		}
-		stored = uint64(int64(steps))
+		return f.storeQuantized(dst, v)
 	case Angle:
 		if math.IsNaN(v) || math.IsInf(v, 0) {
 			return fmt.Errorf("%v is not an angle", v)
@@ -99,7 +133,8 @@ func (f *field) storeQuaternion(dst []byte, q [4]float64) error {
 	}
 	largest, sum := 3, 0.0
 	for i, v := range q {
-		if sum += float64(v * v); math.Abs(v) > math.Abs(q[largest]) {
+		sum += float64(v * v)
+		if math.Abs(v) > math.Abs(q[largest]) {
 			largest = i
 		}
 	}

@@ -45,6 +45,7 @@ const (
 	maxTypes       = 1024
 	maxTypeParts   = layout.MaxParts
 	maxSchemaParts = 16384
+	maxDepth       = layout.MaxDepth
 	maxGroups      = 63
 	maxName        = 255
 )
@@ -65,14 +66,8 @@ type carrier = layout.Carrier
 // Schema is a list of types. It never changes, and any goroutine may use it.
 type Schema struct {
 	carrier
-	types  []entityType
+	types  []recordType
 	groups []string
-}
-
-type entityType struct {
-	layout     *layout.Type
-	fields     []field
-	restricted []*field
 }
 
 // New returns the schema of types. A type's index in the list is its number in
@@ -91,52 +86,20 @@ func New(types ...Type) (*Schema, error) {
 		if s.TypeIndex(def.Name) >= 0 {
 			return nil, fmt.Errorf("%w: two types are named %s", ErrDefinition, def.Name)
 		}
-		t, err := s.compile(def)
+		c := compiler{schema: s, typeName: def.Name}
+		t, err := c.compileType(def)
 		if err != nil {
 			return nil, err
 		}
-		if parts += len(t.layout.Lanes) + len(t.layout.Blobs); parts > maxSchemaParts {
+		parts += c.parts
+		if parts > maxSchemaParts {
 			return nil, fmt.Errorf("%w: type %s takes it past %d values", ErrDefinition, def.Name, maxSchemaParts)
 		}
-		s.types, layouts = append(s.types, t), append(layouts, t.layout)
+		s.types = append(s.types, *t)
+		layouts = append(layouts, t.layout)
 	}
 	s.carrier = layout.Carry(layout.NewSchema(layouts))
 	return s, nil
-}
-
-func (s *Schema) compile(def Type) (entityType, error) {
-	var t entityType
-	var layouts []layout.Field
-	names, parts := map[string]bool{}, 0
-	for i, given := range def.Fields {
-		if err := checkName(given.Name); err != nil {
-			return t, fmt.Errorf("%w: %s, field %d: %w", ErrDefinition, def.Name, i+1, err)
-		}
-		f, err := newField(given)
-		if err == nil {
-			f.audience, err = s.audience(f.def.Visible)
-		}
-		if err == nil && names[given.Name] {
-			err = errors.New("the name is used twice")
-		}
-		if err != nil {
-			return t, fieldError(def.Name, given.Name, err)
-		}
-		if parts += f.parts(); parts > maxTypeParts {
-			return t, fieldError(def.Name, given.Name, fmt.Errorf("it takes the type past %d values", maxTypeParts))
-		}
-		names[given.Name] = true
-		t.fields, layouts = append(t.fields, f), append(layouts, *f.Field)
-	}
-	sum := sha256.Sum256([]byte(def.Name))
-	t.layout = layout.NewType(def.Name, [4]byte(sum[:]), layouts)
-	for i := range t.fields {
-		f := &t.fields[i]
-		if f.Field = &layouts[i]; f.Restricted {
-			t.restricted = append(t.restricted, f)
-		}
-	}
-	return t, nil
 }
 
 func fieldError(typeName, fieldName string, err error) error {
@@ -167,9 +130,7 @@ func (s *Schema) Types() []Type {
 	for i, t := range s.types {
 		types[i].Name = t.layout.Name
 		for j := range t.fields {
-			def := t.fields[j].def
-			def.Visible = slices.Clone(def.Visible)
-			types[i].Fields = append(types[i].Fields, def)
+			types[i].Fields = append(types[i].Fields, t.fields[j].def.clone())
 		}
 	}
 	return types
@@ -177,12 +138,12 @@ func (s *Schema) Types() []Type {
 
 // TypeIndex returns the index of the named type, or -1.
 func (s *Schema) TypeIndex(name string) int {
-	return slices.IndexFunc(s.types, func(t entityType) bool { return t.layout.Name == name })
+	return slices.IndexFunc(s.types, func(t recordType) bool { return t.layout.Name == name })
 }
 
 // Hash identifies the names, order and encoding of the types and fields. It is
 // the same on every platform and in every release. Whether a field is
-// restricted counts, but not who may see it.
+// restricted counts, but not who may see it, nor Clamp and Interpolate.
 func (s *Schema) Hash() uint64 {
 	sum := sha256.Sum256(layout.Of(s).Fingerprint)
 	return binary.BigEndian.Uint64(sum[:])

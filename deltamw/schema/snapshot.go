@@ -67,7 +67,7 @@ type Entity struct {
 	Generation uint32
 
 	keySize int32
-	typ     *entityType
+	typ     *recordType
 	record  []byte
 }
 
@@ -84,18 +84,5 @@ func (e Entity) Field(index int) Value {
 	if e.typ == nil || index < 0 || index >= len(e.typ.fields) {
 		return Value{}
 	}
-	f, body := &e.typ.fields[index], e.body()
-	v := Value{field: f, data: body[f.Values:f.End]}
-	if f.HasStatus() {
-		v.status = body[f.Start]
-	}
-	if f.BlobEnd > f.Blob {
-		start := layout.SkipBlobs(body, e.typ.layout.Fixed, f.Blob)
-		if f.List {
-			v.data, _ = layout.Blob(body, start)
-		} else {
-			v.data = body[start:layout.SkipBlobs(body, start, f.Count)]
-		}
-	}
-	return v
+	return e.typ.fields[index].valueIn(e.body())
 }

@@ -10,7 +10,10 @@ import (
 	"strings"
 )
 
-const leaveOut = "-"
+const (
+	leaveOut   = "-"
+	tagOptions = "bits=, min=, max=, step=, clamp, angle, turn=, quaternion, unit=, interpolate=, visible="
+)
 
 // tagLike matches a delta tag, and what was probably meant as one.
 var tagLike = regexp.MustCompile(`(?i)\b(tick)?delta\s*:|\bvisible\s*(=|:"owner)`)
@@ -39,7 +42,8 @@ func tagOf(f reflect.StructField) (string, error) {
 // parseTag applies a tag to the options that a field inherits.
 func parseTag(tag string, def Field) (Field, error) {
 	name, options, _ := strings.Cut(tag, ",")
-	if def.Name = name; strings.Contains(name, "=") {
+	def.Name = name
+	if strings.Contains(name, "=") {
 		return def, fmt.Errorf("the tag %q must begin with a name or a comma", tag)
 	}
 	numbers := map[string]*float64{"min": &def.Min, "max": &def.Max, "step": &def.Step, "turn": &def.Turn}
@@ -51,8 +55,15 @@ func parseTag(tag string, def Field) (Field, error) {
 		case option == "":
 		case option == string(Angle), option == string(Quaternion):
 			def.Kind = Kind(option)
+		case option == "clamp":
+			def.Clamp = true
+		case key == "unit" && value != "":
+			def.Unit = value
+		case key == "interpolate" && value != "":
+			def.Interpolate = Interpolation(value)
 		case key == "bits":
-			if def.Bits, err = strconv.Atoi(value); err == nil && def.Bits == 0 {
+			def.Bits, err = strconv.Atoi(value)
+			if err == nil && def.Bits == 0 {
 				err = strconv.ErrRange
 			}
 		case key == "visible" && len(def.Visible) > 0:
@@ -60,11 +71,12 @@ func parseTag(tag string, def Field) (Field, error) {
 		case key == "visible":
 			def.Visible = strings.Split(value, "|")
 		case numbers[key] != nil:
-			if *numbers[key], err = strconv.ParseFloat(value, 64); key != "turn" {
+			*numbers[key], err = strconv.ParseFloat(value, 64)
+			if key != "turn" {
 				def.Kind = cmp.Or(def.Kind, Quantized)
 			}
 		default:
-			return def, fmt.Errorf("the tag's option %q is not one of bits, min, max, step, angle, turn, quaternion, visible", option)
+			return def, fmt.Errorf("the tag's option %q is not one of %s", option, tagOptions)
 		}
 		if err != nil {
 			return def, fmt.Errorf("the tag's option %q needs a valid number", option)

@@ -3,7 +3,6 @@ package schema_test
 import (
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/tickdelta/tickdelta/deltamw/schema"
 )
@@ -31,7 +30,7 @@ func TestTagThatWouldRevealAFieldIsRefused(t *testing.T) {
 		{0, `delta:",bits=9" delta:",visible=owner"`, "is not of the form"},
 		{0, `delta:"-,bits=9"`, "takes no options"},
 		{loot{}, "", "only renames the type"},
-		{[]pair{}, "", "not supported"},
+		{[]pair{}, "", "is not of the form"},
 	} {
 		_, err := withTag(c.value, c.tag)
 		wantError(t, err, schema.ErrDefinition, "thing, field Value", c.want)
@@ -53,14 +52,14 @@ func TestFieldsThatWouldBeLostInSilenceAreRefused(t *testing.T) {
 		*body
 		Level int
 	}
-	type stamped struct {
-		time.Time
+	type locked struct {
+		sync.Mutex
 		Level int
 	}
 	type lowerCase struct{ x, y float32 }
 	for want, value := range map[string]any{
 		"behindPointer, field body":        behindPointer{},
-		"stamped, field Time":              stamped{},
+		"locked, field Mutex":              &locked{},
 		"lowerCase has no exported fields": lowerCase{x: 1, y: 2},
 	} {
 		_, err := schema.FromStructs(value)

@@ -8,9 +8,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tickdelta/tickdelta/deltamw/internal/schematest"
 	"github.com/tickdelta/tickdelta/deltamw/schema"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
 // holds reports whether v is want, exactly or as closely as its field promises.
@@ -26,6 +28,12 @@ func holds(f schema.Field, v schema.Value, want any) bool {
 		return math.Float32bits(v.Float32()) == math.Float32bits(want)
 	case string:
 		return v.Text() == want
+	case time.Time:
+		return v.Time().Equal(want)
+	case time.Duration:
+		return v.Duration() == want
+	case schematest.Struct:
+		return holdsFields(f.Fields, v.Field, want)
 	case [4]float64:
 		var dot, length float64
 		for i, got := range v.Quaternion() {
@@ -44,11 +52,38 @@ func holds(f schema.Field, v schema.Value, want any) bool {
 	return math.Float64bits(v.Float64()) == math.Float64bits(want.(float64))
 }
 
+func holdsFields(fields []schema.Field, valueOf func(index int) schema.Value, want schematest.Struct) bool {
+	for i, f := range fields {
+		v := valueOf(i)
+		if v.Null() != (want[i] == nil) || !v.Null() && !holdsValues(f, v, want[i]) {
+			return false
+		}
+	}
+	return true
+}
+
+func holdsValues(f schema.Field, v schema.Value, want []any) bool {
+	if v.Len() != len(want) {
+		return false
+	}
+	ok, i := true, 0
+	for key, value := range v.Entries() {
+		entry := want[i].(schematest.Entry)
+		ok = ok && holds(f, key, entry.Key) && holdsValues(f, value, entry.Values)
+		i++
+	}
+	for _, each := range slices.Collect(v.All())[i:] {
+		ok = ok && holds(f, each, want[i]) && each.Equal(v.At(i))
+		i++
+	}
+	return ok && i == len(want)
+}
+
 // eachWorld runs test on some ticks of each of many random worlds.
 func eachWorld(t *testing.T, test func(seed uint64, s *schema.Schema, w *schematest.World)) {
-	for seed := range uint64(60) {
+	for seed := range uint64(120) {
 		rng := rand.New(rand.NewPCG(seed, 0))
-		s := schematest.Schema(t, schematest.Types(rng)...)
+		s := schematest.Schema(t, schematest.AnyTypes(rng, seed)...)
 		w := schematest.NewWorld(rng, s.Types())
 		for range 8 {
 			w.Step()
@@ -65,16 +100,8 @@ func TestRandomValuesReadBack(t *testing.T) {
 		}
 		for _, want := range w.Entities {
 			e, _ := snapshot.Find(want.Type, want.ID)
-			for i, f := range w.Types[want.Type].Fields {
-				v, values := e.Field(i), want.Fields[i]
-				ok := e.Generation == want.Generation && v.Null() == (values == nil) && (v.Null() || v.Len() == len(values))
-				all := slices.Collect(v.All())
-				for j, value := range values {
-					ok = ok && holds(f, v.At(j), value) && all[j].Equal(v.At(j))
-				}
-				if !ok {
-					t.Fatalf("seed %d: %+v does not hold %v", seed, f, values)
-				}
+			if e.Generation != want.Generation || !holdsFields(w.Types[want.Type].Fields, e.Field, want.Fields) {
+				t.Fatalf("seed %d: entity %d does not hold %v", seed, want.ID, want.Fields)
 			}
 		}
 	})
@@ -174,11 +201,12 @@ func TestSnapshotsThatAreNotCanonicalAreRefused(t *testing.T) {
 }
 
 func FuzzRead(f *testing.F) {
-	s := must(schema.FromStructs(unit{}, point{}))
+	s := must(schema.FromStructs(unit{}, point{}, hero{}))
 	for _, state := range schematest.States(f, rand.New(rand.NewPCG(1, 1)), s, 3) {
 		f.Add(state)
 	}
 	units := must(schema.Bind[unit](s))
+	heroes := must(schema.Bind[hero](s))
 	f.Fuzz(func(t *testing.T, state []byte) {
 		snapshot, err := s.Read(state)
 		if err != nil {
@@ -187,10 +215,12 @@ func FuzzRead(f *testing.F) {
 		}
 		b := schema.NewBuilder(s)
 		for e := range snapshot.All() {
-			if b.Copy(e); e.Type == units.Type() {
-				if err := units.Read(e, &unit{}); err != nil {
-					t.Fatal(err)
-				}
+			b.Copy(e)
+			switch e.Type {
+			case units.Type():
+				testkit.NoError(t, units.Read(e, &unit{}))
+			case heroes.Type():
+				testkit.NoError(t, heroes.Read(e, &hero{}))
 			}
 		}
 		if !bytes.Equal(must(b.Finish(nil)), state) {

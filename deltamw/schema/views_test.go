@@ -11,7 +11,7 @@ import (
 )
 
 func TestRandomViewsShowExactlyWhatIsVisible(t *testing.T) {
-	hidden, shown := 0, 0
+	var count sightings
 	eachWorld(t, func(seed uint64, s *schema.Schema, w *schematest.World) {
 		var world schema.World
 		b := schema.NewBuilder(s)
@@ -38,23 +38,49 @@ func TestRandomViewsShowExactlyWhatIsVisible(t *testing.T) {
 			}
 			all, _ := whole.Find(source.Type, source.ID)
 			member := map[string]bool{schema.Owner: source.Owner != 0 && source.Owner == viewer.Client, "team": e.ID%2 == 1, "referee": seed%5 == 4}
-			for i, f := range w.Types[e.Type].Fields {
-				visible := len(f.Visible) == 0 || slices.ContainsFunc(f.Visible, func(group string) bool { return member[group] })
-				// Read has checked that a hidden field holds nothing.
-				if v := e.Field(i); v.Hidden() == visible || visible && !v.Equal(all.Field(i)) {
-					t.Fatalf("seed %d: %+v is hidden: %v, to a member of %v", seed, f, v.Hidden(), member)
-				}
-				if !visible {
-					hidden++
-				} else if len(f.Visible) > 0 {
-					shown++
-				}
+			if !count.compare(w.Types[e.Type].Fields, e.Field, all.Field, member) {
+				t.Fatalf("seed %d: entity %d is wrong for a member of %v", seed, e.ID, member)
 			}
 		}
 	})
-	if hidden == 0 || shown == 0 {
-		t.Errorf("%d restricted fields were hidden and %d shown: the test needs both", hidden, shown)
+	if count.hidden == 0 || count.shown == 0 {
+		t.Errorf("%+v: the test needs both", count)
 	}
+}
+
+// sightings counts restricted fields.
+type sightings struct{ hidden, shown int }
+
+// compare reports whether a view has all that a member of some groups may see of the whole, and no more.
+func (s *sightings) compare(fields []schema.Field, view, whole func(int) schema.Value, member map[string]bool) bool {
+	for i, f := range fields {
+		got, want := view(i), whole(i)
+		visible := len(f.Visible) == 0 || slices.ContainsFunc(f.Visible, func(group string) bool { return member[group] })
+		if got.Hidden() == visible {
+			return false
+		}
+		if !visible {
+			// Read has checked that a hidden field holds nothing.
+			s.hidden++
+			continue
+		}
+		s.shown += min(len(f.Visible), 1)
+		if f.Kind != schema.Struct || want.Null() {
+			if !got.Equal(want) {
+				return false
+			}
+			continue
+		}
+		if got.Len() != want.Len() {
+			return false
+		}
+		for item := range want.Len() {
+			if !s.compare(f.Fields, got.At(item).Field, want.At(item).Field, member) {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 // A map of viewers gives nil for a client that it lacks.
@@ -98,7 +124,7 @@ func TestChangesKeepAMirrorExact(t *testing.T) {
 	}
 	for seed := range uint64(30) {
 		rng := rand.New(rand.NewPCG(seed, 0))
-		s := schematest.Schema(t, schematest.Types(rng)...)
+		s := schematest.Schema(t, schematest.AnyTypes(rng, seed)...)
 		tracker, mirror := schema.NewTracker(s), map[key]string{}
 		for _, state := range schematest.States(t, rng, s, 40) {
 			if rng.IntN(3) == 0 {

@@ -3,8 +3,6 @@ package schema
 import (
 	"fmt"
 	"slices"
-
-	"github.com/tickdelta/tickdelta/deltamw/internal/layout"
 )
 
 // Groups is a set of the groups that a schema's fields name. Join sets with |.
@@ -76,10 +74,7 @@ func (b *Builder) FinishWorld(w *World) error {
 	snapshot := Snapshot{b.schema, w.whole}
 	for e := range snapshot.All() {
 		added := &b.entries[len(w.entities)]
-		entity := WorldEntity{Entity: e, Owner: added.owner, Order: added.order, public: e.record}
-		for _, f := range e.typ.restricted {
-			entity.audience |= f.audience
-		}
+		entity := WorldEntity{Entity: e, Owner: added.owner, Order: added.order, public: e.record, audience: e.typ.audience}
 		if entity.audience != 0 {
 			start := len(w.public)
 			w.public = e.appendVisible(w.public, 0)
@@ -127,21 +122,6 @@ func (e *WorldEntity) AppendFor(dst []byte, v *Viewer) []byte {
 }
 
 func (e Entity) appendVisible(dst []byte, groups Groups) []byte {
-	t, body := e.typ.layout, e.body()
-	lanes := len(dst) + int(e.keySize)
-	dst = append(dst, e.record[:int(e.keySize)+t.Fixed]...)
-	blob, at := 0, t.Fixed
-	for _, f := range e.typ.restricted {
-		if f.audience&groups != 0 {
-			continue
-		}
-		dst[lanes+f.Start] = layout.Hidden
-		clear(dst[lanes+f.Values : lanes+f.End])
-		if hidden := f.BlobEnd - f.Blob; hidden > 0 {
-			start := layout.SkipBlobs(body, at, f.Blob-blob)
-			dst = append(append(dst, body[at:start]...), t.Default[:hidden]...)
-			blob, at = f.BlobEnd, layout.SkipBlobs(body, start, hidden)
-		}
-	}
-	return append(dst, body[at:]...)
+	dst = append(dst, e.record[:e.keySize]...)
+	return e.typ.appendVisible(dst, e.body(), groups)
 }

@@ -31,6 +31,16 @@ func BenchmarkWorstCases(b *testing.B) {
 		{"noisy bytes", bytes32, false, noise},
 		{"noisy floats", schema.Field{Kind: schema.Float32}, false, func(row schema.Row) { row.Field(0).SetFloat64(rng.NormFloat64()) }},
 		{"noisy text", schema.Field{Kind: schema.String}, false, func(row schema.Row) { row.Field(0).SetString(fmt.Sprint(rng.Uint32())) }},
+		{"noisy lists", schema.Field{Kind: schema.Uint, Bits: 2, List: true}, false, func(row schema.Row) {
+			for range 200 {
+				row.Field(0).Append().SetUint(rng.Uint64N(4))
+			}
+		}},
+		{"noisy rows", schema.Field{Kind: schema.Struct, List: true, Fields: []schema.Field{{Name: "v", Kind: schema.Uint, Bits: 8}}}, false, func(row schema.Row) {
+			for range 100 {
+				row.Field(0).Append().Field(0).SetUint(rng.Uint64N(256))
+			}
+		}},
 		{"new noisy entities", bytes32, true, noise},
 		{"new tiny entities", schema.Field{Kind: schema.Uint, Bits: 8}, true, func(row schema.Row) { row.Field(0).SetUint(rng.Uint64N(256)) }},
 	} {
@@ -45,7 +55,7 @@ func BenchmarkWorstCases(b *testing.B) {
 					worst.fill(builder.Add(0, uint64(id), uint32(tick)))
 				}
 			})
-			for _, name := range []string{"mask", "fields"} {
+			for _, name := range []string{"mask", "fields", "fields2"} {
 				b.Run(fmt.Sprintf("%s/%s/%d", name, worst.name, entities), func(b *testing.B) {
 					benchmarkRoundTrip(b, codecs[name](s), codec.Baseline{State: states[0]}, states[1])
 				})

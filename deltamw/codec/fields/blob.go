@@ -3,25 +3,40 @@ package fields
 import (
 	"bytes"
 	"encoding/binary"
+	"math"
 	"math/bits"
 
 	"github.com/tickdelta/tickdelta/deltamw/internal/layout"
 	rc "github.com/tickdelta/tickdelta/deltamw/internal/rangecoder"
 )
 
+// maxBorrowedBytes bounds the rows that a new entity may take from another body.
+// Finding rows takes time, and a payload may refer to one body again and again.
+const maxBorrowedBytes = 512
+
 // blobs codes the changed blobs of a record. The decoder appends all of them.
 func (c *coder) blobs(r *record) {
 	oldAt, nowAt := r.Fixed, r.Fixed
 	for i := 0; i < len(r.Blobs) && c.err == nil; i++ {
 		var was, is []byte
-		start, part := oldAt, len(r.Lanes)+i
-		if was, oldAt = layout.Blob(r.old, oldAt); !c.decoding {
+		start := oldAt
+		was, oldAt = layout.Blob(r.old, oldAt)
+		if !c.decoding {
 			is, nowAt = layout.Blob(r.body, nowAt)
 		}
+		part := len(r.Lanes) + i
 		if r.changed[part/64]>>(part%64)&1 == 0 {
 			c.emit(r.old[start:oldAt])
+			continue
+		}
+		m := &c.next.parts[r.slots[part]]
+		if rows := r.place.rows[i]; rows != 0 {
+			if r.borrowed && len(was) > maxBorrowedBytes {
+				was = nil
+			}
+			c.rows(&r.Blobs[i], rows, c.editModel(m), was, is)
 		} else {
-			c.blob(&r.Blobs[i], &c.next.parts[r.slots[part]], was, is)
+			c.flatBlob(&r.Blobs[i], m, was, is)
 		}
 	}
 }
@@ -54,102 +69,141 @@ func (p *phrases) add(blob []byte) {
 
 // A blob's model has the form of a lane's. It puts partModel.sign and
 // partModel.mode to these uses, and the upper half of partModel.changed too.
+// partModel.latest leads to its editModel.
 const (
 	signPhrase, signPatch      = 0, 1
 	modelPhrase, modelHighHalf = 0, 1
 	changedNumber              = 16
 )
 
-func (c *coder) blob(shape *layout.BlobShape, m *partModel, was, is []byte) {
-	phrases, phrase := &c.next.shared.phrases, -1
+// flatBlob codes text or a list of numbers.
+func (c *coder) flatBlob(shape *layout.BlobShape, m *partModel, was, is []byte) {
+	phrases := &c.next.shared.phrases
+	phrase := -1
 	if !c.decoding {
 		phrase = phrases.find(is)
 	}
 	if c.flag(&m.sign[signPhrase], phrase >= 0) {
-		if is = phrases.at(c.symbol(&m.mode[modelPhrase], phrase)); c.decoding && c.room(uint64(len(is))+1) {
+		is = phrases.at(c.symbol(&m.mode[modelPhrase], phrase))
+		if c.decoding && c.room(uint64(len(is))+1) {
 			c.out = layout.AppendBlob(c.out, is)
 		}
 		return
 	}
-	width := int(shape.Width)
-	had := uint64(len(was) / width)
-	was = was[:int(had)*width] // The values of a baseline are not checked.
-	var e edit
-	if !c.decoding {
-		e = findEdit(was, is, width)
+	if c.editAll || c.depth > 0 {
+		is = c.editedBlob(shape, m, was, is)
+	} else {
+		is = c.splicedBlob(shape, m, was, is)
 	}
-	if !c.codeEdit(&e, had) {
-		return
-	}
-	was = was[int(e.drop)*width:]
-	if c.decoding {
-		if !c.room(e.count) || !c.room(e.count*uint64(width)) {
-			return
-		}
-		size := int(e.count) * width
-		c.out = append(binary.AppendUvarint(c.out, uint64(size)), make([]byte, size)...)
-		is = c.out[len(c.out)-size:]
-		copy(is, was[:int(e.head)*width])
-		copy(is[size-int(e.tail)*width:], was[len(was)-int(e.tail)*width:])
-	}
-	tail := int(e.tail) * width
-	c.middle(shape, m, was[:len(was)-tail], is[:len(is)-tail], int(e.head)*width)
-	if shape.Text {
+	if shape.Text && c.err == nil {
 		phrases.add(is)
 	}
 }
 
-// edit says, in numbers of a blob's lane, how many of the old ones to drop from
-// the front, how many new ones there are, and how many at each end stay.
-type edit struct{ drop, count, head, tail uint64 }
+// newBlob makes the decoder append a blob of count items of a size, and returns its bytes.
+func (c *coder) newBlob(count uint64, size int) []byte {
+	if !c.room(count) || count > math.MaxInt64/uint64(size) || !c.room(count*uint64(size)) {
+		c.fail(tooLarge(c.limit))
+		return nil
+	}
+	total := int(count) * size
+	c.out = append(binary.AppendUvarint(c.out, uint64(total)), make([]byte, total)...)
+	return c.out[len(c.out)-total:]
+}
 
-func findEdit(was, is []byte, width int) edit {
+// splicedBlob codes a blob as one splice, and returns the new blob.
+func (c *coder) splicedBlob(shape *layout.BlobShape, m *partModel, was, is []byte) []byte {
+	width := int(shape.Width)
+	had := len(was) / width
+	was = was[:had*width] // The values of a baseline are not checked.
+	var s splice
+	if !c.decoding {
+		s = findSplice(was, is, width)
+	}
+	if !c.codeSplice(&s, uint64(had)) {
+		return nil
+	}
+	was = was[int(s.drop)*width:]
+	head, tail := int(s.head)*width, int(s.tail)*width
+	if c.decoding {
+		is = c.newBlob(s.count, width)
+		if c.err != nil {
+			return nil
+		}
+		copy(is, was[:head])
+		copy(is[len(is)-tail:], was[len(was)-tail:])
+	}
+	end := len(is) - tail
+	known := min(len(was)-tail, end)
+	// Text that is replaced, not patched, has nothing to do with the old text.
+	if shape.Text && head < known && !c.flag(&m.sign[signPatch], !c.decoding && alike(was[head:known], is[head:known])) {
+		known = head
+	}
+	c.patch(shape, m, was[head:known], is[head:known])
+	c.spell(shape, m, is[:end], known)
+	return is
+}
+
+// splice says, in numbers of a blob's lane, how many of the old ones to drop from
+// the front, how many new ones there are, and how many at each end stay.
+type splice struct{ drop, count, head, tail uint64 }
+
+func findSplice(was, is []byte, width int) splice {
 	head, tail := layout.CommonEnds(was, is)
 	drop := 0
 	// A queue loses its front and grows at its back.
 	if probe := max(width, 4); head < probe && len(is) >= probe {
 		if at := bytes.Index(was, is[:probe]); at > 0 && at%width == 0 {
 			if h, t := layout.CommonEnds(was[at:], is); h+t > head+tail+probe {
-				drop, head, tail = at, h, t
+				drop = at
+				head, tail = h, t
 			}
 		}
 	}
-	return edit{uint64(drop / width), uint64(len(is) / width), uint64(head / width), uint64(tail / width)}
+	return splice{uint64(drop / width), uint64(len(is) / width), uint64(head / width), uint64(tail / width)}
 }
 
-// codeEdit codes an edit of a blob of had numbers, and reports whether it fits.
-func (c *coder) codeEdit(e *edit, had uint64) bool {
+// codeSplice codes a splice of a blob of had numbers, and reports whether it fits.
+func (c *coder) codeSplice(s *splice, had uint64) bool {
 	m := &c.next.shared.blob
-	e.count = had + uint64(unzigzag(c.number(&m.growth, zigzag(int64(e.count-had)))))
+	s.count = had + uint64(unzigzag(c.number(&m.growth, zigzag(int64(s.count-had)))))
 	if had == 0 {
 		return true
 	}
-	e.drop, e.head, e.tail = c.number(&m.drop, e.drop), c.number(&m.head, e.head), c.number(&m.tail, e.tail)
-	if both := min(had-e.drop, e.count); e.drop > had || e.head > both || e.tail > both-e.head {
+	s.drop = c.number(&m.drop, s.drop)
+	s.head = c.number(&m.head, s.head)
+	s.tail = c.number(&m.tail, s.tail)
+	if both := min(had-s.drop, s.count); s.drop > had || s.head > both || s.tail > both-s.head {
 		c.fail(malformed("a string or list keeps more than it had"))
 	}
 	return c.err == nil
 }
 
-// middle codes is[at:], each number against the one in its place in was. Past
-// the end of that, text is spelt out and a list goes on from its last item.
-func (c *coder) middle(shape *layout.BlobShape, m *partModel, was, is []byte, at int) {
-	lane, width := &shape.Lane, int(shape.Width)
-	// Text that is replaced, not patched, has nothing to do with the old text.
-	if shape.Text && at < min(len(was), len(is)) && !c.flag(&m.sign[signPatch], !c.decoding && alike(was[at:], is[at:])) {
-		was = nil
+// patch codes each number of is against the one in its place in was.
+func (c *coder) patch(shape *layout.BlobShape, m *partModel, was, is []byte) {
+	lane := &shape.Lane
+	var flags uint32
+	for at := 0; at < len(is); at += int(lane.Width) {
+		old, v := lane.Load(was[at:]), lane.Load(is[at:])
+		flags = flags<<1 | c.bit(&m.changed[changedNumber+flags%16], bitOf(v != old))
+		if flags&1 == 0 {
+			v = old
+		} else {
+			v = c.difference(lane, m, old, v)
+		}
+		if c.decoding {
+			lane.Store(is[at:], v)
+		}
 	}
-	var before uint32 // the latest flags
-	for ; at < len(is); at += width {
+}
+
+// spell codes is[at:] without an old blob: text byte by byte, and each item of
+// a list against the one before it.
+func (c *coder) spell(shape *layout.BlobShape, m *partModel, is []byte, at int) {
+	lane := &shape.Lane
+	for ; at < len(is); at += int(lane.Width) {
 		v := lane.Load(is[at:])
 		switch {
-		case at < len(was):
-			from := lane.Load(was[at:])
-			if before = before<<1 | c.bit(&m.changed[changedNumber+before%16], bitOf(v != from)); before&1 == 0 {
-				v = from
-			} else {
-				v = c.difference(lane, m, from, v)
-			}
 		case shape.Text:
 			text := &c.next.shared.blob
 			high := c.symbol(&m.mode[modelHighHalf], int(v>>4))

@@ -14,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/tickdelta/tickdelta/deltamw/codec"
 	"github.com/tickdelta/tickdelta/deltamw/internal/layout"
@@ -21,7 +22,22 @@ import (
 )
 
 // New returns the codec named "fields" for snapshots of s.
-func New(s *schema.Schema) codec.Structured { return newStructured(newLearned, layout.Of(s)) }
+//
+// It is a [codec.Upgradable]. If s has strings, bytes or lists of plain values,
+// its successor is "fields2", in which one that is edited in several places
+// costs about its edits. Two ends use that if both have it.
+func New(s *schema.Schema) codec.Structured {
+	c := newStructured(newFields, layout.Of(s))
+	if slices.ContainsFunc(c.local.Types, gainsFromEdits) {
+		c.successor = newStructured(newFields2, c.local)
+	}
+	return c
+}
+
+// gainsFromEdits reports whether "fields" and "fields2" code a type differently.
+func gainsFromEdits(t *layout.Type) bool {
+	return slices.ContainsFunc(t.Blobs, func(b layout.BlobShape) bool { return !b.Nested })
+}
 
 // NewMask returns the codec named "mask" for snapshots of s.
 func NewMask(s *schema.Schema) codec.Structured { return newStructured(newMask, layout.Of(s)) }
@@ -32,11 +48,14 @@ type structured struct {
 	format func(*layout.Schema) codec.Codec
 	// Payloads follow agreed, which is all or a part of local.
 	agreed, local *layout.Schema
+	successor     codec.Codec
 }
 
 func newStructured(format func(*layout.Schema) codec.Codec, s *layout.Schema) *structured {
-	return &structured{format(s), format, s, s}
+	return &structured{Codec: format(s), format: format, agreed: s, local: s}
 }
+
+func (c *structured) Successor() codec.Codec { return c.successor }
 
 func (c *structured) Schema() []byte { return c.agreed.Fingerprint }
 
@@ -47,10 +66,11 @@ func (c *structured) Agree(peerSchema []byte) (codec.Agreed, error) {
 	if err != nil {
 		return nil, err
 	}
-	if agreed == c.agreed {
-		return &structured{c.Codec, c.format, agreed, agreed}, nil
+	part := &structured{Codec: c.Codec, format: c.format, agreed: agreed, local: c.agreed}
+	if agreed != c.agreed {
+		part.Codec = c.format(agreed)
 	}
-	return &structured{c.format(agreed), c.format, agreed, c.agreed}, nil
+	return part, nil
 }
 
 func (c *structured) Narrow(dst, state []byte) ([]byte, error) {

@@ -16,7 +16,16 @@ import (
 
 type constructor = func(*schema.Schema) codec.Structured
 
-var codecs = map[string]constructor{"mask": fields.NewMask, "fields": fields.New}
+var codecs = map[string]constructor{"mask": fields.NewMask, "fields": fields.New, "fields2": newest}
+
+// newest returns the codec that two ends of this release agree on.
+func newest(s *schema.Schema) codec.Structured {
+	c := fields.New(s)
+	if successor := c.(codec.Upgradable).Successor(); successor != nil {
+		return successor.(codec.Structured)
+	}
+	return c
+}
 
 func eachCodec(t *testing.T, test func(*testing.T, constructor)) {
 	for name, newCodec := range codecs {
@@ -45,6 +54,18 @@ func everyKind(tb testing.TB) *schema.Schema {
 			{Name: "secret", Kind: schema.Bytes, Visible: []string{schema.Owner}},
 			{Name: "path", Kind: schema.Float32, Len: 2, List: true},
 			{Name: "tags", Kind: schema.String, List: true},
+		}},
+		schema.Type{Name: "guild", Fields: []schema.Field{
+			{Name: "founded", Kind: schema.Time, Unit: "ms"},
+			{Name: "ranks", Kind: schema.Duration, Key: schema.String},
+			{Name: "chests", Kind: schema.Struct, List: true, Fields: []schema.Field{
+				{Name: "label", Kind: schema.String},
+				{Name: "code", Kind: schema.Uint, Bits: 12, List: true, Visible: []string{schema.Owner}},
+				{Name: "slots", Kind: schema.Struct, Key: schema.Int, KeyBits: 8, Fields: []schema.Field{
+					{Name: "weight", Kind: schema.Float32, Optional: true},
+					{Name: "runes", Kind: schema.String, List: true},
+				}},
+			}},
 		}})
 }
 
@@ -66,7 +87,7 @@ func TestRandomSchemasRoundTrip(t *testing.T) {
 		for seed := range uint64(60) {
 			t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 				rng := rand.New(rand.NewPCG(seed, 1))
-				s := schematest.Schema(t, schematest.Types(rng)...)
+				s := schematest.Schema(t, schematest.AnyTypes(rng, seed)...)
 				codectest.RoundTrip(t, newCodec(s), schematest.States(t, rng, s, 40), 1+rng.IntN(3))
 			})
 		}
@@ -79,7 +100,7 @@ func TestDamagedPayloadsGiveAnErrorOrAValidSnapshot(t *testing.T) {
 		accepted, refused := 0, 0
 		for seed := range uint64(30) {
 			rng := rand.New(rand.NewPCG(seed, 2))
-			s := schematest.Schema(t, schematest.Types(rng)...)
+			s := schematest.Schema(t, schematest.AnyTypes(rng, seed)...)
 			c, base := newCodec(s), codec.Baseline{}
 			for _, state := range schematest.States(t, rng, s, 40) {
 				payload, memo, err := c.Encode(nil, base, state)
@@ -184,4 +205,14 @@ func FuzzFieldsDecode(f *testing.F) {
 func FuzzFieldsRoundTrip(f *testing.F) {
 	s := everyKind(f)
 	codectest.FuzzRoundTrip(f, fields.New(s), options(f, s))
+}
+
+func FuzzFields2Decode(f *testing.F) {
+	s := everyKind(f)
+	codectest.FuzzDecode(f, newest(s), options(f, s))
+}
+
+func FuzzFields2RoundTrip(f *testing.F) {
+	s := everyKind(f)
+	codectest.FuzzRoundTrip(f, newest(s), options(f, s))
 }

@@ -23,12 +23,17 @@ type coder struct {
 	// entities and history are those of the target's memo, so far.
 	entities []entityHistory
 	history  []uint64
+	// Scratch space for blobs that are coded as edits.
+	matcher matcher
+	edits   []edit
+	levels  []*rowLevel
 }
 
 // walk is the part of a coder that lasts for one payload.
 type walk struct {
-	types  []*layout.Type
-	tables [][2]table
+	types   []*layout.Type
+	places  []place
+	editAll bool
 	// full is set against the empty baseline.
 	full bool
 	// next becomes the target's memo.
@@ -40,6 +45,8 @@ type walk struct {
 	last     layout.Key
 	lastBody []byte
 	current  record
+	// depth counts the rows around the body being coded.
+	depth int
 
 	// Contexts: what was coded last.
 	lastEvent    event
@@ -121,12 +128,15 @@ func (c *coder) magnitude(lengths *rc.Symbols, least int, v uint64) uint64 {
 	}
 	n := bits.Len64(v)
 	symbol := uint32(min(uint(n-least), escape))
-	if c.enc.Symbol(lengths, symbol); symbol == escape {
-		if c.enc.Raw(uint32(min(n, 63)), 6); n >= 63 {
+	c.enc.Symbol(lengths, symbol)
+	if symbol == escape {
+		c.enc.Raw(uint32(min(n, 63)), 6)
+		if n >= 63 {
 			c.enc.Raw(uint32(n-63), 1)
 		}
 	}
-	if n = max(n-1, 0); n <= 32 {
+	n = max(n-1, 0)
+	if n <= 32 {
 		c.enc.Raw(uint32(v), uint(n))
 	} else {
 		c.raw(v, n)
@@ -138,8 +148,11 @@ func (c *coder) readMagnitude(lengths *rc.Symbols, least int) uint64 {
 	n := int(c.dec.Symbol(lengths))
 	if n != escape {
 		n = min(least+n, 64)
-	} else if n = int(c.dec.Raw(6)); n == 63 {
-		n += int(c.dec.Raw(1))
+	} else {
+		n = int(c.dec.Raw(6))
+		if n == 63 {
+			n += int(c.dec.Raw(1))
+		}
 	}
 	if n == 0 {
 		return 0

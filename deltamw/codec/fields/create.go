@@ -18,6 +18,14 @@ const (
 	referOthers   // and up: the other samples of its type, newest first
 )
 
+// The kinds of body that a new entity or row is coded against, as a context for its flags.
+const (
+	fromOwn = iota
+	fromDefault
+	fromNeighbour
+	fromSample
+)
+
 func (c *coder) create(now *layout.Cursor) {
 	c.lastEvent = create
 	key := c.newKey(now.Key)
@@ -52,7 +60,7 @@ func (c *coder) create(now *layout.Cursor) {
 			return
 		}
 	}
-	c.reference = [...]uint64{0, 1, 2, 2, 3}[min(choice, referOthers)]
+	c.reference = [...]uint64{fromOwn, fromDefault, fromNeighbour, fromNeighbour, fromSample}[min(choice, referOthers)]
 	c.record(key, creating, nil, references[choice], now.Body())
 	c.remember(key, life{})
 }
@@ -60,7 +68,8 @@ func (c *coder) create(now *layout.Cursor) {
 // closest picks the reference from which body differs least. A part that
 // becomes zero is cheap, and so are the first references.
 func (c *coder) closest(t *layout.Type, references [][]byte, body []byte) int {
-	best, least, changed := 0, math.MaxInt, c.changed.of(t)
+	best, least := 0, math.MaxInt
+	changed := c.changed.of(t)
 	set := c.nonzero.of(t)
 	t.Diff(set, t.Default, body)
 	for i, reference := range references {

@@ -63,7 +63,8 @@ func (c *coder) step(what event, now *layout.Cursor) bool {
 		old.Next()
 		return true
 	}
-	if e.changes = (e.changes<<1 | uint8(what)) & 7; e.changes != 0 || e.age+1 < oldAge {
+	e.changes = (e.changes<<1 | uint8(what)) & 7
+	if e.changes != 0 || e.age+1 < oldAge {
 		e.age = min(e.age+1, oldAge)
 		c.remember(old.Key, e)
 	}

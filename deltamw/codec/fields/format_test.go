@@ -65,6 +65,15 @@ func payloads(tb testing.TB, c codec.Codec, states [][]byte, lag int) (all [][]b
 
 func TestExamplesOfTheManual(t *testing.T) {
 	s, states := manualExample(t)
+	bag := schema.Type{Name: "bag", Fields: []schema.Field{{Name: "items", Kind: schema.Uint, Bits: 8, Key: schema.String}}}
+	bags := snapshots(t, schematest.Schema(t, bag), 2, func(b *schema.Builder, tick int) {
+		items := b.Add(0, 1, 0).Field(0)
+		for name, count := range []map[string]uint64{{"axe": 1, "ore": 5}, {"axe": 1, "log": 2, "ore": 4}}[tick] {
+			key, value := items.Put()
+			key.SetString(name)
+			value.SetUint(count)
+		}
+	})
 	for _, example := range []struct {
 		name string
 		got  [][]byte
@@ -82,6 +91,11 @@ func TestExamplesOfTheManual(t *testing.T) {
 			"00 01 0f 9901 0080808001 00 00  01",
 		}},
 		{"fields", payloads(t, codecs["fields"](s), states, 1), []string{"ef7b4ebc9c7526ae393486", "fa314305a9682125", "f2473937e000001a"}},
+		{"canonical bytes", [][]byte{schematest.Schema(t, bag).CanonicalBytes()}, []string{
+			"01 0b 0101c018019b010323406f 01 03626167 01 2c 03 08 08 0100" + strings.Repeat("00", 32) + "09 00 6974656d73",
+		}},
+		{"bags", bags, []string{"00 01 00 0a 01 03617865 05 036f7265", "00 01 00 0f 01 03617865 02 036c6f67 04 036f7265"}},
+		{"fields with rows", payloads(t, codecs["fields"](schematest.Schema(t, bag)), bags, 1), []string{"e95f7a7bc85ac24be10f5c4210", "fa0e030fed3aadc8182c"}},
 	} {
 		for i, want := range example.want {
 			if got := example.got[i]; !bytes.Equal(got, unhex(t, want)) {
@@ -154,7 +168,7 @@ func pinnedStates(tb testing.TB) (*schema.Schema, [][]byte) {
 // read these payloads differently, the codec needs a new name.
 func TestFormatsAreFixed(t *testing.T) {
 	s, states := pinnedStates(t)
-	for name, want := range map[string]string{"mask": "e6da39830997313ae5763c97", "fields": "a76efbaff3fe86db8065f864"} {
+	for name, want := range map[string]string{"mask": "e6da39830997313ae5763c97", "fields": "a76efbaff3fe86db8065f864", "fields2": "b741d97c4b62f5cb8f9f14ce"} {
 		c, sum := codecs[name](s), sha256.New()
 		codectest.RoundTrip(t, c, states, 2)
 		for _, payload := range payloads(t, c, states, 2) {

@@ -45,7 +45,8 @@ func (c *coder) lane(r *record, part int, m *partModel) int64 {
 	var is, step int64
 	var mode uint32
 	if c.decoding {
-		switch mode = c.dec.Symbol(modes); {
+		mode = c.dec.Symbol(modes)
+		switch {
 		case mode > modeFine:
 			v = s.named(mode)
 		case mode == modeWhole || lane.Class == layout.Float:
@@ -61,17 +62,20 @@ func (c *coder) lane(r *record, part int, m *partModel) int64 {
 		is = toNumber(lane, v)
 		step = distance(lane, s.was, is)
 		mode = s.chooseMode(modes, v, is, step)
-		if c.enc.Symbol(modes, mode); mode <= modeFine {
+		c.enc.Symbol(modes, mode)
+		if mode <= modeFine {
 			c.residual(&s, mode, v, is)
 		}
 	}
 	lane.Store(c.lanes, v)
 
-	if m.uses++; m.uses == 0 {
+	m.uses++
+	if m.uses == 0 {
 		m.uses = 1 << 8
 	}
 	if mode != modeZero {
-		m.latest, m.step, m.recent[uint32(v)%recentValues] = v, step, uint32(v)
+		m.latest, m.step = v, step
+		m.recent[uint32(v)%recentValues] = uint32(v)
 	}
 	if size := bitLength(step - s.guess); mode <= modeFine && size > 0 {
 		m.size += uint16((size<<8 - int(m.size)) >> min(bits.Len16(m.uses-1), 4))
@@ -99,7 +103,8 @@ func (s *value) named(mode uint32) uint64 {
 
 // chooseMode picks the mode that it expects to be cheapest. Only the encoder does.
 func (s *value) chooseMode(modes *rc.Symbols, v uint64, is, step int64) uint32 {
-	m, mode, unitBits := s.m, uint32(modeWhole), 0
+	m := s.m
+	mode, unitBits := uint32(modeWhole), 0
 	if s.Class == layout.Float {
 		switch exact := fromFixed(s.Lane, is) == v; {
 		case exact && is&(fixedOne-1) == 0:

@@ -3,31 +3,56 @@ package fields
 import (
 	"bytes"
 	"errors"
+	"slices"
 	"sync"
 
 	"github.com/tickdelta/tickdelta/deltamw/codec"
 	"github.com/tickdelta/tickdelta/deltamw/internal/layout"
 )
 
-// learned is the payload format named "fields".
+// learned is the payload formats named "fields" and "fields2".
 type learned struct {
 	schema *layout.Schema
-	// tables says, for each type, where its two tables lie in a memo.
-	tables  [][2]table
+	// editAll is set for "fields2", which codes every blob as edits. "fields"
+	// does that only within maps and lists of structs.
+	editAll bool
+	// places says where the models of each type lie in a memo: first those of the
+	// schema's types, by their index, and then those of the types of rows.
+	places  []place
 	initial memo
 	memos   sync.Pool
+}
+
+type place struct {
+	tables [2]table
+	// rows has, for each blob that is coded as rows, the index of their place.
+	rows []int
 }
 
 // table locates one type's models for changing or for creating: its first
 // entry in memo.slots, and its first word in memo.known.
 type table struct{ slot, word int }
 
-func newLearned(s *layout.Schema) codec.Codec {
-	l := &learned{schema: s, tables: make([][2]table, len(s.Types))}
-	next := table{slot: len(s.Types)}
-	for i, t := range s.Types {
-		for j := range l.tables[i] {
-			l.tables[i][j] = next
+func newFields(s *layout.Schema) codec.Codec  { return newLearned(s, false) }
+func newFields2(s *layout.Schema) codec.Codec { return newLearned(s, true) }
+
+func newLearned(s *layout.Schema, editAll bool) *learned {
+	l := &learned{schema: s, editAll: editAll}
+	types := slices.Clone(s.Types)
+	for i := 0; i < len(types); i++ {
+		rows := make([]int, len(types[i].Blobs))
+		for j, blob := range types[i].Blobs {
+			if blob.Row != nil && (editAll || blob.Nested || i >= len(s.Types)) {
+				rows[j] = len(types)
+				types = append(types, blob.Row)
+			}
+		}
+		l.places = append(l.places, place{rows: rows})
+	}
+	next := table{slot: len(types)}
+	for i, t := range types {
+		for j := range l.places[i].tables {
+			l.places[i].tables[j] = next
 			next = table{next.slot + t.Parts(), next.word + t.Words()}
 		}
 	}
@@ -35,7 +60,12 @@ func newLearned(s *layout.Schema) codec.Codec {
 	return l
 }
 
-func (*learned) Name() string { return "fields" }
+func (l *learned) Name() string {
+	if l.editAll {
+		return "fields2"
+	}
+	return "fields"
+}
 
 var (
 	coders         = sync.Pool{New: func() any { return new(coder) }}
@@ -46,15 +76,19 @@ func (l *learned) begin(base codec.Baseline, decoding bool) (*coder, error) {
 	from := &l.initial
 	if base.Memo != nil {
 		var ok bool
-		if from, ok = base.Memo.(*memo); !ok || !bytes.Equal(from.owner.schema.Fingerprint, l.schema.Fingerprint) {
+		from, ok = base.Memo.(*memo)
+		if !ok || from.owner.editAll != l.editAll || !bytes.Equal(from.owner.schema.Fingerprint, l.schema.Fingerprint) {
 			return nil, errForeignMemo
 		}
 	}
 	c := coders.Get().(*coder)
-	c.walk = walk{types: l.schema.Types, tables: l.tables, base: from, last: layout.Key{Type: -1}}
-	c.decoding, c.full = decoding, base.Memo == nil && len(base.State) == 0
+	c.walk = walk{types: l.schema.Types, places: l.places, editAll: l.editAll, base: from, last: layout.Key{Type: -1}}
+	c.decoding = decoding
+	c.full = base.Memo == nil && len(base.State) == 0
 	c.old.Open(l.schema, base.State)
-	c.next, c.entities, c.history = l.spareMemo(), c.entities[:0], c.history[:0]
+	c.entities = c.entities[:0]
+	c.history = c.history[:0]
+	c.next = l.spareMemo()
 	c.next.inherit(from)
 	return c, nil
 }
@@ -110,16 +144,19 @@ func (l *learned) Encode(dst []byte, base codec.Baseline, target []byte) ([]byte
 		}
 		switch {
 		case now.Before(old.Key):
-			at, more = now.End, c.step(create, &now)
+			at = now.End
+			more = c.step(create, &now)
 		case now.Key != old.Key:
 			c.step(remove, nil)
 		case old.Done():
 			more = c.step(keep, nil)
 		default:
-			at, more = now.End, c.step(change, &now)
+			at = now.End
+			more = c.step(change, &now)
 		}
 	}
-	if c.fail(inputError(old, &now)); c.err == nil {
+	c.fail(inputError(old, &now))
+	if c.err == nil {
 		dst = c.enc.Finish()
 	}
 	next, err := l.finish(c)
@@ -132,7 +169,8 @@ func (l *learned) Decode(dst []byte, base codec.Baseline, payload []byte, limit 
 		return dst, nil, malformed("%w", err)
 	}
 	c.dec.Reset(payload)
-	c.out, c.start, c.limit = dst, len(dst), limit
+	c.out = dst
+	c.start, c.limit = len(dst), limit
 	var unknown layout.Cursor
 	for more := true; more && c.err == nil; {
 		more = c.step(keep, &unknown)

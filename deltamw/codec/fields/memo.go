@@ -13,6 +13,8 @@ type memo struct {
 	known []uint64
 	types []typeModel
 	parts []partModel
+	// edits has a model for each part that has been coded as edits.
+	edits []editModel
 
 	// entities are those that were lately created or changed, in snapshot order.
 	entities []entityHistory
@@ -55,7 +57,7 @@ func (e life) context() uint8 {
 }
 
 func (m *memo) Size() int {
-	return int(unsafe.Sizeof(*m)) + held(m.slots) + held(m.known) + held(m.types) + held(m.parts) +
+	return int(unsafe.Sizeof(*m)) + held(m.slots) + held(m.known) + held(m.types) + held(m.parts) + held(m.edits) +
 		held(m.entities) + held(m.history) + held(m.samples.list) + held(m.samples.bytes)
 }
 
@@ -68,6 +70,7 @@ func (m *memo) Release() {
 var (
 	typeBuffers   buffers[typeModel]
 	partBuffers   buffers[partModel]
+	editBuffers   buffers[editModel]
 	entityBuffers buffers[entityHistory]
 	wordBuffers   buffers[uint64]
 	sampleBuffers buffers[sample]
@@ -81,12 +84,14 @@ func (m *memo) inherit(from *memo) {
 	copy(m.known, from.known)
 	m.types = typeBuffers.clone(m.types, from.types)
 	m.parts = partBuffers.clone(m.parts, from.parts)
+	m.edits = editBuffers.clone(m.edits, from.edits)
 	m.samples.inherit(&from.samples)
 }
 
 // seal gives m its history, and the capacities that go with its lengths.
 func (m *memo) seal(entities []entityHistory, history []uint64) {
-	m.entities, m.history = entityBuffers.clone(m.entities, entities), wordBuffers.clone(m.history, history)
+	m.entities = entityBuffers.clone(m.entities, entities)
+	m.history = wordBuffers.clone(m.history, history)
 	m.samples.list = sampleBuffers.resize(m.samples.list, len(m.samples.list))
 	m.samples.bytes = byteBuffers.resize(m.samples.bytes, len(m.samples.bytes))
 }

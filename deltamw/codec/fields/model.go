@@ -82,8 +82,9 @@ var (
 
 	initialShared = func() (m sharedModel) {
 		m.more[0] = rc.NewProb(512, 1)
-		m.partGap, m.generation, m.oddFloat = initialNumber, initialNumber, initialNumber
-		m.blob.growth, m.blob.drop, m.blob.head, m.blob.tail = initialNumber, initialNumber, initialNumber, initialNumber
+		for _, number := range []*rc.Symbols{&m.partGap, &m.generation, &m.oddFloat, &m.blob.growth, &m.blob.drop, &m.blob.head, &m.blob.tail} {
+			*number = initialNumber
+		}
 		fill(m.blob.low[:], symbols(32, 1))
 		return m
 	}()

@@ -41,9 +41,13 @@ type pair struct {
 
 // dial returns a pair that has had time for its handshake.
 func dial(t *testing.T, newCodec constructor, server, client *schema.Schema) *pair {
+	return dialCodecs(t, newCodec(server), newCodec(client), client)
+}
+
+func dialCodecs(t *testing.T, server, client codec.Codec, clientSchema *schema.Schema) *pair {
 	p := &pair{
-		t: t, codecs: [2]codec.Codec{newCodec(server), newCodec(client)},
-		seeds: rand.NewChaCha8([32]byte{}), now: time.Unix(1e9, 0), tracker: schema.NewTracker(client),
+		t: t, codecs: [2]codec.Codec{server, client},
+		seeds: rand.NewChaCha8([32]byte{}), now: time.Unix(1e9, 0), tracker: schema.NewTracker(clientSchema),
 	}
 	p.reconnect()
 	return p

@@ -7,9 +7,10 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/internal/layout"
 )
 
-// record is the entity being coded.
+// record is the entity or the row being coded.
 type record struct {
 	*layout.Type
+	place *place
 	// slots has the index of each part's model.
 	slots []uint16
 	// The masks of the parts that change now, did in the last step, and did in
@@ -20,19 +21,38 @@ type record struct {
 	// old is the body that it is coded against. Only the encoder has the new body.
 	old, body []byte
 	creating  bool
+	// borrowed is set for a new entity whose old body is not its own.
+	borrowed bool
 }
 
 // noParts is never written.
 var noParts partMask
 
+// start prepares r, whose type and place are set, to be coded with one of its
+// tables and no history. It returns the table's mask of the parts with a model.
+func (r *record) start(next *memo, which int, changed *partMask) (known []uint64) {
+	table := r.place.tables[which]
+	words := r.Words()
+	r.slots = next.slots[table.slot:][:r.Parts()]
+	r.creating = which == creating
+	r.changed = changed[:words]
+	r.last, r.earlier = noParts[:words], noParts[:words]
+	r.steps = nil
+	return next.known[table.word:][:words]
+}
+
 // record codes body against old: which parts differ, then the lanes, then the blobs.
 func (c *coder) record(key layout.Key, which int, history []uint64, old, body []byte) {
-	t, table := c.types[key.Type], c.tables[key.Type][which]
-	words, r := t.Words(), &c.current
-	r.Type, r.slots, r.old, r.body, r.creating = t, c.next.slots[table.slot:][:t.Parts()], old, body, which == creating
-	r.changed, r.last, r.earlier, r.steps = c.changed[:words], noParts[:words], noParts[:words], nil
+	t := c.types[key.Type]
+	r := &c.current
+	r.Type, r.place = t, &c.places[key.Type]
+	r.old, r.body = old, body
+	r.borrowed = which == creating && c.reference != fromOwn
+	known := r.start(c.next, which, &c.changed)
+	words := len(known)
 	if len(history) >= 2*words {
-		r.last, r.earlier, r.steps = history[:words], history[words:2*words], history[2*words:]
+		r.last, r.earlier = history[:words], history[words:2*words]
+		r.steps = history[2*words:]
 	}
 	if c.decoding {
 		clear(r.changed)
@@ -42,7 +62,7 @@ func (c *coder) record(key layout.Key, which int, history []uint64, old, body []
 		}
 		t.Diff(r.changed, old, body)
 	}
-	c.flags(r, c.typeModel(key.Type), c.next.known[table.word:][:words])
+	c.flags(r, c.typeModel(key.Type), known)
 	c.codeLanes(r)
 
 	if c.decoding {
@@ -50,7 +70,8 @@ func (c *coder) record(key layout.Key, which int, history []uint64, old, body []
 		start := len(c.out)
 		c.emit(c.lanes)
 		c.blobs(r)
-		if body = c.out[start:]; c.room(0) {
+		body = c.out[start:]
+		if c.room(0) {
 			if err := t.Check(key.ID, body); err != nil {
 				c.fail(malformed("%w", err))
 			}
@@ -77,6 +98,11 @@ func (c *coder) flags(r *record, m *typeModel, known []uint64) {
 		return
 	}
 	c.lastSurprise = 1
+	c.allFlags(r, m, known)
+}
+
+// allFlags codes which parts change, when any of them may.
+func (c *coder) allFlags(r *record, m *typeModel, known []uint64) {
 	var soFar uint64
 	for w, word := range known {
 		soFar = c.flagWord(r, w, word, soFar)
@@ -87,8 +113,11 @@ func (c *coder) flags(r *record, m *typeModel, known []uint64) {
 // flagWord codes a flag for each of the parts in word w. surprised says whether
 // a part has changed that did not lately; it is returned, brought up to date.
 func (c *coder) flagWord(r *record, w int, parts, surprised uint64) uint64 {
-	models, slots, lanes := c.next.parts, r.slots[64*w:], r.Lanes[min(64*w, len(r.Lanes)):]
-	changed, last, earlier := r.changed[w], r.last[w], r.earlier[w]
+	models := c.next.parts
+	slots := r.slots[64*w:]
+	lanes := r.Lanes[min(64*w, len(r.Lanes)):]
+	changed := r.changed[w]
+	last, earlier := r.last[w], r.earlier[w]
 	cold := ^(last | earlier)
 	if r.creating {
 		last, earlier = -(c.reference & 1), -(c.reference >> 1)
@@ -128,13 +157,15 @@ func (c *coder) newParts(r *record, m *typeModel, known []uint64) {
 			return
 		}
 		gap := c.number(&c.next.shared.partGap, uint64(part-from))
-		if part = from + int(gap); gap >= uint64(len(r.slots)-from) || known[part/64]>>(part%64)&1 != 0 {
+		part = from + int(gap)
+		if gap >= uint64(len(r.slots)-from) || known[part/64]>>(part%64)&1 != 0 {
 			c.fail(malformed("a newly changed field is unknown or not new"))
 			return
 		}
 		known[part/64] |= 1 << (part % 64)
 		r.changed[part/64] |= 1 << (part % 64)
-		r.slots[part], from = uint16(len(c.next.parts)), part+1
+		r.slots[part] = uint16(len(c.next.parts))
+		from = part + 1
 		c.next.parts = append(partBuffers.room(c.next.parts, 1), *initialPart(r.Type, part))
 	}
 }
@@ -149,7 +180,8 @@ func (c *coder) codeLanes(r *record) {
 	start := len(c.history) + 2*words
 	history := slices.Grow(c.history, 2*words+len(r.Lanes))[:start+len(r.Lanes)]
 	steps := history[start:]
-	late, training, n := c.late[:0], c.training[:0], 0
+	late, training := c.late[:0], c.training[:0]
+	n := 0
 	for w, word := range r.changed {
 		history[start-2*words+w], history[start-words+w] = word, r.last[w]
 		for ; word != 0; word &= word - 1 {
@@ -176,7 +208,8 @@ func (c *coder) codeLanes(r *record) {
 	for _, l := range training {
 		c.train(r, int(l.part), &models[r.slots[l.part]], int64(steps[l.rank]))
 	}
-	if c.history = history[:start+n]; r.creating {
+	c.history = history[:start+n]
+	if r.creating {
 		c.history = history[:start-2*words]
 	}
 }

@@ -74,7 +74,8 @@ func (m *partModel) learnGrid(mode uint32, size uint64, ulp int) {
 		m.offGrid = 0
 		return
 	}
-	if m.offGrid++; m.offGrid < 2 || m.offGrid >= gridPatience && m.offGrid%32 != 0 {
+	m.offGrid++
+	if m.offGrid < 2 || m.offGrid >= gridPatience && m.offGrid%32 != 0 {
 		return
 	}
 	if unit := gcd(size, uint64(m.grid)); bitLength(unit) > max(ulp, 0)+5 {

@@ -87,7 +87,7 @@ var richTarget = uint32(9)
 
 var rich = hero{Health: 80, Coins: 1000, Alive: true, Name: "a", Items: []uint16{4, 5}, Target: &richTarget, Ammo: 3}
 
-func TestS8ZeroFalseEmptyAndNullArrive(t *testing.T) {
+func TestZeroFalseEmptyAndNullArrive(t *testing.T) {
 	eachGame(t, func(g game, p *pair) {
 		p.settle(g.hero(1, 0, rich).state())
 		g.wantHero(p, 1, rich)
@@ -99,7 +99,7 @@ func TestS8ZeroFalseEmptyAndNullArrive(t *testing.T) {
 	})
 }
 
-func TestS9ReusedIDInheritsNothing(t *testing.T) {
+func TestReusedIDInheritsNothing(t *testing.T) {
 	t.Run("another type", func(t *testing.T) {
 		eachGame(t, func(g game, p *pair) {
 			p.settle(g.chest(7, 0, 1000).hero(9, 0, rich).state())
@@ -126,7 +126,7 @@ func TestS9ReusedIDInheritsNothing(t *testing.T) {
 	})
 }
 
-func TestS10StillEntityStaysRemoved(t *testing.T) {
+func TestStillEntityStaysRemoved(t *testing.T) {
 	eachGame(t, func(g game, p *pair) {
 		p.settle(g.hero(2, 0, hero{}).state())
 		for tick := range int32(140) {
@@ -143,7 +143,7 @@ func TestS10StillEntityStaysRemoved(t *testing.T) {
 	})
 }
 
-func TestS11DuplicateIDIsNamedAtTheSender(t *testing.T) {
+func TestDuplicateIDIsNamedAtTheSender(t *testing.T) {
 	eachGame(t, func(g game, p *pair) {
 		one := g.hero(5, 0, rich).state()
 		p.settle(one)
@@ -157,7 +157,7 @@ func TestS11DuplicateIDIsNamedAtTheSender(t *testing.T) {
 	})
 }
 
-func TestS12ExactUpToTheEntityLimit(t *testing.T) {
+func TestExactUpToTheEntityLimit(t *testing.T) {
 	eachGame(t, func(g game, p *pair) {
 		const limit = 256
 		g.MaxEntities = limit
@@ -179,7 +179,7 @@ func TestS12ExactUpToTheEntityLimit(t *testing.T) {
 	})
 }
 
-func TestS14LateJoinerGetsItsOwnWholeView(t *testing.T) {
+func TestLateJoinerGetsItsOwnWholeView(t *testing.T) {
 	eachGame(t, func(g game, a *pair) {
 		var room deltamw.Room
 		var world schema.World
@@ -212,7 +212,7 @@ func TestS14LateJoinerGetsItsOwnWholeView(t *testing.T) {
 	})
 }
 
-func TestS15ChangesWhileAwayAreReported(t *testing.T) {
+func TestChangesWhileAwayAreReported(t *testing.T) {
 	eachGame(t, func(g game, p *pair) {
 		const x, y, z, same = 1, 2, 3, 4
 		p.settle(g.chest(x, 0, 1).chest(z, 0, 1).chest(same, 0, 1).state())
@@ -227,11 +227,11 @@ func TestS15ChangesWhileAwayAreReported(t *testing.T) {
 	})
 }
 
-func TestS16OldClientGetsTheFieldsItKnows(t *testing.T) {
-	eachCodec(t, func(t *testing.T, newCodec constructor) {
+func TestOldClientGetsTheFieldsItKnows(t *testing.T) {
+	for _, newCodec := range []constructor{fields.NewMask, fields.New} {
 		for seed := range uint64(25) {
 			rng := rand.New(rand.NewPCG(seed, 16))
-			types := schematest.Types(rng)
+			types := schematest.AnyTypes(rng, seed)
 			fewer := slices.Clone(types[:1+rng.IntN(len(types))])
 			for i := range fewer {
 				fewer[i].Fields = fewer[i].Fields[:rng.IntN(len(fewer[i].Fields)+1)]
@@ -250,10 +250,10 @@ func TestS16OldClientGetsTheFieldsItKnows(t *testing.T) {
 				}
 			}
 		}
-	})
+	}
 }
 
-func TestS16ChangedFieldIsRefusedByName(t *testing.T) {
+func TestChangedFieldIsRefusedByName(t *testing.T) {
 	eachCodec(t, func(t *testing.T, newCodec constructor) {
 		with := func(kind schema.Kind) *schema.Schema {
 			return schematest.Schema(t, schema.Type{Name: "hero", Fields: []schema.Field{{Name: "name", Kind: schema.String}, {Name: "health", Kind: kind}}})
@@ -264,7 +264,7 @@ func TestS16ChangedFieldIsRefusedByName(t *testing.T) {
 	})
 }
 
-func TestS27AllZeroEntityExists(t *testing.T) {
+func TestAllZeroEntityExists(t *testing.T) {
 	eachGame(t, func(g game, p *pair) {
 		p.settle(g.hero(1, 0, rich).state())
 		p.settle(g.hero(0, 0, hero{}).hero(1, 0, rich).state())
@@ -279,7 +279,7 @@ func TestS27AllZeroEntityExists(t *testing.T) {
 	})
 }
 
-func TestR18InTheMaskMeansSet(t *testing.T) {
+func TestInTheMaskMeansSet(t *testing.T) {
 	s := schematest.Schema(t, schema.Type{Name: "hero", Fields: []schema.Field{
 		{Name: "health", Kind: schema.Uint, Bits: 7}, {Name: "ammo", Kind: schema.Uint, Bits: 8}, {Name: "name", Kind: schema.String},
 	}})
@@ -312,7 +312,7 @@ func TestR18InTheMaskMeansSet(t *testing.T) {
 	}
 }
 
-func TestR19EntityBackInViewIsCreatedWhole(t *testing.T) {
+func TestEntityBackInViewIsCreatedWhole(t *testing.T) {
 	eachGame(t, func(g game, p *pair) {
 		p.settle(g.hero(1, 0, rich).hero(2, 0, rich).state())
 		p.settle(g.hero(2, 0, rich).state())
@@ -323,7 +323,7 @@ func TestR19EntityBackInViewIsCreatedWhole(t *testing.T) {
 	})
 }
 
-func TestR19WhatAClientMayNotSeeChangesNoByte(t *testing.T) {
+func TestWhatAClientMayNotSeeChangesNoByte(t *testing.T) {
 	eachCodec(t, func(t *testing.T, newCodec constructor) {
 		client := must(schema.FromStructs(hero{}))
 		// The secrets are another's ammo, a hero out of view, and a type that the client lacks.

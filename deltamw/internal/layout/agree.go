@@ -16,6 +16,7 @@ var ErrConflict = errors.New("schemas conflict")
 // KindNames names each kind of field by its number.
 var KindNames = [...]string{
 	1: "bool", "int", "uint", "float32", "float64", "quantized", "angle", "quaternion", "string", "bytes",
+	"time", "duration", "struct",
 }
 
 func fingerprint(types []*Type) []byte {
@@ -70,7 +71,8 @@ func (t *Type) agree(name, fields []byte) (*Type, error) {
 	}
 	n := min(len(t.Fields), len(fields)/4)
 	for i := range n {
-		f, peer := &t.Fields[i], fields[4*i:4*i+4]
+		f := &t.Fields[i]
+		peer := fields[4*i : 4*i+4]
 		if bytes.Equal(peer, f.Print[:]) {
 			continue
 		}

@@ -15,7 +15,8 @@ func Convert(dst, state []byte, from, to *Schema, limit int) ([]byte, error) {
 		if c.Type >= len(to.Types) {
 			continue
 		}
-		have, want, body := from.Types[c.Type], to.Types[c.Type], c.Body()
+		have, want := from.Types[c.Type], to.Types[c.Type]
+		body := c.Body()
 		fixed, blobs := min(have.Fixed, want.Fixed), min(len(have.Blobs), len(want.Blobs))
 		kept := body[have.Fixed:SkipBlobs(body, have.Fixed, blobs)]
 		if len(out)-len(dst)+c.BodyStart-c.Start+len(want.Default)-blobs+len(kept) > limit {

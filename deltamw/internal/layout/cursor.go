@@ -64,10 +64,15 @@ func (c *Cursor) Next() {
 	var typ, id, generation uint64
 	switch {
 	case at+3 <= len(state) && state[at]|state[at+1]|state[at+2] < 0x80:
-		typ, id, generation = uint64(state[at]), uint64(state[at+1]), uint64(state[at+2])
+		typ = uint64(state[at])
+		id = uint64(state[at+1])
+		generation = uint64(state[at+2])
 		at += 3
 	case at+4 <= len(state) && state[at]|(state[at+1]^0x80)|state[at+2]|(state[at+2]-1)|state[at+3] < 0x80:
-		typ, id, generation = uint64(state[at]), uint64(state[at+1]&0x7f)|uint64(state[at+2])<<7, uint64(state[at+3])
+		// The id has two bytes, in its shortest form, and the others one.
+		typ = uint64(state[at])
+		id = uint64(state[at+1]&0x7f) | uint64(state[at+2])<<7
+		generation = uint64(state[at+3])
 		at += 4
 	case at == len(state):
 		c.finish()
@@ -85,7 +90,8 @@ func (c *Cursor) Next() {
 		c.fail("the record at byte %d has type %d, and the schema has %d types", c.Start, typ, len(c.types))
 		return
 	}
-	t, key := c.types[typ], Key{ID: id, Type: int(typ), Generation: uint32(generation)}
+	t := c.types[typ]
+	key := Key{ID: id, Type: int(typ), Generation: uint32(generation)}
 	if !c.Before(key) {
 		c.fail("%s %d is out of order or given twice", t.Name, id)
 		return
@@ -98,12 +104,14 @@ func (c *Cursor) Next() {
 		c.fail("%s %d is cut short", t.Name, id)
 		return
 	}
-	c.Key, c.BodyStart, c.End = key, at, end
+	c.Key = key
+	c.BodyStart, c.End = at, end
 }
 
 func (c *Cursor) finish() {
-	n := len(c.State)
-	c.Key, c.Start, c.BodyStart, c.End = Key{Type: len(c.types)}, n, n, n
+	c.Key = Key{Type: len(c.types)}
+	c.Start = len(c.State)
+	c.BodyStart, c.End = c.Start, c.Start
 }
 
 func (c *Cursor) fail(format string, args ...any) {
@@ -148,4 +156,15 @@ func SkipBlobs(b []byte, at, n int) int {
 		_, at = Blob(b, at)
 	}
 	return at
+}
+
+// CloseBlob makes a blob of b[start:], by putting its length before it.
+func CloseBlob(b []byte, start int) []byte {
+	var room [binary.MaxVarintLen64]byte
+	length := binary.AppendUvarint(room[:0], uint64(len(b)-start))
+	end := len(b)
+	b = append(b, length...)
+	copy(b[start+len(length):], b[start:end])
+	copy(b[start:], length)
+	return b
 }

@@ -27,7 +27,8 @@ func (t *Type) Diff(changed []uint64, old, now []byte) {
 	for part := len(t.Lanes); part < t.Parts(); part++ {
 		var a, b []byte
 		a, oldAt = Blob(old, oldAt)
-		if b, nowAt = Blob(now, nowAt); !bytes.Equal(a, b) {
+		b, nowAt = Blob(now, nowAt)
+		if !bytes.Equal(a, b) {
 			changed[part/64] |= 1 << (part % 64)
 		}
 	}
@@ -41,18 +42,21 @@ func diffWordsPortable(changed []uint64, old, now []byte) {
 		return (x&0xffffffff+0xffffffff)>>32 | (x>>32+0xffffffff)>>32<<1
 	}
 	var lane uint
-	for ; len(old) >= 16 && len(now) >= 16; old, now, lane = old[16:], now[16:], lane+4 {
+	for ; len(old) >= 16 && len(now) >= 16; lane += 4 {
 		changed[lane/64] |= (differs(old, now) | differs(old[8:], now[8:])<<2) << (lane % 64)
+		old, now = old[16:], now[16:]
 	}
-	for ; len(old) >= 4 && len(now) >= 4; old, now, lane = old[4:], now[4:], lane+1 {
+	for ; len(old) >= 4 && len(now) >= 4; lane++ {
 		x := binary.LittleEndian.Uint32(old) ^ binary.LittleEndian.Uint32(now)
 		changed[lane/64] |= (uint64(x) + 0xffffffff) >> 32 << (lane % 64)
+		old, now = old[4:], now[4:]
 	}
 }
 
 func (t *Type) diffLanes(changed []uint64, old, now []byte) {
 	for at := 0; ; {
-		if at += CommonPrefix(old[at:], now[at:]); at == len(old) {
+		at += CommonPrefix(old[at:], now[at:])
+		if at == len(old) {
 			return
 		}
 		lane := t.laneAt[at]

@@ -3,96 +3,25 @@
 // docs/codecs/canonical.md.
 //
 // Every kind of field comes down to lanes, which are numbers at fixed offsets,
-// and blobs, which are runs of bytes with a length. The codecs know only those.
+// and blobs, which are runs of bytes with a length. The blob of a list of
+// structs or of a map holds rows, which are lanes and blobs in their turn.
+// The codecs know only those.
 package layout
 
-import "encoding/binary"
+import "slices"
 
-// MaxParts bounds the lanes and blobs of one type.
-const MaxParts = 4096
-
-// Class says what a lane's bits mean.
-type Class uint8
-
-// The classes of lanes.
 const (
-	Unsigned Class = iota
-	Signed
-	Float
+	// MaxParts bounds the lanes and blobs of one type, with those of its rows.
+	MaxParts = 4096
+	// MaxDepth bounds how many structs may lie one within another.
+	MaxDepth = 8
 )
 
-// Bits of the status lane that leads an optional or restricted field.
+// Values of the status lane that leads an optional or restricted field.
 const (
 	Present = 1
 	Hidden  = 2
 )
-
-// Lane is a number of Bits bits, stored little-endian in Width bytes whose
-// other bits are zero.
-type Lane struct {
-	Offset int
-	Width  uint8
-	Bits   uint8
-	Class  Class
-	// Min and Max bound a Signed lane more tightly than Bits, unless both are zero.
-	Min, Max int64
-}
-
-// NewLane returns a lane of the narrowest width that holds bits.
-func NewLane(class Class, bits int) Lane {
-	width := 1
-	for 8*width < bits {
-		width *= 2
-	}
-	return Lane{Width: uint8(width), Bits: uint8(bits), Class: class}
-}
-
-// Mask has the lane's bits set.
-func (l *Lane) Mask() uint64 { return ^uint64(0) >> ((64 - l.Bits) & 63) }
-
-// Extend reads the lane's bits of v as a signed number.
-func (l *Lane) Extend(v uint64) int64 {
-	shift := (64 - l.Bits) & 63
-	return int64(v<<shift) >> shift
-}
-
-// Load returns the lane's value in b.
-func (l *Lane) Load(b []byte) uint64 {
-	switch l.Width {
-	case 4:
-		return uint64(binary.LittleEndian.Uint32(b[l.Offset:]))
-	case 8:
-		return binary.LittleEndian.Uint64(b[l.Offset:])
-	case 2:
-		return uint64(binary.LittleEndian.Uint16(b[l.Offset:]))
-	}
-	return uint64(b[l.Offset])
-}
-
-// Store sets the lane's value in b.
-func (l *Lane) Store(b []byte, v uint64) {
-	switch l.Width {
-	case 4:
-		binary.LittleEndian.PutUint32(b[l.Offset:], uint32(v))
-	case 8:
-		binary.LittleEndian.PutUint64(b[l.Offset:], v)
-	case 2:
-		binary.LittleEndian.PutUint16(b[l.Offset:], uint16(v))
-	default:
-		b[l.Offset] = byte(v)
-	}
-}
-
-// Holds reports whether v is a value that the lane may store.
-func (l *Lane) Holds(v uint64) bool {
-	if v > l.Mask() {
-		return false
-	}
-	n := l.Extend(v)
-	return l.Min == l.Max || l.Min <= n && n <= l.Max
-}
-
-func (l *Lane) holdsAnything() bool { return l.Bits == 8*l.Width && l.Min == l.Max }
 
 // Field is one named part of a type. NewType fills in the lower half.
 type Field struct {
@@ -101,12 +30,19 @@ type Field struct {
 	// in the handshake; the first byte is its kind.
 	Shape string
 	Print [4]byte
-	// Value lists the lanes of one value, all of one width. Strings and bytes have none.
+	// Value lists the lanes of one value, all of one width. Only numbers have any.
 	Value []Lane
 	// Count is the number of values in the field, or in each item of a List.
+	// A struct has none of its own.
 	Count int
 	// A List is one blob, whatever its values are.
 	List, Optional, Restricted bool
+	// Members are the fields of a struct, which lie among those of the type.
+	Members []Field
+	// Row is the layout of each item of a list of structs or of a map.
+	Row *Type
+	// Keyed is set for a map, whose rows ascend by their first field.
+	Keyed bool
 
 	// Start, Values and End are the offsets of the status lane, the first value
 	// and the next field.
@@ -119,19 +55,23 @@ type Field struct {
 // HasStatus reports whether the field begins with a status lane.
 func (f *Field) HasStatus() bool { return f.Values > f.Start }
 
-// BlobShape says how a codec may read a blob as numbers of one lane.
+// BlobShape says how a codec may read a blob: as numbers of one lane, or as rows.
 type BlobShape struct {
 	Lane
-	// Stride is the size of one item of a list of numbers, in bytes.
+	// Stride is the size in bytes of one item of a list of numbers, or 1 for Text.
 	Stride int
-	// Text is set for strings, bytes and lists of them.
+	// Text is set for all but lists of numbers.
 	Text bool
+	// Row is the layout of an item of a list of strings, a list of structs or a map.
+	Row *Type
+	// Nested is set for a list of structs and for a map, and Keyed for a map.
+	Nested, Keyed bool
 }
 
-var textShape = BlobShape{Lane: NewLane(Unsigned, 8), Text: true}
+var textShape = BlobShape{Lane: NewLane(Unsigned, 8), Stride: 1, Text: true}
 
-// Type is the layout of one type of entity. A body is Fixed bytes of lanes,
-// then each blob.
+// Type is the layout of one type of entity, or of a row. A body is Fixed bytes
+// of lanes, then each blob.
 type Type struct {
 	Name   string
 	Print  [4]byte
@@ -142,7 +82,10 @@ type Type struct {
 	// Default is the body in which every field has its default.
 	Default []byte
 
+	// constrained has the fields and members that not all bytes are valid for, in order.
 	constrained []*Field
+	// secrets has every restricted field, however deep it lies.
+	secrets []secret
 	// laneAt gives the lane of each fixed byte.
 	laneAt []uint16
 	// words is set if every lane is four bytes wide.
@@ -160,37 +103,64 @@ func NewType(name string, fingerprint [4]byte, fields []Field) *Type {
 }
 
 func (t *Type) place(f *Field) {
-	f.Start, f.Blob, f.ValueSize = t.Fixed, len(t.Blobs), 0
+	f.Start = t.Fixed
+	f.Blob = len(t.Blobs)
 	if f.Optional || f.Restricted {
 		t.addLane(NewLane(Unsigned, 2))
 	}
 	f.Values = t.Fixed
+	f.ValueSize = 0
 	constrained := f.HasStatus() || f.List
 	for i := range f.Value {
 		f.ValueSize += int(f.Value[i].Width)
 		constrained = constrained || !f.Value[i].holdsAnything()
 	}
-	switch {
-	case f.List && len(f.Value) > 0:
-		widest := f.Value[len(f.Value)-1]
-		t.Blobs = append(t.Blobs, BlobShape{Lane: NewLane(Unsigned, int(widest.Bits)), Stride: f.Count * f.ValueSize})
-	case f.List:
-		t.Blobs = append(t.Blobs, textShape)
-	default:
-		for range f.Count {
-			for _, lane := range f.Value {
-				t.addLane(lane)
-			}
-			if len(f.Value) == 0 {
-				t.Blobs = append(t.Blobs, textShape)
-			}
-		}
-	}
-	f.End, f.BlobEnd = t.Fixed, len(t.Blobs)
 	if constrained {
 		t.constrained = append(t.constrained, f)
 	}
+	t.noteSecrets(f)
+	if f.List {
+		t.Blobs = append(t.Blobs, f.listShape())
+	} else {
+		t.placeValues(f)
+	}
+	f.End = t.Fixed
+	f.BlobEnd = len(t.Blobs)
 }
+
+func (t *Type) placeValues(f *Field) {
+	for range f.Count {
+		for _, lane := range f.Value {
+			t.addLane(lane)
+		}
+		if len(f.Value) == 0 {
+			t.Blobs = append(t.Blobs, textShape)
+		}
+	}
+	// Agree lays out the fields of a type that other goroutines are using.
+	f.Members = slices.Clone(f.Members)
+	for i := range f.Members {
+		t.place(&f.Members[i])
+	}
+}
+
+func (f *Field) listShape() BlobShape {
+	if len(f.Value) > 0 {
+		widest := f.Value[len(f.Value)-1]
+		return BlobShape{Lane: NewLane(Unsigned, int(widest.Bits)), Stride: f.Count * f.ValueSize}
+	}
+	shape := textShape
+	if f.Row == nil {
+		shape.Row = oneString
+		return shape
+	}
+	shape.Row = f.Row
+	shape.Nested, shape.Keyed = true, f.Keyed
+	return shape
+}
+
+// oneString is the row of a list of strings or bytes.
+var oneString = &Type{Name: "a string", Blobs: []BlobShape{textShape}, Default: []byte{0}}
 
 func (t *Type) addLane(lane Lane) {
 	lane.Offset = t.Fixed
