@@ -32,8 +32,19 @@ type SharedMixer struct {
 	Rows [256]Row
 }
 
+// HashedMixer is a [SharedMixer] with four times the rows, for a model that
+// lives as long as a connection and is never copied.
+type HashedMixer struct {
+	_    [0]uint64
+	Rows [1 << HashedBits]Row
+}
+
+// HashedBits is the size of a context of a [HashedMixer].
+const HashedBits = 10
+
 // mixing is the part of a coder that serves mixers.
 type mixing struct {
+	update Row // what the last symbol added to each of its rows; only an encoder keeps it
 	dither uint16
 	// sums is scratch space for the assembly: zero, then the running sums of the shares.
 	sums [SymbolCount + 1]uint16 //nolint:unused // only the assembly uses it
@@ -73,4 +84,38 @@ func (d *Decoder) Shared(m *SharedMixer, contexts uint32, rate uint8) uint32 {
 		d.shift()
 	}
 	return symbol
+}
+
+// Hashed is like Shared, with a context in each 16 bits of contexts.
+func (e *Encoder) Hashed(m *HashedMixer, contexts uint64, rate uint8, symbol uint32) {
+	encodeHashed(e, m, contexts, uint32(rate), symbol%SymbolCount)
+	if e.width < minWidth {
+		e.shift()
+	}
+}
+
+// Hashed decodes a symbol that [Encoder.Hashed] coded, and adapts m.
+func (d *Decoder) Hashed(m *HashedMixer, contexts uint64, rate uint8) uint32 {
+	symbol := decodeHashed(d, m, contexts, uint32(rate))
+	if d.width < minWidth {
+		d.shift()
+	}
+	return symbol
+}
+
+// Update returns what the last symbol of a mixer added to each of its rows.
+// The next such symbol overwrites it.
+func (e *Encoder) Update() *Row { return &e.update }
+
+// Unlearn takes an [Encoder.Update] back from the rows that contexts selects.
+// Votes wrap around, so updates can be taken back in any order.
+func (m *Mixer) Unlearn(contexts uint64, update *Row) {
+	rows := m.selected(contexts)
+	unlearn(rows[:], update)
+}
+
+// Unlearn is like [Mixer.Unlearn].
+func (m *HashedMixer) Unlearn(contexts uint64, update *Row) {
+	rows := m.selected(contexts)
+	unlearn(rows[:], update)
 }

@@ -37,7 +37,7 @@ LANES(evenShares, 0x2000180010000800, 0x4000380030002800, 0x6000580050004800, 0x
 #define BANK(i, reg) (2048*i)(DI)(reg*1)
 #define SHARED(reg) (DI)(reg*1)
 
-// SUM_BANKS and SUM_SHARED leave the sum of the votes, less the bias, in Y0.
+// The SUM macros leave the sum of the votes, less the bias, in Y0.
 #define SUM_BANKS \
 	ROW(0, 64, R8)               \
 	ROW(1, 64, R9)               \
@@ -60,17 +60,21 @@ LANES(evenShares, 0x2000180010000800, 0x4000380030002800, 0x6000580050004800, 0x
 	VPADDW  Y3, Y0, Y0           \
 	VPADDW  Y1, Y0, Y0
 
-#define SUM_SHARED \
-	ROW(0, 256, R8)             \
-	ROW(1, 256, R9)             \
-	ROW(2, 256, R10)            \
-	ROW(3, 256, R11)            \
+// SUM_FOUR takes a context from every stride-th byte of SI.
+#define SUM_FOUR(stride, rows) \
+	ROW(0, rows, R8)            \
+	ROW(stride, rows, R9)       \
+	ROW(2*stride, rows, R10)    \
+	ROW(3*stride, rows, R11)    \
 	VMOVDQU SHARED(R8), Y0      \
 	VMOVDQU SHARED(R9), Y1      \
 	VPSUBW  bias<>(SB), Y0, Y0  \
 	VPADDW  SHARED(R10), Y1, Y1 \
 	VPADDW  SHARED(R11), Y0, Y0 \
 	VPADDW  Y1, Y0, Y0
+
+#define SUM_SHARED SUM_FOUR(1, 256)
+#define SUM_HASHED SUM_FOUR(2, (1<<const_HashedBits))
 
 #define TEACH(row) \
 	VPADDW  row, Y0, Y1 \
@@ -203,6 +207,7 @@ TEXT ·encodeMixed(SB), NOSPLIT, $0-32
 	VPBROADCASTW 4(AX), Y0
 	VPCMPEQW     symbols<>(SB), Y0, Y0
 	UPDATE(Encoder_mixing)
+	VMOVDQU      Y0, (Encoder_mixing+mixing_update)(BX)
 	TEACH_BANKS
 	NARROW(Encoder_mixing, Encoder_width)
 	ADDQ         R8, Encoder_low(BX)
@@ -247,6 +252,7 @@ TEXT ·encodeShared(SB), NOSPLIT, $0-32
 	VPBROADCASTW 4(AX), Y0
 	VPCMPEQW     symbols<>(SB), Y0, Y0
 	UPDATE(Encoder_mixing)
+	VMOVDQU      Y0, (Encoder_mixing+mixing_update)(BX)
 	TEACH_SHARED
 	NARROW(Encoder_mixing, Encoder_width)
 	ADDQ         R8, Encoder_low(BX)
@@ -276,3 +282,48 @@ TEXT ·decodeShared(SB), NOSPLIT, $0-36
 
 portable:
 	JMP ·decodeSharedPortable(SB)
+
+TEXT ·encodeHashed(SB), NOSPLIT, $0-32
+	CMPB         ·vectors(SB), $0
+	JEQ          portable
+	MOVQ         e+0(FP), BX
+	MOVQ         m+8(FP), DI
+	MOVQ         contexts+16(FP), SI
+	LEAQ         rate+24(FP), AX
+	VPBROADCASTW (AX), Y4
+	MOVL         symbol+28(FP), CX
+	SUM_HASHED
+	PREDICT(Encoder_mixing)
+	VPBROADCASTW 4(AX), Y0
+	VPCMPEQW     symbols<>(SB), Y0, Y0
+	UPDATE(Encoder_mixing)
+	VMOVDQU      Y0, (Encoder_mixing+mixing_update)(BX)
+	TEACH_SHARED
+	NARROW(Encoder_mixing, Encoder_width)
+	ADDQ         R8, Encoder_low(BX)
+	RET
+
+portable:
+	JMP ·encodeHashedPortable(SB)
+
+TEXT ·decodeHashed(SB), NOSPLIT, $0-36
+	CMPB         ·vectors(SB), $0
+	JEQ          portable
+	MOVQ         d+0(FP), BX
+	MOVQ         m+8(FP), DI
+	MOVQ         contexts+16(FP), SI
+	LEAQ         rate+24(FP), AX
+	VPBROADCASTW (AX), Y4
+	POINT
+	SUM_HASHED
+	PREDICT(Decoder_mixing)
+	FIND
+	MOVL         CX, ret+32(FP)
+	UPDATE(Decoder_mixing)
+	TEACH_SHARED
+	NARROW(Decoder_mixing, Decoder_width)
+	SUBQ         R8, Decoder_point(BX)
+	RET
+
+portable:
+	JMP ·decodeHashedPortable(SB)

@@ -17,3 +17,11 @@ func decodeMixed(d *Decoder, m *Mixer, contexts uint64, rate uint32) uint32 {
 func decodeShared(d *Decoder, m *SharedMixer, contexts uint64, rate uint32) uint32 {
 	return decodeSharedPortable(d, m, contexts, rate)
 }
+
+func encodeHashed(e *Encoder, m *HashedMixer, contexts uint64, rate, symbol uint32) {
+	encodeHashedPortable(e, m, contexts, rate, symbol)
+}
+
+func decodeHashed(d *Decoder, m *HashedMixer, contexts uint64, rate uint32) uint32 {
+	return decodeHashedPortable(d, m, contexts, rate)
+}

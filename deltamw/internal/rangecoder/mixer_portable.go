@@ -28,6 +28,14 @@ func (m *SharedMixer) selected(contexts uint64) (rows [4]*words) {
 	return rows
 }
 
+func (m *HashedMixer) selected(contexts uint64) (rows [4]*words) {
+	for i := range rows {
+		rows[i] = m.Rows[contexts%(1<<HashedBits)].words()
+		contexts >>= 16
+	}
+	return rows
+}
+
 // prediction holds the running sums of the symbols' shares, from zero. A share is in 1..4095.
 type prediction [SymbolCount + 1]uint32
 
@@ -64,6 +72,19 @@ func (s *mixing) learn(rows []*words, p *prediction, rate, symbol uint32) {
 		votes[i] = int16((rounding - (p[i+1]-p[i])*rate) >> 12)
 	}
 	votes[symbol] = int16((rounding + (2*certain-(p[symbol+1]-p[symbol]))*rate) >> 12)
+	s.update = *votes
+	teach(rows, &update)
+}
+
+func unlearn(rows []*words, update *Row) {
+	var opposite words
+	for i, vote := range update {
+		opposite.row()[i] = -vote
+	}
+	teach(rows, &opposite)
+}
+
+func teach(rows []*words, update *words) {
 	a, b, c, d := update[0], update[1], update[2], update[3]
 	for _, w := range rows {
 		w[0], w[1], w[2], w[3] = laneAdd(w[0], a), laneAdd(w[1], b), laneAdd(w[2], c), laneAdd(w[3], d)
@@ -109,6 +130,16 @@ func decodeMixedPortable(d *Decoder, m *Mixer, contexts uint64, rate uint32) uin
 }
 
 func decodeSharedPortable(d *Decoder, m *SharedMixer, contexts uint64, rate uint32) uint32 {
+	rows := m.selected(contexts)
+	return d.mix(rows[:], rate)
+}
+
+func encodeHashedPortable(e *Encoder, m *HashedMixer, contexts uint64, rate, symbol uint32) {
+	rows := m.selected(contexts)
+	e.mix(rows[:], rate, symbol)
+}
+
+func decodeHashedPortable(d *Decoder, m *HashedMixer, contexts uint64, rate uint32) uint32 {
 	rows := m.selected(contexts)
 	return d.mix(rows[:], rate)
 }
