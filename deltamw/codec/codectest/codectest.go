@@ -16,7 +16,8 @@ import (
 type Options struct {
 	// States returns n successive states that the codec accepts, drawn from
 	// rng. Keep them to a few kilobytes. A codec with a schema must set it; the
-	// suite then tries no states of its own, and no empty target.
+	// suite then tries no states of its own, and no empty target. A Streamer
+	// must take any bytes, so it gets these states among other messages.
 	States func(rng *rand.Rand, n int) [][]byte
 
 	// ZeroAllocs demands that the steady state allocates nothing when dst has
@@ -34,12 +35,23 @@ func (o Options) states(seed uint64, n int) [][]byte {
 }
 
 // Run checks c against the contract of [codec.Codec], and of [codec.Structured]
-// if c implements it. Each rule is a subtest.
+// and [codec.Streamer] if c implements them. Each rule is a subtest.
 func Run(t *testing.T, c codec.Codec, opts Options) {
 	t.Helper()
 	for _, rule := range rules {
 		t.Run(rule.name, func(t *testing.T) {
 			if err := rule.check(suite{c, opts}); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	streamer, ok := c.(codec.Streamer)
+	if !ok {
+		return
+	}
+	for _, rule := range streamRules {
+		t.Run("Stream/"+rule.name, func(t *testing.T) {
+			if err := rule.check(streamSuite{streamer, opts}); err != nil {
 				t.Error(err)
 			}
 		})
