@@ -3,7 +3,10 @@
 // which bytes have been changing and how, and range-codes only the surprises.
 // What it has learned is stored beside each baseline as its [codec.Memo].
 //
-// docs/codecs/learned.md explains it and specifies the format.
+// It is also a [codec.Streamer]: one model then serves all messages of a
+// connection, and each is coded against the earlier ones that it is most like.
+//
+// docs/codecs/learned.md and learned-stream.md explain the two forms and specify their formats.
 package learned
 
 import (
@@ -12,6 +15,7 @@ import (
 	"sync"
 
 	"github.com/tickdelta/tickdelta/deltamw/codec"
+	"github.com/tickdelta/tickdelta/deltamw/codec/learned/internal/stream"
 )
 
 // maxState keeps every position in a window of two states within an int32.
@@ -24,12 +28,16 @@ var (
 	decoders = sync.Pool{New: func() any { return new(decoder) }}
 )
 
-// New returns the codec named "learned". It handles states of up to 512 MiB.
+// New returns the codec named "learned", which is a [codec.Streamer] too. It
+// handles states of up to 512 MiB.
 func New() codec.Codec { return learned{} }
 
 type learned struct{}
 
 func (learned) Name() string { return "learned" }
+
+func (learned) NewEncoder() codec.StreamEncoder { return stream.NewEncoder() }
+func (learned) NewDecoder() codec.StreamDecoder { return stream.NewDecoder() }
 
 func (learned) Encode(dst []byte, base codec.Baseline, target []byte) ([]byte, codec.Memo, error) {
 	known, err := memoOf(base)

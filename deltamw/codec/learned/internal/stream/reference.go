@@ -1,0 +1,105 @@
+package stream
+
+import "math/bits"
+
+// choice is the best reference so far.
+type choice struct {
+	symbol, number uint32
+	cost           int // in bits
+}
+
+// chooseReference returns the earlier message that the one at e.pos is cheapest to copy from.
+func (e *Encoder) chooseReference(stream uint16) (symbol, number uint32) {
+	size := e.end - e.pos
+	best := choice{symbol: refNone, number: e.count - 1, cost: refNo*min(size, 2*span) + 8}
+	first := load64(&e.values, e.pos) & (1<<(8*uint(min(size, 8))) - 1)
+	var second uint64
+	if size >= 16 {
+		second = load64(&e.values, e.pos+8)
+	}
+	salt := uint64(stream) << 40
+	views := [...]uint64{first&0xFFFFFFFF + salt, first&0xFFFF | uint64(size)<<16 | 1<<62, first + second*golden + 1<<61, first&0xFFFF + salt + 1<<60}
+	var likes [len(views)]uint32
+	for i, view := range views {
+		slot := &e.heads[view*golden64>>(64-headBits)]
+		likes[i] = e.count - uint32(uint16(e.count)-*slot)
+		*slot = uint16(e.count)
+	}
+
+	e.consider(&best, e.expected)
+	for i, number := range likes {
+		if number != e.expected && number != best.number && (i == 0 || number != likes[i-1]) {
+			e.consider(&best, number)
+		}
+	}
+	if best.cost > refGood {
+		e.consider(&best, e.expected+1)
+		if e.reference+1 != e.expected {
+			e.consider(&best, e.reference+1)
+		}
+		for _, number := range e.recent {
+			e.consider(&best, number)
+		}
+	}
+	return best.symbol, best.number
+}
+
+// consider makes a message the best choice if it is.
+func (e *Encoder) consider(best *choice, number uint32) {
+	distance := e.distanceTo(number)
+	if distance == 0 {
+		return
+	}
+	size := e.end - e.pos
+	theirs := distance - 1
+	if number+1 != e.count {
+		theirs = int(e.message(number+1).start-e.message(number).start) - 1
+	}
+	longer := size - min(theirs, maxRun)
+	cost := min(abs(longer), 8)*refLen/2 + refShift*int(bit(longer != 0))
+	for at := 0; at < min(size, 2*span) && cost < best.cost; at += span {
+		if at > theirs {
+			cost += refNo * min(size-at, span)
+			break
+		}
+		c := e.compare(e.pos+at, distance)
+		if longer != 0 && abs(longer) < span && distance+longer > 0 {
+			// After a field that changed its length, the two line up by their ends.
+			skip := max(longer-at, 0)
+			ends := e.compare(e.pos+at+skip, distance+longer)
+			c.wrong &= ends.wrong<<skip | below(skip)
+			c.hot |= ends.hot << skip
+		}
+		cold := c.cold()
+		cost += refWrong*bits.OnesCount32(c.wrong) + refCold*bits.OnesCount32(cold) + refRun*bits.OnesCount32(cold&^(c.wrong<<1))
+	}
+	if cost >= best.cost {
+		return
+	}
+	if symbol, price := e.name(number); cost+price < best.cost {
+		*best = choice{symbol, number, cost + price}
+	}
+}
+
+// name returns the symbol that names a message, and about how many bits that takes.
+func (e *Encoder) name(number uint32) (symbol uint32, price int) {
+	ahead := number - e.expected
+	if ahead == 0 {
+		return refExpected, 0
+	}
+	if ahead < refAhead {
+		return ahead, refNear + int(ahead)
+	}
+	if number == e.reference+1 {
+		return refSuccessor, refNear
+	}
+	for i, recent := range e.recent {
+		if number == recent {
+			return refRecent + uint32(i), refRec + i/2
+		}
+	}
+	if ahead < e.count-number {
+		return refAhead, refFarP
+	}
+	return refFar, refFarP
+}
