@@ -1,5 +1,5 @@
-// Package enet speaks ENet 1.3, as client and as server, to stock libenet or to
-// itself. It is pure Go.
+// Package enet speaks ENet 1.3, as client and as server, to stock libenet, to
+// ENet-CSharp or to itself. It is pure Go.
 //
 // A [Conn] is a [transport.Channel]: the reliable lane is ENet channel 0, and the
 // unreliable lane is unsequenced packets on channel 1 that fit one datagram, so
@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/tickdelta/tickdelta/adapters/enet/internal/machine"
+	"github.com/tickdelta/tickdelta/internal/udpsock"
 )
 
 // Config is the settings of a listener or a dialed connection. The zero value
@@ -29,11 +30,12 @@ type Config struct {
 	// ConnectData is the number that Dial gives the server.
 	ConnectData uint32
 
-	// Checksum adds libenet's enet_crc32 to each datagram. Both ends must agree.
+	// Checksum adds libenet's enet_crc32 to each datagram, or the CRC64 of
+	// ENet-CSharp for such a peer. Both ends must agree.
 	Checksum bool
 
 	// MTU is the largest datagram, from 576 to 4096 bytes. The smaller of the
-	// two ends' holds. The default is 1392.
+	// two ends' holds. The default is 1228, which crosses every IPv6 path.
 	MTU int
 
 	// IdleTimeout ends a connection, or a handshake, that has had no
@@ -64,6 +66,8 @@ type Config struct {
 }
 
 const (
+	// defaultMTU leaves room for a checksum, which libenet 1.3.17 adds on top.
+	defaultMTU = udpsock.SafeDatagram - 4
 	// largestPacket fits wire.MaxFragments at the smallest MTU.
 	largestPacket = 8 << 20
 	// linger is how long Close waits: several retransmissions on a slow link.
@@ -78,7 +82,7 @@ func (c Config) resolve(defaultChannels int) (machine.Config, error) {
 		}
 	}
 	setting("Channels", &c.Channels, defaultChannels, 1, machine.MaxChannels)
-	setting("MTU", &c.MTU, 1392, machine.MinMTU, machine.MaxMTU)
+	setting("MTU", &c.MTU, defaultMTU, machine.MinMTU, machine.MaxMTU)
 	setting("MaxPeers", &c.MaxPeers, 1024, 1, 1<<16)
 	setting("MaxPeersPerHost", &c.MaxPeersPerHost, 256, 1, 1<<16)
 	setting("MaxPacket", &c.MaxPacket, 1<<20, 1, largestPacket)

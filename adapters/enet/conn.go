@@ -204,7 +204,8 @@ func (c *Conn) ReceivePacket(ctx context.Context, dst []byte) (Packet, error) {
 	}
 }
 
-// LimitBandwidth asks the peer to send at most so many bytes a second. Zero
+// LimitBandwidth declares the bytes a second that this end takes. A peer keeps its
+// unreliable packets to that, and narrows its window for reliable ones. Zero
 // lifts the limit.
 func (c *Conn) LimitBandwidth(bytesPerSecond uint32) {
 	c.socket.mu.Lock()

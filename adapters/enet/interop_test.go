@@ -74,8 +74,8 @@ func echoReliably(t *testing.T, m meeting, count, ahead int, packet func(i int) 
 }
 
 func reliableSizes(t *testing.T, m meeting) {
-	sizes := []int{0, 1, 2, 255, 2 * 1360, 2 * 1364, 2*1364 + 1, 60_000, 65_536, 1 << 20, 0}
-	for size := 1358; size <= 1384; size++ { // around the point where each side fragments
+	sizes := []int{0, 1, 2, 255, 2 * 1196, 2 * 1200, 2*1200 + 1, 60_000, 65_536, 1 << 20, 0}
+	for size := 1190; size <= 1220; size++ { // around the point where each side fragments
 		sizes = append(sizes, size)
 	}
 	echoReliably(t, m, len(sizes), 4, func(i int) enet.Packet {
@@ -98,10 +98,10 @@ func unreliableKinds(t *testing.T, m meeting) {
 		size         int
 	}{
 		{enet.Sequenced, enet.Sequenced, 4},
-		{enet.Sequenced, enet.Sequenced, 1300},
+		{enet.Sequenced, enet.Sequenced, 1190},
 		{enet.Sequenced, enet.Sequenced, 4000},
 		{enet.Unsequenced, enet.Unsequenced, 4},
-		{enet.Unsequenced, enet.Unsequenced, 1300},
+		{enet.Unsequenced, enet.Unsequenced, 1190},
 		{enet.Unsequenced, enet.Sequenced, 3000},
 		{enet.Reliable, enet.Reliable, 4},
 	}

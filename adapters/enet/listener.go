@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/tickdelta/tickdelta/adapters/enet/internal/machine"
+	"github.com/tickdelta/tickdelta/internal/udpsock"
 	"github.com/tickdelta/tickdelta/internal/waitgroup"
 	"github.com/tickdelta/tickdelta/transport"
 )
@@ -27,11 +28,11 @@ func Listen(address string, cfg Config) (*Listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	udp, err := net.ListenPacket("udp", address)
+	udp, err := udpsock.Listen(address)
 	if err != nil {
 		return nil, fmt.Errorf("enet: %w", err)
 	}
-	l := &Listener{socket: newSocket(udp.(*net.UDPConn), resolved), conns: map[*Conn]struct{}{}, closed: make(chan struct{})}
+	l := &Listener{socket: newSocket(udp, resolved), conns: map[*Conn]struct{}{}, closed: make(chan struct{})}
 	l.socket.run()
 	return l, nil
 }
@@ -111,20 +112,31 @@ func (l *Listener) Close() error {
 	return nil
 }
 
-// Dial connects to an ENet server. It gives up when ctx ends, or after
-// Config.IdleTimeout. The context has no effect on the connection afterwards.
+// Dial connects to an ENet server, at whichever address of its name answers
+// first. It gives up when ctx ends, or after Config.IdleTimeout. The context has
+// no effect on the connection afterwards.
 func Dial(ctx context.Context, address string, cfg Config) (*Conn, error) {
 	resolved, err := cfg.resolve(2)
 	if err != nil {
 		return nil, err
 	}
-	udp, err := new(net.Dialer).DialContext(ctx, "udp", address)
+	attempt := func(ctx context.Context, address string) (*Conn, error) { return connect(ctx, address, resolved) }
+	c, err := udpsock.Race(ctx, address, attempt, func(c *Conn) { c.DisconnectNow(0) })
 	if err != nil {
-		return nil, fmt.Errorf("enet: %w", err)
+		return nil, fmt.Errorf("enet: dial %s: %w", address, err)
 	}
-	s := newSocket(udp.(*net.UDPConn), resolved)
+	return c, nil
+}
+
+// connect runs the handshake with one address.
+func connect(ctx context.Context, address string, cfg machine.Config) (*Conn, error) {
+	udp, err := udpsock.Connect(ctx, address)
+	if err != nil {
+		return nil, err
+	}
+	s := newSocket(udp, cfg)
 	s.host.StopListening()
-	peer := s.host.Connect(plain(udp.RemoteAddr().(*net.UDPAddr).AddrPort()), s.now())
+	peer := s.host.Connect(udp.Peer(), s.now())
 	c := newConn(s, peer, func(*Conn) { s.stop() })
 	s.run()
 	select {
@@ -143,5 +155,5 @@ func Dial(ctx context.Context, address string, cfg Config) (*Conn, error) {
 		err = ctx.Err()
 	}
 	c.DisconnectNow(0)
-	return nil, fmt.Errorf("enet: dial %s: %w", address, err)
+	return nil, err
 }

@@ -2,23 +2,18 @@ package enet
 
 import (
 	"crypto/rand"
-	"errors"
-	"net"
-	"net/netip"
 	"sync"
 	"time"
 
 	"github.com/tickdelta/tickdelta/adapters/enet/internal/machine"
+	"github.com/tickdelta/tickdelta/internal/udpsock"
 	"github.com/tickdelta/tickdelta/internal/waitgroup"
 )
-
-// socketBuffer holds the bursts of many peers. The system may grant less.
-const socketBuffer = 4 << 20
 
 // socket drives a host over UDP, with one goroutine that reads and one that
 // writes. Neither makes a system call under the lock, so Send never waits for one.
 type socket struct {
-	udp       *net.UDPConn
+	udp       *udpsock.Socket
 	connected bool
 	cfg       machine.Config
 	start     time.Time
@@ -45,13 +40,11 @@ func (s signal) raise() {
 	}
 }
 
-func newSocket(udp *net.UDPConn, cfg machine.Config) *socket {
-	_ = udp.SetReadBuffer(socketBuffer) // a smaller buffer only costs retransmissions
-	_ = udp.SetWriteBuffer(socketBuffer)
+func newSocket(udp *udpsock.Socket, cfg machine.Config) *socket {
 	var secret [32]byte
 	rand.Read(secret[:])
 	s := &socket{
-		udp: udp, connected: udp.RemoteAddr() != nil, cfg: cfg, start: time.Now(), host: machine.NewHost(cfg, secret),
+		udp: udp, connected: udp.Peer().Remote.IsValid(), cfg: cfg, start: time.Now(), host: machine.NewHost(cfg, secret),
 		work: newSignal(), acceptable: newSignal(), stopping: make(chan struct{}),
 	}
 	s.stop = sync.OnceFunc(func() { close(s.stopping) })
@@ -81,25 +74,17 @@ func (s *socket) close() {
 }
 
 func (s *socket) readLoop() {
-	buf := make([]byte, machine.MaxMTU)
 	var replies batch
 	emit := replies.add
-	for {
-		n, from, err := s.udp.ReadFromUDPAddrPort(buf)
-		if errors.Is(err, net.ErrClosed) {
-			return
-		}
-		if err != nil {
-			continue // an ICMP error, which anyone can forge; silence decides
-		}
+	s.udp.Serve(machine.MaxMTU, func(from udpsock.Route, datagram []byte) {
 		s.mu.Lock()
-		s.host.Handle(plain(from), buf[:n], s.now(), emit)
+		s.host.Handle(from, datagram, s.now(), emit)
 		if s.host.Backlog() > 0 {
 			s.acceptable.raise()
 		}
 		s.unlock()
 		s.write(&replies)
-	}
+	})
 }
 
 func (s *socket) writeLoop() {
@@ -137,11 +122,11 @@ type batch struct {
 }
 
 type queuedDatagram struct {
-	to   netip.AddrPort
+	to   udpsock.Route
 	size int
 }
 
-func (b *batch) add(to netip.AddrPort, datagram []byte) {
+func (b *batch) add(to udpsock.Route, datagram []byte) {
 	b.bytes = append(b.bytes, datagram...)
 	b.datagrams = append(b.datagrams, queuedDatagram{to, len(datagram)})
 }
@@ -150,17 +135,8 @@ func (b *batch) add(to netip.AddrPort, datagram []byte) {
 func (s *socket) write(b *batch) {
 	rest := b.bytes
 	for _, d := range b.datagrams {
-		if s.connected {
-			_, _ = s.udp.Write(rest[:d.size])
-		} else {
-			_, _ = s.udp.WriteToUDPAddrPort(rest[:d.size], d.to)
-		}
+		_ = s.udp.Send(d.to, rest[:d.size])
 		rest = rest[d.size:]
 	}
 	b.bytes, b.datagrams = b.bytes[:0], b.datagrams[:0]
-}
-
-// plain undoes the IPv6 form in which a dual-stack socket reports IPv4 peers.
-func plain(addr netip.AddrPort) netip.AddrPort {
-	return netip.AddrPortFrom(addr.Addr().Unmap(), addr.Port())
 }

@@ -9,12 +9,11 @@ import (
 	kcpgo "github.com/xtaci/kcp-go/v5"
 
 	"github.com/tickdelta/tickdelta/adapters/internal/mailbox"
+	"github.com/tickdelta/tickdelta/internal/shortcut"
 	"github.com/tickdelta/tickdelta/transport"
 )
 
 const (
-	// pingInterval is kcp2k's own.
-	pingInterval = time.Second
 	// linger is how long Close waits for the last acks.
 	linger = 500 * time.Millisecond
 	// disconnectCopies are sent because none is ever sent again.
@@ -23,8 +22,8 @@ const (
 
 // wire is the way to the peer.
 type wire interface {
-	Send(datagram []byte) bool
-	Addr() net.Addr
+	Send(datagram []byte) error
+	RemoteAddr() net.Addr
 }
 
 // scratch lends buffers for whole messages, so that idle channels hold none.
@@ -33,9 +32,11 @@ var scratch = sync.Pool{New: func() any { return new([]byte) }}
 // Channel is a [transport.Channel] that speaks kcp2k. It has no goroutine of its
 // own: a Send writes to the socket before it returns, and a timer does the rest.
 type Channel struct {
+	shortcutPoint
 	wire    wire
 	box     *mailbox.Box
 	timeout time.Duration
+	dialled bool
 	greeted chan struct{} // closed by the peer's hello
 	ended   chan struct{}
 	release func()         // frees the socket or the place at the listener; runs under mu
@@ -44,33 +45,44 @@ type Channel struct {
 	mu          sync.Mutex
 	kcp         machine
 	cookie      uint32 // zero until a dialled channel has heard from the server
+	dialect     dialect
 	packet      []byte
 	lastHeader  segmentHeader
 	timer       *time.Timer
-	resending   bool // the timer is set to resendInterval
-	muted       bool // kcp's output is dropped
+	wakeAt      time.Time // when the timer fires, or zero if it is not set
+	resending   bool      // the timer is set for a resend
+	muted       bool      // kcp's output is dropped
 	established bool
 	held        bool // messages wait in kcp for room in box
 	refused     bool // a Send awaits Writable
 	closing     bool
+	saidGoodbye bool // on the reliable lane
 	done        bool
 	born        time.Time
 	heard       time.Time
-	pinged      time.Time
+	spoke       time.Time // when the peer last got what it takes for a sign of life
+	keptAlive   time.Time
 	ponged      time.Time
 
 	bytesSent, bytesReceived uint64
 }
 
-func newChannel(w wire, cookie uint32, timeout time.Duration, release func()) *Channel {
+type shortcutPoint = shortcut.Point
+
+func newChannel(w wire, cookie uint32, cfg Config, release func()) *Channel {
 	now := time.Now()
 	c := &Channel{
-		wire: w, box: mailbox.New(), timeout: timeout, release: release, cookie: cookie,
+		wire: w, box: mailbox.New(), timeout: cfg.IdleTimeout, release: release, cookie: cookie,
 		greeted: make(chan struct{}), ended: make(chan struct{}),
-		packet: make([]byte, 0, mtu), lastHeader: openingHeader, born: now, heard: now, pinged: now,
+		packet: make([]byte, 0, mtu), lastHeader: openingHeader, born: now, heard: now, spoke: now,
 	}
+	if cfg.NoOldPeers {
+		c.dialect = current
+	}
+	shortcut.Open(&c.shortcutPoint, c)
 	c.kcp = newMachine(func(segments []byte) {
 		if !c.muted {
+			mark(segments)
 			copy(c.lastHeader[:], segments)
 			c.emit(append(appendPrefix(c.packet, laneReliable, c.cookie), segments...))
 		}
@@ -80,7 +92,7 @@ func newChannel(w wire, cookie uint32, timeout time.Duration, release func()) *C
 
 // greet sends the hello and starts the timer. The caller holds mu.
 func (c *Channel) greet() {
-	c.timer = time.AfterFunc(resendInterval, c.tick)
+	c.timer = time.AfterFunc(c.timeout, c.tick)
 	c.queue(kindHello, nil)
 	c.advance()
 }
@@ -102,7 +114,8 @@ func (c *Channel) Limits() transport.Limits {
 	return transport.Limits{Reliable: maxReliable, Unreliable: maxUnreliable}
 }
 
-// Send implements [transport.Channel].
+// Send implements [transport.Channel]. Until a stock peer has shown its version,
+// unreliable messages take the reliable lane: see [Config.NoOldPeers].
 func (c *Channel) Send(lane transport.Lane, msg []byte) error {
 	if err := c.Limits().Check(lane, len(msg)); err != nil {
 		return err
@@ -112,8 +125,8 @@ func (c *Channel) Send(lane transport.Lane, msg []byte) error {
 	switch {
 	case c.closing || c.done:
 		return c.box.Err()
-	case lane == transport.Unreliable:
-		c.emit(append(append(appendPrefix(c.packet, laneUnreliable, c.cookie), kindDatagram), msg...))
+	case lane == transport.Unreliable && c.dialect != unknown:
+		c.sendUnreliable(msg)
 	case c.kcp.WaitSnd() >= sendWindow:
 		c.refused = true
 		return c.box.Busy()
@@ -144,7 +157,7 @@ func (c *Channel) Receive(ctx context.Context, dst []byte) ([]byte, transport.La
 }
 
 // RemoteAddr implements [transport.Channel].
-func (c *Channel) RemoteAddr() net.Addr { return c.wire.Addr() }
+func (c *Channel) RemoteAddr() net.Addr { return c.wire.RemoteAddr() }
 
 // Stats returns the counters.
 func (c *Channel) Stats() Stats {

@@ -24,13 +24,13 @@ type tape struct {
 	sent [][]byte
 }
 
-func (w *tape) Addr() net.Addr { return nil }
+func (w *tape) RemoteAddr() net.Addr { return nil }
 
-func (w *tape) Send(datagram []byte) bool {
+func (w *tape) Send(datagram []byte) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.sent = append(w.sent, bytes.Clone(datagram))
-	return true
+	return nil
 }
 
 func (w *tape) take() (sent [][]byte) {
@@ -41,8 +41,11 @@ func (w *tape) take() (sent [][]byte) {
 }
 
 // open returns a channel that has sent its hello and has had the peer's.
-func open(w wire) *Channel {
-	c := newChannel(w, testCookie, 10*time.Second, func() {})
+func open(w wire) *Channel { return openTo(w, own) }
+
+func openTo(w wire, peer dialect) *Channel {
+	c := newChannel(w, testCookie, Config{IdleTimeout: 10 * time.Second}, func() {})
+	c.dialect = peer
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.welcome()
@@ -142,8 +145,7 @@ func TestBadDatagramsAreCountedAndChangeNothing(t *testing.T) {
 // piped is a wire over a simulated network.
 type piped struct{ *netsim.Pipe }
 
-func (p piped) Addr() net.Addr     { return p.RemoteAddr() }
-func (p piped) Send(b []byte) bool { return p.Pipe.Send(transport.Unreliable, b) == nil }
+func (p piped) Send(b []byte) error { return p.Pipe.Send(transport.Unreliable, b) }
 
 func simulate(t *testing.T, faults netsim.Config) (a, b *Channel) {
 	left, right, err := netsim.NewPipe(transport.Limits{Unreliable: mtu}, faults)
@@ -271,7 +273,7 @@ func FuzzDatagrams(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		w := new(tape)
-		c := open(w)
+		c := openTo(w, unknown)
 		for rest := data; len(rest) >= 2; {
 			size := min(int(binary.BigEndian.Uint16(rest)), len(rest)-2)
 			raw := rest[2 : 2+size]

@@ -5,12 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
 	"time"
 
 	"github.com/tickdelta/tickdelta/adapters/internal/mailbox"
-	"github.com/tickdelta/tickdelta/adapters/internal/roster"
-	"github.com/tickdelta/tickdelta/adapters/internal/socket"
+	"github.com/tickdelta/tickdelta/internal/admit"
+	"github.com/tickdelta/tickdelta/internal/udpsock"
 )
 
 // Config sets the limits of [Listen] and [Dial]. The zero value works.
@@ -22,34 +21,55 @@ type Config struct {
 	// IdleTimeout ends a connection, or a handshake, when nothing comes from the
 	// peer. Keep-alives prevent that while it is there. Zero means 10 s.
 	IdleTimeout time.Duration
+	// NoOldPeers promises that every stock peer runs kcp2k 1.40 or later. Older
+	// ones frame unreliable messages differently and look the same otherwise, so
+	// without it a stock peer gets them on the reliable lane until it has sent one.
+	NoOldPeers bool
 }
 
 func (c Config) checked() (Config, error) {
-	if c.MaxPeers < 0 || c.MaxPeersPerHost < 0 || c.IdleTimeout < 0 {
-		return c, fmt.Errorf("kcp: Config has a negative value: %+v", c)
+	if err := admit.CheckConfig(c.MaxPeers, c.MaxPeersPerHost, c.IdleTimeout); err != nil {
+		return c, fmt.Errorf("kcp: %w", err)
 	}
-	c.IdleTimeout = cmp.Or(c.IdleTimeout, roster.DefaultIdleTimeout)
+	c.IdleTimeout = cmp.Or(c.IdleTimeout, admit.DefaultIdleTimeout)
 	if c.IdleTimeout < resendInterval {
 		return c, fmt.Errorf("kcp: IdleTimeout is %v, less than KCP's interval of %v", c.IdleTimeout, resendInterval)
 	}
 	return c, nil
 }
 
-// Dial connects to a kcp2k server and returns when the handshake is done.
+// Dial connects to a kcp2k server, at whichever address of its name answers
+// first, and returns when the handshake is done.
 func Dial(ctx context.Context, address string, cfg Config) (*Channel, error) {
 	cfg, err := cfg.checked()
 	if err != nil {
 		return nil, err
 	}
-	sock, peer, err := socket.Dial(ctx, address)
-	if err != nil {
-		return nil, fmt.Errorf("kcp: %w", err)
+	attempt := func(ctx context.Context, address string) (*Channel, error) { return connect(ctx, address, cfg) }
+	c, err := udpsock.Race(ctx, address, attempt, (*Channel).abort)
+	switch {
+	case err == nil:
+		return c, nil
+	case errors.Is(err, mailbox.ErrClosedByPeer):
+		return nil, fmt.Errorf("kcp: %s refused the connection, it may be full: %w", address, err)
 	}
-	c := newChannel(peer, 0, cfg.IdleTimeout, func() { _ = sock.Close() })
+	return nil, fmt.Errorf("kcp: no kcp2k handshake with %s, which needs version 1.38 or later: %w", address, err)
+}
+
+// connect runs the handshake with one address.
+func connect(ctx context.Context, address string, cfg Config) (*Channel, error) {
+	socket, err := udpsock.Connect(ctx, address)
+	if err != nil {
+		return nil, err
+	}
+	c := newChannel(udpsock.Path{Socket: socket, Route: socket.Peer()}, 0, cfg, socket.Close)
+	c.dialled = true
 	c.mu.Lock()
 	c.greet()
 	c.mu.Unlock()
-	c.reader.Go(func() { sock.Serve(func(_ netip.AddrPort, datagram []byte) { c.handle(datagram) }) })
+	c.reader.Go(func() {
+		socket.Serve(udpsock.EthernetDatagram, func(_ udpsock.Route, datagram []byte) { c.handle(datagram) })
+	})
 	select {
 	case <-c.greeted:
 	case <-c.ended:
@@ -63,8 +83,5 @@ func Dial(ctx context.Context, address string, cfg Config) (*Channel, error) {
 	}
 	err = cmp.Or(c.box.Err(), ctx.Err())
 	c.abort()
-	if errors.Is(err, mailbox.ErrClosedByPeer) {
-		return nil, fmt.Errorf("kcp: %s refused the connection, it may be full: %w", address, err)
-	}
-	return nil, fmt.Errorf("kcp: no kcp2k handshake with %s: %w", address, err)
+	return nil, err
 }

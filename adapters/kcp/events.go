@@ -1,7 +1,6 @@
 package kcp
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,11 +9,12 @@ import (
 	kcpgo "github.com/xtaci/kcp-go/v5"
 
 	"github.com/tickdelta/tickdelta/adapters/internal/mailbox"
+	"github.com/tickdelta/tickdelta/internal/shortcut"
 	"github.com/tickdelta/tickdelta/transport"
 )
 
-// What a Channel does when a datagram arrives (handle) or time passes (tick).
-// Those two take its lock, and the rest of this file runs under it.
+// What a Channel does when a datagram arrives. handle takes its lock, and the
+// rest of this file runs under it.
 
 // handle acts on one datagram from the peer's address.
 func (c *Channel) handle(b []byte) {
@@ -39,61 +39,66 @@ func (c *Channel) handle(b []byte) {
 	if c.established {
 		c.heard = time.Now()
 	}
-	switch {
-	case d.lane == laneReliable:
-		c.kcp.Input(d.body, kcpgo.IKCP_PACKET_REGULAR, false)
-		c.advance()
-	case d.body[0] == kindDisconnect:
-		c.drain(true)
-		c.end(mailbox.ErrClosedByPeer)
-	default:
-		c.box.Put(transport.Unreliable, d.body[1:])
-	}
-}
-
-func (c *Channel) tick() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.done {
+	if d.lane == laneUnreliable {
+		c.handleUnreliable(d.body)
 		return
 	}
-	now := time.Now()
-	if now.Sub(c.heard) >= c.timeout {
-		c.drain(true)
-		c.disconnect(mailbox.TimedOut(c.timeout))
-		return
+	if d.isMarked() {
+		c.dialect = own
 	}
-	// Several pings fit in the timeout, so that losing some does no harm.
-	every := min(pingInterval, c.timeout/8)
-	if now.Sub(c.pinged) >= every {
-		c.pinged = now
-		c.ping(now)
-	}
-	c.resending = false
-	c.timer.Reset(every - now.Sub(c.pinged))
+	c.kcp.Input(d.body, kcpgo.IKCP_PACKET_REGULAR, false)
 	c.advance()
 }
 
-// ping falls back to a window probe while data is unacknowledged. A ping would
-// wait behind that data, for as long as the peer does not receive.
-func (c *Channel) ping(now time.Time) {
+func (c *Channel) handleUnreliable(body []byte) {
+	c.dialect = c.dialect.afterUnreliable(body)
 	switch {
-	case !c.established:
-	case c.kcp.WaitSnd() > 0:
-		c.emit(c.lastHeader.appendWindowProbe(c.packet, c.cookie))
+	case c.dialect == bare:
+		c.deliverUnreliable(body)
+	case body[0] == kindDatagram && len(body) > 1:
+		c.deliverUnreliable(body[1:])
+	case body[0] == kindDisconnect && (len(body) == 1 || c.dialect != presumed):
+		c.drain(true)
+		c.end(mailbox.ErrClosedByPeer)
+	case c.dialect == presumed:
+		c.dialect = bare
+		c.disconnect(mailbox.Broken(fmt.Errorf("%w: it is before 1.40, but its first unreliable messages looked like those of a later one", ErrOldPeer)))
 	default:
-		c.queue(kindPing, binary.LittleEndian.AppendUint32(nil, uint32(now.Sub(c.born).Milliseconds())))
+		c.box.CountMalformed()
 	}
+}
+
+func (c *Channel) deliverUnreliable(msg []byte) {
+	taken := shortcut.Take(&c.shortcutPoint, msg)
+	if !taken {
+		c.box.Put(transport.Unreliable, msg)
+	}
+}
+
+func (c *Channel) sendUnreliable(msg []byte) {
+	packet := appendPrefix(c.packet, laneUnreliable, c.cookie)
+	if c.dialect.hasKinds() {
+		packet = append(packet, kindDatagram)
+	}
+	c.spoke = time.Now()
+	c.emit(append(packet, msg...))
 }
 
 // advance does all that has become possible: deliver, send, wake a sender, end.
 func (c *Channel) advance() {
-	if c.drain(false); c.done {
+	c.drain(false)
+	if c.done {
 		return
 	}
 	c.flush()
 	switch waiting := c.kcp.WaitSnd(); {
+	case c.closing && waiting == 0 && !c.dialect.hasKinds() && !c.saidGoodbye:
+		c.sayGoodbye()
 	case c.closing && waiting == 0:
+		// An old peer has left by now, so only a newer one can still get the notices.
+		if c.dialect == unknown {
+			c.dialect = presumed
+		}
 		c.disconnect(mailbox.ErrClosedHere)
 	case c.refused && waiting < sendWindow:
 		c.refused = false
@@ -101,20 +106,15 @@ func (c *Channel) advance() {
 	}
 }
 
-func (c *Channel) flush() {
-	c.kcp.flush()
-	if c.kcp.WaitSnd() > 0 && !c.resending {
-		c.resending = true
-		c.timer.Reset(resendInterval)
-	}
-}
+func (c *Channel) flush() { c.schedule(c.kcp.flush()) }
 
 // drain moves whole messages out of kcp. Those that it leaves there shrink the
 // window that the peer sees. At the end it takes all, since all were acked.
 func (c *Channel) drain(all bool) {
 	c.held = false
 	for size := c.kcp.PeekSize(); size >= 0 && !c.done; size = c.kcp.PeekSize() {
-		if c.held = !all && c.box.Full(); c.held {
+		c.held = !all && c.box.Full()
+		if c.held {
 			return
 		}
 		buf := scratch.Get().(*[]byte)
@@ -133,17 +133,28 @@ func (c *Channel) dispatch(msg []byte) error {
 	}
 	switch kind, payload := msg[0], msg[1:]; {
 	case kind == kindHello && !c.established:
-		c.established, c.heard = true, time.Now()
+		c.established = true
+		c.heard = time.Now()
 		close(c.greeted)
+		if c.dialect == unknown {
+			c.ping() // a peer that knows pongs shows itself by answering
+		}
 	case kind == kindData && c.established && len(payload) > 0:
 		c.box.Put(transport.Reliable, payload)
-	case kind == kindPing:
-		// Older peers send pings without a time, and know no pong.
-		if len(payload) == pingSize && time.Since(c.ponged) >= pingInterval/2 && c.kcp.WaitSnd() < sendWindow {
+	case kind == kindGoodbye && len(payload) == 0 && !c.established:
+		c.end(mailbox.Broken(fmt.Errorf("%w: it turned our hello down, as versions 1.35 to 1.37 do; 1.38 or later is needed", ErrOldPeer)))
+	case kind == kindGoodbye && len(payload) == 0:
+		c.kcp.flush() // the ack
+		c.end(mailbox.ErrClosedByPeer)
+	case kind == kindPing && len(payload) == pingSize:
+		c.dialect = max(c.dialect, current)
+		if time.Since(c.ponged) >= pingInterval/2 && c.kcp.WaitSnd() < sendWindow {
 			c.ponged = time.Now()
 			c.queue(kindPong, payload)
 		}
-	case kind != kindPong:
+	case kind == kindPong:
+		c.dialect = max(c.dialect, current)
+	case kind != kindPing:
 		return fmt.Errorf("unexpected message of kind %d with %d bytes", kind, len(payload))
 	}
 	return nil
@@ -153,23 +164,38 @@ func (c *Channel) queue(kind byte, payload []byte) {
 	buf := scratch.Get().(*[]byte)
 	*buf = append(append((*buf)[:0], kind), payload...)
 	c.kcp.Send(*buf)
+	c.spoke = time.Now()
 	scratch.Put(buf)
 }
 
 func (c *Channel) emit(packet []byte) {
-	if c.wire.Send(packet) {
-		c.bytesSent += uint64(len(packet))
-	} else {
-		c.box.CountUnsent()
+	if c.dialect == own && packet[0] == laneReliable {
+		c.spoke = time.Now()
 	}
+	if err := c.wire.Send(packet); err != nil {
+		c.box.CountUnsent()
+		return
+	}
+	c.bytesSent += uint64(len(packet))
+}
+
+func (c *Channel) sayGoodbye() {
+	c.saidGoodbye = true
+	c.queue(kindGoodbye, nil)
+	c.flush()
 }
 
 // disconnect tells the peer and ends the channel.
 func (c *Channel) disconnect(reason error) {
-	if !c.done {
+	switch {
+	case c.done:
+	case c.dialect.hasKinds():
 		for range disconnectCopies {
 			c.emit(appendDisconnect(c.packet, c.cookie))
 		}
+	case !c.saidGoodbye:
+		// An old peer would hand an unreliable notice to its game as a message.
+		c.sayGoodbye()
 	}
 	c.end(reason)
 }

@@ -5,7 +5,7 @@ import (
 
 	kcpgo "github.com/xtaci/kcp-go/v5"
 
-	"github.com/tickdelta/tickdelta/adapters/internal/socket"
+	"github.com/tickdelta/tickdelta/internal/udpsock"
 )
 
 // The wire format of kcp2k, which docs/framing.md describes.
@@ -20,6 +20,8 @@ const (
 	kindPing  = 2
 	kindData  = 3
 	kindPong  = 4
+	// kindGoodbye is the disconnect of kcp2k before 1.40. Unlike a pong, it has no payload.
+	kindGoodbye = 4
 	// An unreliable one with one of these.
 	kindDatagram   = 4
 	kindDisconnect = 5
@@ -50,7 +52,7 @@ type datagram struct {
 }
 
 func parseDatagram(b []byte) (datagram, bool) {
-	if len(b) <= prefixSize || len(b) > socket.MaxDatagram {
+	if len(b) <= prefixSize || len(b) > udpsock.EthernetDatagram {
 		return datagram{}, false
 	}
 	d := datagram{lane: b[0], cookie: binary.LittleEndian.Uint32(b[1:]), body: b[prefixSize:]}
@@ -58,7 +60,7 @@ func parseDatagram(b []byte) (datagram, bool) {
 	case laneReliable:
 		return d, validSegments(d.body)
 	case laneUnreliable:
-		return d, d.body[0] == kindDisconnect || d.body[0] == kindDatagram && len(d.body) > 1
+		return d, true
 	}
 	return d, false
 }
@@ -109,8 +111,10 @@ var openingHeader = segmentHeader{6: 128}
 // with no room, and that takes no sequence number. It repeats the window and
 // the acknowledgement of h.
 func (h segmentHeader) appendWindowProbe(dst []byte, cookie uint32) []byte {
-	h[atCommand], h[atFragment] = kcpgo.IKCP_CMD_WASK, 0
+	h[atCommand] = kcpgo.IKCP_CMD_WASK
+	h[atFragment] = 0
 	clear(h[atLength:])
+	mark(h[:])
 	return append(appendPrefix(dst, laneReliable, cookie), h[:]...)
 }
 

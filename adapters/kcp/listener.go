@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/tickdelta/tickdelta/adapters/internal/mailbox"
-	"github.com/tickdelta/tickdelta/adapters/internal/roster"
-	"github.com/tickdelta/tickdelta/adapters/internal/socket"
+	"github.com/tickdelta/tickdelta/internal/admit"
+	"github.com/tickdelta/tickdelta/internal/udpsock"
 	"github.com/tickdelta/tickdelta/transport"
 )
 
@@ -34,6 +34,11 @@ type ListenerStats struct {
 	Malformed uint64
 	// Stray counts those that are, such as the last few of a peer that has left.
 	Stray uint64
+	// Outdated counts the hellos of kcp2k before 1.38, which get no answer.
+	Outdated uint64
+	// LastOutdated names the address and version of the last of them, and wraps
+	// [ErrOldPeer]. It is nil before the first.
+	LastOutdated error
 }
 
 // Listener is a [transport.Listener] for kcp2k clients.
@@ -42,18 +47,17 @@ type ListenerStats struct {
 // nothing. A connection begins when the cookie comes back, which proves that the
 // address receives.
 type Listener struct {
-	sock       socket.Socket
-	roster     *roster.Roster
-	timeout    time.Duration
-	secret     [16]byte
-	born       time.Time
-	reader     sync.WaitGroup
-	challenged atomic.Uint64
-	malformed  atomic.Uint64
-	stray      atomic.Uint64
+	socket   *udpsock.Socket
+	cfg      Config
+	caps     *admit.Caps
+	channels *admit.Table[*Channel]
+	queue    *admit.Queue[transport.Channel]
+	secret   [16]byte
+	born     time.Time
+	reader   sync.WaitGroup
 
-	mu       sync.RWMutex
-	channels map[netip.AddrPort]*Channel
+	challenged, malformed, stray, outdated atomic.Uint64
+	lastOutdated                           atomic.Pointer[error]
 }
 
 // Listen listens on a UDP address such as ":7777".
@@ -62,25 +66,29 @@ func Listen(address string, cfg Config) (*Listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	sock, err := socket.Listen(address)
+	socket, err := udpsock.Listen(address)
 	if err != nil {
 		return nil, fmt.Errorf("kcp: %w", err)
 	}
+	caps := admit.NewCaps(cfg.MaxPeers, cfg.MaxPeersPerHost)
 	l := &Listener{
-		sock: sock, roster: roster.New(cfg.MaxPeers, cfg.MaxPeersPerHost), timeout: cfg.IdleTimeout,
-		born: time.Now(), channels: make(map[netip.AddrPort]*Channel),
+		socket: socket, cfg: cfg, born: time.Now(),
+		caps: caps, channels: admit.NewTable[*Channel](caps), queue: admit.NewQueue[transport.Channel](caps),
 	}
 	_, _ = rand.Read(l.secret[:]) // never fails
-	l.reader.Go(func() { sock.Serve(l.handle) })
+	l.reader.Go(func() { socket.Serve(udpsock.EthernetDatagram, l.handle) })
 	return l, nil
 }
 
-func (l *Listener) handle(from netip.AddrPort, b []byte) {
-	l.mu.RLock()
-	c := l.channels[from]
-	l.mu.RUnlock()
-	if c != nil {
+func (l *Listener) handle(from udpsock.Route, b []byte) {
+	if c, ok := l.channels.Find(from); ok {
 		c.handle(b)
+		return
+	}
+	if versions := oldHello(b); versions != "" {
+		err := fmt.Errorf("%v: %w: it is %s, and 1.38 or later is needed", from.Remote, ErrOldPeer, versions)
+		l.lastOutdated.Store(&err)
+		l.outdated.Add(1)
 		return
 	}
 	period := uint64(time.Since(l.born) / cookiePeriod)
@@ -89,13 +97,16 @@ func (l *Listener) handle(from netip.AddrPort, b []byte) {
 		l.malformed.Add(1)
 	case d.cookie == 0 && d.isHello():
 		l.challenged.Add(1)
-		l.sock.Peer(from).Send(openingHeader.appendWindowProbe(nil, l.cookie(from, period)))
-	case d.isFresh() && (d.cookie == l.cookie(from, period) || d.cookie == l.cookie(from, period-1)):
-		l.admit(from, d.cookie)
+		l.answer(from, openingHeader.appendWindowProbe(nil, l.cookie(from.Remote, period)))
+	case d.isFresh() && (d.cookie == l.cookie(from.Remote, period) || d.cookie == l.cookie(from.Remote, period-1)):
+		l.admit(from, d)
 	default:
 		l.stray.Add(1)
 	}
 }
+
+// answer sends a datagram outside any connection. If it is lost, the peer asks again.
+func (l *Listener) answer(to udpsock.Route, datagram []byte) { _ = l.socket.Send(to, datagram) }
 
 // cookie is never zero, which stands for none. The input has a fixed length and
 // the hash is cut short, so a secret prefix makes it a sound keyed hash.
@@ -106,53 +117,61 @@ func (l *Listener) cookie(addr netip.AddrPort, period uint64) uint32 {
 	return max(binary.LittleEndian.Uint32(sum[:]), 1)
 }
 
-func (l *Listener) admit(from netip.AddrPort, cookie uint32) {
-	peer := l.sock.Peer(from)
-	if !l.roster.Reserve(from.Addr()) {
-		peer.Send(appendDisconnect(nil, cookie))
+func (l *Listener) admit(from udpsock.Route, proof datagram) {
+	c, ok := l.channels.Add(from, func() *Channel { return l.newChannel(from, proof) })
+	if !ok {
+		l.answer(from, appendDisconnect(nil, proof.cookie))
 		return
 	}
-	var c *Channel
-	c = newChannel(peer, cookie, l.timeout, func() {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		delete(l.channels, from)
-		l.roster.Forget(c)
-		l.roster.Release(from.Addr())
-	})
-	l.mu.Lock()
-	l.channels[from] = c
-	l.mu.Unlock()
 	// The lock keeps whoever accepts the channel from sending before the hello.
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if l.roster.Offer(c) {
-		c.welcome()
-	} else {
-		c.disconnect(mailbox.ErrClosedHere)
+	queued := l.queue.Offer(c)
+	if !queued {
+		l.answer(from, appendDisconnect(nil, proof.cookie))
+		c.end(mailbox.ErrClosedHere)
+		return
 	}
+	c.welcome()
+}
+
+func (l *Listener) newChannel(from udpsock.Route, proof datagram) *Channel {
+	var c *Channel
+	c = newChannel(udpsock.Path{Socket: l.socket, Route: from}, proof.cookie, l.cfg, func() {
+		l.queue.Forget(c)
+		l.channels.Remove(from, c)
+	})
+	if proof.isMarked() {
+		c.dialect = own
+	}
+	return c
 }
 
 // Accept implements [transport.Listener]. The channel is a [*Channel].
 func (l *Listener) Accept(ctx context.Context) (transport.Channel, error) {
-	return l.roster.Accept(ctx)
+	return l.queue.Accept(ctx)
 }
 
 // Addr implements [transport.Listener].
-func (l *Listener) Addr() net.Addr { return l.sock.LocalAddr() }
+func (l *Listener) Addr() net.Addr { return l.socket.LocalAddr() }
 
 // Stats returns the counters.
 func (l *Listener) Stats() ListenerStats {
-	peers, refused := l.roster.Counts()
-	return ListenerStats{
-		Peers: peers, Challenged: l.challenged.Load(), Refused: refused, Malformed: l.malformed.Load(), Stray: l.stray.Load(),
+	peers, refused := l.caps.Counts()
+	stats := ListenerStats{
+		Peers: peers, Challenged: l.challenged.Load(), Refused: refused, Malformed: l.malformed.Load(),
+		Stray: l.stray.Load(), Outdated: l.outdated.Load(),
 	}
+	if last := l.lastOutdated.Load(); last != nil {
+		stats.LastOutdated = *last
+	}
+	return stats
 }
 
 // Close implements [transport.Listener].
 func (l *Listener) Close() error {
-	l.roster.Close()
-	_ = l.sock.Close() // fails only the second time
+	l.queue.Close(transport.Channel.Close)
+	l.socket.Close()
 	l.reader.Wait()
 	return nil
 }

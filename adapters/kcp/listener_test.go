@@ -109,7 +109,7 @@ func TestUnprovenAddressGetsFewerBytesAndNoPlace(t *testing.T) {
 	if got := l.Stats(); got != (kcp.ListenerStats{Challenged: 21, Malformed: 20, Stray: 20}) {
 		t.Errorf("got %+v", got)
 	}
-	if got := exchange(first, withCookie); !strings.HasSuffix(got, hello[25:]) || l.Stats().Peers != 1 {
+	if got := exchange(first, withCookie); !strings.HasPrefix(got[min(25, len(got)):], hello[25:]) || l.Stats().Peers != 1 {
 		t.Errorf("the cookie came back and got %x, with %+v", got, l.Stats())
 	}
 }

@@ -14,8 +14,12 @@ const (
 	// receiveWindow holds the 255 fragments that a message can have. A smaller
 	// one would stall on such a message for good.
 	receiveWindow = 256
-	// resendInterval is how often unacknowledged segments are looked at.
+	// resendInterval is KCP's interval, as in kcp2k.
 	resendInterval = 10 * time.Millisecond
+	// A resend leaves at most resendGrid after it is due.
+	resendGrid = resendInterval / 2
+	// lookAhead is the longest that unacknowledged segments go without a look.
+	lookAhead = time.Second
 	// resendAfterSkips is how many later acks show that a segment was lost.
 	resendAfterSkips = 2
 )
@@ -38,11 +42,24 @@ func newMachine(output func(segments []byte)) machine {
 	return m
 }
 
-// flush sends what is due. kcp-go keeps its own flush private, and Update sends
-// at most once per interval except on its first call, so flush clears the field
-// that remembers that call. Should a release of kcp-go lose the field, new data
-// waits up to one interval, and a test fails.
-func (m machine) flush() {
+// flush sends what is due, and returns how soon to call it again, or zero if
+// nothing waits for an ack.
+//
+// kcp-go keeps its own flush private, and Update sends at most once per interval
+// except on its first call, so flush clears the field that remembers that call.
+// Should a release of kcp-go lose the field, new data waits, and a test fails.
+func (m machine) flush() time.Duration {
+	const unchanged = -1
 	*m.updated = 0
+	now := m.Check() // before the first Update, this is kcp-go's clock
+	// Check looks no further than one interval ahead. The interval is also the
+	// least margin of the resend timeout, so it is long only for this moment.
+	m.NoDelay(unchanged, int(lookAhead.Milliseconds()), unchanged, unchanged)
+	defer m.NoDelay(unchanged, int(resendInterval.Milliseconds()), unchanged, unchanged)
 	m.Update()
+	if m.WaitSnd() == 0 {
+		return 0
+	}
+	// Check says "now" as long as a segment that was acknowledged out of order is kept.
+	return max(time.Duration(m.Check()-now)*time.Millisecond, resendGrid)
 }

@@ -8,7 +8,7 @@ import (
 	kcpgo "github.com/xtaci/kcp-go/v5"
 
 	"github.com/tickdelta/tickdelta/adapters/internal/mailbox"
-	"github.com/tickdelta/tickdelta/adapters/internal/socket"
+	"github.com/tickdelta/tickdelta/internal/udpsock"
 	"github.com/tickdelta/tickdelta/transport"
 )
 
@@ -90,7 +90,7 @@ func (o *outOfBand) handle(packet []byte) {
 }
 
 func (o *outOfBand) send(kind byte, msg []byte) {
-	var buf [socket.MaxDatagram]byte
+	var buf [udpsock.EthernetDatagram]byte
 	if o.session.SendOOB(append(append(buf[:0], kind), msg...)) != nil {
 		o.box.CountUnsent()
 	}

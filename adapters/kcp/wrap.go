@@ -8,12 +8,14 @@ package kcp
 import (
 	"context"
 	"net"
+	"reflect"
 	"time"
 
 	kcpgo "github.com/xtaci/kcp-go/v5"
 
 	"github.com/tickdelta/tickdelta/adapters/internal/framed"
 	"github.com/tickdelta/tickdelta/adapters/internal/mailbox"
+	"github.com/tickdelta/tickdelta/internal/udpsock"
 	"github.com/tickdelta/tickdelta/transport"
 )
 
@@ -45,8 +47,9 @@ type Session struct {
 }
 
 // Wrap takes over a KCP session, or a connection layered on one such as TLS.
-// It clears the deadlines and keeps all other settings, so tune the session
-// first: with kcp-go's defaults, 5% loss makes it fall behind for good.
+// It clears the deadlines, and lowers an MTU of 1,400, kcp-go's default, to the
+// 1,232 that every IPv6 path carries. It keeps all other settings, so tune the
+// session first: with kcp-go's defaults, 5% loss makes it fall behind for good.
 // SetNoDelay(1, 10, 2, 1) and SetWindowSize(256, 256) suit a game.
 //
 // If conn is itself a *kcp.UDPSession with FEC on, the unreliable lane appears
@@ -57,11 +60,34 @@ type Session struct {
 // Close the Session, not conn, also after it has ended.
 func Wrap(conn net.Conn) *Session {
 	s := &Session{remote: conn.RemoteAddr(), box: mailbox.New()}
+	if session, ok := framed.Innermost(conn).(*kcpgo.UDPSession); ok {
+		lowerDefaultMTU(session)
+	}
 	if session, ok := conn.(*kcpgo.UDPSession); ok {
 		s.oob = startOutOfBand(session, s.box)
 	}
 	s.reliable = framed.StartConn(unhurried{conn}, s.box)
 	return s
+}
+
+// lowerDefaultMTU leaves an MTU alone that the game has chosen. kcp-go does not
+// tell it, so this reads what is left of it for KCP, and compares that with what
+// the default leaves. Should a release of kcp-go lose the field, a test fails.
+func lowerDefaultMTU(session *kcpgo.UDPSession) {
+	machine := reflect.ValueOf(session).Elem().FieldByName("kcp")
+	if machine.Kind() != reflect.Pointer {
+		return
+	}
+	field := machine.Elem().FieldByName("mtu")
+	if !field.CanUint() {
+		return
+	}
+	chosen := int(field.Uint())
+	session.SetMtu(udpsock.SafeDatagram)
+	headers := udpsock.SafeDatagram - int(field.Uint())
+	if chosen+headers != kcpgo.IKCP_MTU_DEF {
+		session.SetMtu(chosen + headers)
+	}
 }
 
 // unhurried gives kcp-go's send worker a moment before Close discards its

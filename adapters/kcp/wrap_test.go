@@ -91,7 +91,7 @@ func TestProbesGetThroughLoss(t *testing.T) {
 	for seed := range uint64(4) {
 		left, right := sessions(t, 1, netsim.Config{Seed: seed, Loss: 0.2, Delay: 5 * time.Millisecond})
 		a, b := wrap(t, left), wrap(t, right)
-		testkit.Eventually(t, "the lane", func() bool { return a.Limits().Unreliable == 1387 && b.Limits().Unreliable == 1387 })
+		testkit.Eventually(t, "the lane", func() bool { return a.Limits().Unreliable == 1219 && b.Limits().Unreliable == 1219 })
 	}
 }
 

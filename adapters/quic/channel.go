@@ -1,28 +1,17 @@
 package quic
 
 import (
-	"bytes"
 	"context"
 	"crypto/tls"
 	"errors"
 	"io"
 	"net"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	quicgo "github.com/quic-go/quic-go"
 
-	"github.com/tickdelta/tickdelta/adapters/internal/framed"
-	"github.com/tickdelta/tickdelta/adapters/internal/mailbox"
+	"github.com/tickdelta/tickdelta/adapters/internal/duplex"
 	"github.com/tickdelta/tickdelta/transport"
-)
-
-const (
-	// maxDatagram fits in QUIC's packets before it has measured the path.
-	maxDatagram = 1200
-	// datagramQueue messages wait in front of the 32 that quic-go holds itself.
-	datagramQueue = 8
 )
 
 // Stats counts a channel's traffic, refusals and drops.
@@ -41,26 +30,14 @@ type Stats struct {
 
 // Channel is a [transport.Channel] over one QUIC connection.
 type Channel struct {
-	conn      *quicgo.Conn
-	limits    transport.Limits
-	timeout   time.Duration
-	box       *mailbox.Box
-	reliable  *framed.Lane
-	datagrams chan []byte
-	refused   atomic.Bool // an unreliable Send awaits Writable
-	workers   sync.WaitGroup
-	release   func() // closes a dialled channel's socket
+	conn    *quicgo.Conn
+	lanes   *duplex.Lanes
+	timeout time.Duration
+	release func() // closes a dialled channel's socket
 }
 
 func newChannel(conn *quicgo.Conn, timeout time.Duration, release func()) *Channel {
-	c := &Channel{
-		conn: conn, box: mailbox.New(), datagrams: make(chan []byte, datagramQueue), release: release, timeout: timeout,
-		limits: transport.Limits{Reliable: framed.MaxMessage, Unreliable: datagramLimit(conn)},
-	}
-	c.reliable = framed.Start(&streams{conn: conn}, c.box)
-	c.workers.Go(c.sendDatagrams)
-	c.workers.Go(c.receiveDatagrams)
-	return c
+	return &Channel{conn: conn, lanes: duplex.Start(conn, &streams{conn: conn}, datagramLimit(conn)), timeout: timeout, release: release}
 }
 
 // oversized is a datagram that no packet holds.
@@ -70,86 +47,30 @@ var oversized [4096]byte
 // only when it refuses one.
 func datagramLimit(conn *quicgo.Conn) int {
 	if tooLarge, ok := errors.AsType[*quicgo.DatagramTooLargeError](conn.SendDatagram(oversized[:])); ok {
-		return int(min(tooLarge.MaxDatagramPayloadSize, maxDatagram))
+		return int(min(tooLarge.MaxDatagramPayloadSize, duplex.MaxDatagram))
 	}
 	return 0
 }
 
-// sendDatagrams does the waiting for Send: SendDatagram blocks under congestion.
-func (c *Channel) sendDatagrams() {
-	for {
-		select {
-		case msg := <-c.datagrams:
-			if len(c.datagrams) == 0 && c.refused.Swap(false) {
-				c.box.WakeSender()
-			}
-			if c.conn.SendDatagram(msg) != nil {
-				c.box.CountUnsent()
-			}
-		case <-c.conn.Context().Done():
-			c.box.WakeSender()
-			c.box.TakeTheRest()
-			return
-		}
-	}
-}
-
-func (c *Channel) receiveDatagrams() {
-	for {
-		switch msg, err := c.conn.ReceiveDatagram(context.Background()); {
-		case err != nil:
-			return
-		case len(msg) == 0:
-			c.box.CountMalformed()
-		default:
-			c.box.Put(transport.Unreliable, msg)
-		}
-	}
-}
-
 // Limits implements [transport.Channel]: 2 MiB on the reliable lane, and up to
-// 1,200 bytes on the unreliable one.
-func (c *Channel) Limits() transport.Limits { return c.limits }
+// 1,163 bytes on the unreliable one, on whatever path.
+func (c *Channel) Limits() transport.Limits { return c.lanes.Limits }
 
 // Send implements [transport.Channel]. Both lanes obey QUIC's congestion control.
-func (c *Channel) Send(lane transport.Lane, msg []byte) error {
-	if err := c.limits.Check(lane, len(msg)); err != nil {
-		return err
-	}
-	if err := c.box.Err(); err != nil {
-		return err
-	}
-	if cause := context.Cause(c.conn.Context()); cause != nil {
-		return mailbox.Broken(cause)
-	}
-	if lane == transport.Reliable {
-		return c.reliable.Send(msg)
-	}
-	select {
-	case c.datagrams <- bytes.Clone(msg):
-		return nil
-	default:
-	}
-	c.refused.Store(true)
-	// The queue may have emptied before the flag was set.
-	if len(c.datagrams) == 0 {
-		c.box.WakeSender()
-	}
-	return c.box.Busy()
-}
+func (c *Channel) Send(lane transport.Lane, msg []byte) error { return c.lanes.Send(lane, msg) }
 
 // UseShortFrames implements [transport.ShortFramer].
-func (c *Channel) UseShortFrames() { c.reliable.UseShortFrames() }
+func (c *Channel) UseShortFrames() { c.lanes.Reliable.UseShortFrames() }
 
 // PeerTimeout implements [transport.Watcher]. It is Config.IdleTimeout.
 func (c *Channel) PeerTimeout() time.Duration { return c.timeout }
 
 // Writable implements [transport.Channel].
-func (c *Channel) Writable() <-chan struct{} { return c.box.Writable() }
+func (c *Channel) Writable() <-chan struct{} { return c.lanes.Box.Writable() }
 
 // Receive implements [transport.Channel].
 func (c *Channel) Receive(ctx context.Context, dst []byte) ([]byte, transport.Lane, error) {
-	return c.box.Receive(ctx, dst)
+	return c.lanes.Box.Receive(ctx, dst)
 }
 
 // RemoteAddr implements [transport.Channel]. It changes if the client moves.
@@ -160,16 +81,17 @@ func (c *Channel) TLS() tls.ConnectionState { return c.conn.ConnectionState().TL
 
 // Stats returns the counters.
 func (c *Channel) Stats() Stats {
-	stats, traffic := Stats(c.box.Stats()), c.conn.ConnectionStats()
-	stats.BytesSent, stats.BytesReceived = traffic.BytesSent, traffic.BytesReceived
+	stats := Stats(c.lanes.Box.Stats())
+	traffic := c.conn.ConnectionStats()
+	stats.BytesSent = traffic.BytesSent
+	stats.BytesReceived = traffic.BytesReceived
 	return stats
 }
 
 // Close implements [transport.Channel]. It tells the peer, and waits up to half
 // a second for it to confirm.
 func (c *Channel) Close() error {
-	c.reliable.Close()
-	c.workers.Wait()
+	c.lanes.Close()
 	c.release()
 	return nil
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/quic-go/quic-go/qlog"
 	"github.com/quic-go/quic-go/qlogwriter"
 
-	"github.com/tickdelta/tickdelta/adapters/internal/roster"
+	"github.com/tickdelta/tickdelta/internal/admit"
 	"github.com/tickdelta/tickdelta/transport"
 )
 
@@ -57,7 +57,8 @@ func (*drops) Close() error { return nil }
 // address, at the cost of one round trip, so that forged ones take no place.
 type Listener struct {
 	endpoint *quicgo.Transport
-	roster   *roster.Roster
+	caps     *admit.Caps
+	queue    *admit.Queue[transport.Channel]
 	timeout  time.Duration
 	drops    drops
 	workers  sync.WaitGroup
@@ -77,7 +78,8 @@ func Listen(address string, tlsConfig *tls.Config, cfg Config) (*Listener, error
 	if err != nil {
 		return nil, fmt.Errorf("quic: %w", err)
 	}
-	l := &Listener{roster: roster.New(cfg.MaxPeers, cfg.MaxPeersPerHost), timeout: cfg.idleTimeout()}
+	caps := admit.NewCaps(cfg.MaxPeers, cfg.MaxPeersPerHost)
+	l := &Listener{caps: caps, queue: admit.NewQueue[transport.Channel](caps), timeout: cfg.idleTimeout()}
 	l.endpoint = &quicgo.Transport{
 		Conn: sock, VerifySourceAddress: func(net.Addr) bool { return true }, ConnContext: l.reserve, Tracer: &l.drops,
 	}
@@ -89,7 +91,7 @@ func Listen(address string, tlsConfig *tls.Config, cfg Config) (*Listener, error
 	l.countOtherProtocols()
 	l.workers.Go(func() {
 		// A socket that breaks ends the listener too.
-		defer l.roster.Close()
+		defer l.queue.Close(transport.Channel.Close)
 		for conn, err := inner.Accept(context.Background()); err == nil; conn, err = inner.Accept(context.Background()) {
 			l.admit(conn)
 		}
@@ -120,26 +122,28 @@ func (l *Listener) countOtherProtocols() {
 // reserve holds a place until ctx ends, with the handshake or the connection.
 func (l *Listener) reserve(ctx context.Context, client *quicgo.ClientInfo) (context.Context, error) {
 	ip := client.RemoteAddr.(*net.UDPAddr).AddrPort().Addr()
-	if !l.roster.Reserve(ip) {
+	reserved := l.caps.Reserve(ip)
+	if !reserved {
 		return nil, errFull
 	}
-	context.AfterFunc(ctx, func() { l.roster.Release(ip) })
+	context.AfterFunc(ctx, func() { l.caps.Release(ip) })
 	return ctx, nil
 }
 
 func (l *Listener) admit(conn *quicgo.Conn) {
 	c := newChannel(conn, l.timeout, func() {})
-	if !l.roster.Offer(c) {
+	queued := l.queue.Offer(c)
+	if !queued {
 		_ = conn.CloseWithError(codeFull, errFull.Error())
 		_ = c.Close()
 		return
 	}
-	context.AfterFunc(conn.Context(), func() { l.roster.Forget(c) })
+	context.AfterFunc(conn.Context(), func() { l.queue.Forget(c) })
 }
 
 // Accept implements [transport.Listener]. The channel is a [*Channel].
 func (l *Listener) Accept(ctx context.Context) (transport.Channel, error) {
-	return l.roster.Accept(ctx)
+	return l.queue.Accept(ctx)
 }
 
 // Addr implements [transport.Listener].
@@ -147,14 +151,14 @@ func (l *Listener) Addr() net.Addr { return l.endpoint.Conn.LocalAddr() }
 
 // Stats returns the counters.
 func (l *Listener) Stats() (stats ListenerStats) {
-	stats.Peers, stats.Refused = l.roster.Counts()
+	stats.Peers, stats.Refused = l.caps.Counts()
 	stats.Malformed, stats.Stray = l.drops.malformed.Load(), l.drops.stray.Load()
 	return stats
 }
 
 // Close implements [transport.Listener].
 func (l *Listener) Close() error {
-	l.roster.Close()
+	l.queue.Close(transport.Channel.Close)
 	closeEndpoint(l.endpoint)
 	l.workers.Wait()
 	return nil

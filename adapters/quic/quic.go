@@ -14,15 +14,16 @@ import (
 
 	quicgo "github.com/quic-go/quic-go"
 
+	"github.com/tickdelta/tickdelta/adapters/internal/duplex"
 	"github.com/tickdelta/tickdelta/adapters/internal/framed"
-	"github.com/tickdelta/tickdelta/adapters/internal/roster"
+	"github.com/tickdelta/tickdelta/internal/admit"
+	"github.com/tickdelta/tickdelta/internal/printable"
+	"github.com/tickdelta/tickdelta/internal/udpsock"
 )
 
 const (
 	// protocol is the ALPN name, unless the caller's TLS configuration has one.
 	protocol = "tickdelta"
-	// receiveWindow bounds what a peer can make us hold: 5 MB/s at 100 ms.
-	receiveWindow = 512 << 10
 
 	codeClosed = 0
 	codeFull   = 1
@@ -43,15 +44,15 @@ type Config struct {
 	IdleTimeout time.Duration
 }
 
-func (c Config) idleTimeout() time.Duration { return cmp.Or(c.IdleTimeout, roster.DefaultIdleTimeout) }
+func (c Config) idleTimeout() time.Duration { return cmp.Or(c.IdleTimeout, admit.DefaultIdleTimeout) }
 
 // settings returns copies, and leaves the caller's configuration alone.
 func settings(tlsConfig *tls.Config, cfg Config) (*tls.Config, *quicgo.Config, error) {
 	if tlsConfig == nil {
 		return nil, nil, errors.New("quic: the TLS configuration is nil")
 	}
-	if min(cfg.MaxPeers, cfg.MaxPeersPerHost) < 0 || cfg.IdleTimeout < 0 {
-		return nil, nil, fmt.Errorf("quic: Config has a negative value: %+v", cfg)
+	if err := admit.CheckConfig(cfg.MaxPeers, cfg.MaxPeersPerHost, cfg.IdleTimeout); err != nil {
+		return nil, nil, fmt.Errorf("quic: %w", err)
 	}
 	tlsConfig = tlsConfig.Clone()
 	if len(tlsConfig.NextProtos) == 0 {
@@ -65,18 +66,21 @@ func settings(tlsConfig *tls.Config, cfg Config) (*tls.Config, *quicgo.Config, e
 		HandshakeIdleTimeout:           idle,
 		MaxIdleTimeout:                 idle - keepAlive,
 		KeepAlivePeriod:                keepAlive,
+		InitialPacketSize:              duplex.PacketSize,
+		DisablePathMTUDiscovery:        true,
 		EnableDatagrams:                true,
 		MaxIncomingStreams:             -1,
 		MaxIncomingUniStreams:          1,
-		InitialStreamReceiveWindow:     receiveWindow,
-		MaxStreamReceiveWindow:         receiveWindow,
-		InitialConnectionReceiveWindow: receiveWindow,
-		MaxConnectionReceiveWindow:     receiveWindow,
+		InitialStreamReceiveWindow:     duplex.ReceiveWindow,
+		MaxStreamReceiveWindow:         duplex.ReceiveWindow,
+		InitialConnectionReceiveWindow: duplex.ReceiveWindow,
+		MaxConnectionReceiveWindow:     duplex.ReceiveWindow,
 	}, nil
 }
 
-// Dial connects to a listener and returns when the handshake is done. Unless
-// tlsConfig has a ServerName, the certificate must name the host of address.
+// Dial connects to a listener, at whichever address of its name answers first,
+// and returns when the handshake is done. Unless tlsConfig has a ServerName, the
+// certificate must name the host of address.
 func Dial(ctx context.Context, address string, tlsConfig *tls.Config, cfg Config) (*Channel, error) {
 	tlsConfig, quicConfig, err := settings(tlsConfig, cfg)
 	if err != nil {
@@ -85,33 +89,25 @@ func Dial(ctx context.Context, address string, tlsConfig *tls.Config, cfg Config
 	if host, _, err := net.SplitHostPort(address); err == nil {
 		tlsConfig.ServerName = cmp.Or(tlsConfig.ServerName, host)
 	}
-	remote, sock, err := socketFor(ctx, address)
+	attempt := func(ctx context.Context, address string) (*Channel, error) {
+		socket, remote, err := udpsock.Unconnected(ctx, address)
+		if err != nil {
+			return nil, err
+		}
+		endpoint := &quicgo.Transport{Conn: socket}
+		conn, err := endpoint.Dial(ctx, remote, tlsConfig, quicConfig)
+		if err != nil {
+			closeEndpoint(endpoint)
+			return nil, err
+		}
+		return newChannel(conn, cfg.idleTimeout(), func() { closeEndpoint(endpoint) }), nil
+	}
+	c, err := udpsock.Race(ctx, address, attempt, func(c *Channel) { _ = c.Close() })
 	if err != nil {
-		return nil, fmt.Errorf("quic: %w", err)
+		// A server that refuses may give a reason in its own words.
+		return nil, fmt.Errorf("quic: dial %s: %w", address, printable.Error(err))
 	}
-	endpoint := &quicgo.Transport{Conn: sock}
-	release := func() { closeEndpoint(endpoint) }
-	conn, err := endpoint.Dial(ctx, remote, tlsConfig, quicConfig)
-	if err != nil {
-		release()
-		return nil, fmt.Errorf("quic: dial %s: %w", address, err)
-	}
-	return newChannel(conn, cfg.idleTimeout(), release), nil
-}
-
-// socketFor resolves address and opens the unconnected socket that quic-go needs.
-func socketFor(ctx context.Context, address string) (*net.UDPAddr, *net.UDPConn, error) {
-	route, err := new(net.Dialer).DialContext(ctx, "udp", address) // sends nothing
-	if err != nil {
-		return nil, nil, err
-	}
-	defer route.Close()
-	remote, local := route.RemoteAddr().(*net.UDPAddr), new(net.UDPAddr)
-	if remote.IP.IsLoopback() {
-		local.IP = route.LocalAddr().(*net.UDPAddr).IP
-	}
-	sock, err := net.ListenUDP("udp", local)
-	return remote, sock, err
+	return c, nil
 }
 
 // closeEndpoint may be called twice, which is all that makes these fail.

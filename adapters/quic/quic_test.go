@@ -65,7 +65,7 @@ func TestS19CutLinkIsBusyAndThenReportedGone(t *testing.T) {
 	_ = relay.Configure(netsim.Config{Loss: 1}, netsim.Config{Loss: 1})
 
 	for _, lane := range []transport.Lane{transport.Unreliable, transport.Reliable} {
-		testkit.Eventually(t, "ErrBusy", func() bool { return errors.Is(vanishes.Send(lane, make([]byte, 1200)), transport.ErrBusy) })
+		testkit.Eventually(t, "ErrBusy", func() bool { return errors.Is(vanishes.Send(lane, make([]byte, 1163)), transport.ErrBusy) })
 	}
 	fixture.ExpectEnd(t, ofCloses, "by the peer")
 	fixture.ExpectEnd(t, ofVanishes, "timeout")

@@ -9,10 +9,10 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"net/netip"
 
 	"github.com/tickdelta/tickdelta/adapters/internal/mailbox"
-	"github.com/tickdelta/tickdelta/adapters/internal/socket"
+	"github.com/tickdelta/tickdelta/internal/shortcut"
+	"github.com/tickdelta/tickdelta/internal/udpsock"
 	"github.com/tickdelta/tickdelta/internal/waitgroup"
 	"github.com/tickdelta/tickdelta/transport"
 )
@@ -32,34 +32,55 @@ type Stats struct {
 
 // Channel is a [transport.Channel] to one address.
 type Channel struct {
+	shortcutPoint
 	box     *mailbox.Box
-	peer    *socket.Peer
+	peer    wire
 	release func()
+}
+
+type shortcutPoint = shortcut.Point
+
+// wire is the way to the peer.
+type wire interface {
+	Send(datagram []byte) error
+	RemoteAddr() net.Addr
+}
+
+func newChannel(peer wire, release func()) *Channel {
+	c := &Channel{box: mailbox.New(), peer: peer, release: release}
+	shortcut.Open(&c.shortcutPoint, c)
+	return c
 }
 
 // Dial opens a channel to address. It sends nothing, so the listener learns of
 // it with its first message. ctx bounds the name lookup.
+//
+// If the name has several addresses, the first to answer is kept. Until then,
+// messages also go to the next address whenever one refuses or stays silent.
 func Dial(ctx context.Context, address string) (*Channel, error) {
-	sock, peer, err := socket.Dial(ctx, address)
+	client, err := udpsock.Dial(ctx, address)
 	if err != nil {
 		return nil, fmt.Errorf("udp: %w", err)
 	}
 	var reader waitgroup.Group
-	c := &Channel{box: mailbox.New(), peer: peer, release: func() {
-		_ = sock.Close()
+	c := newChannel(client, func() {
+		client.Close()
 		reader.Wait()
-	}}
-	reader.Go(func() { sock.Serve(func(_ netip.AddrPort, datagram []byte) { c.handle(datagram) }) })
+	})
+	reader.Go(func() { client.Serve(maxMessage, func(_ udpsock.Route, datagram []byte) { c.handle(datagram) }) })
 	return c, nil
 }
 
 func isMessage(datagram []byte) bool { return len(datagram) > 0 && len(datagram) <= maxMessage }
 
 func (c *Channel) handle(datagram []byte) {
-	if isMessage(datagram) {
-		c.box.Put(transport.Unreliable, datagram)
-	} else {
+	if !isMessage(datagram) {
 		c.box.CountMalformed()
+		return
+	}
+	taken := shortcut.Take(&c.shortcutPoint, datagram)
+	if !taken {
+		c.box.Put(transport.Unreliable, datagram)
 	}
 }
 
@@ -74,7 +95,7 @@ func (c *Channel) Send(lane transport.Lane, msg []byte) error {
 	if err := c.box.Err(); err != nil {
 		return err
 	}
-	if !c.peer.Send(msg) {
+	if err := c.peer.Send(msg); err != nil {
 		c.box.CountUnsent()
 	}
 	return nil
@@ -89,7 +110,7 @@ func (c *Channel) Receive(ctx context.Context, dst []byte) ([]byte, transport.La
 }
 
 // RemoteAddr implements [transport.Channel].
-func (c *Channel) RemoteAddr() net.Addr { return c.peer.Addr() }
+func (c *Channel) RemoteAddr() net.Addr { return c.peer.RemoteAddr() }
 
 // Stats returns the counters.
 func (c *Channel) Stats() Stats {

@@ -5,13 +5,13 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"net/netip"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tickdelta/tickdelta/adapters/internal/mailbox"
-	"github.com/tickdelta/tickdelta/adapters/internal/roster"
-	"github.com/tickdelta/tickdelta/adapters/internal/socket"
+	"github.com/tickdelta/tickdelta/internal/admit"
+	"github.com/tickdelta/tickdelta/internal/udpsock"
 	"github.com/tickdelta/tickdelta/internal/waitgroup"
 	"github.com/tickdelta/tickdelta/transport"
 )
@@ -40,113 +40,119 @@ type ListenerStats struct {
 
 // Listener is a [transport.Listener] that opens a channel for each new address.
 type Listener struct {
-	sock   socket.Socket
-	roster *roster.Roster
+	socket *udpsock.Socket
+	caps   *admit.Caps
+	peers  *admit.Table[*member]
+	queue  *admit.Queue[transport.Channel]
 	idle   time.Duration
 	reader waitgroup.Group
 
-	mu    sync.Mutex
-	peers map[netip.AddrPort]*member
-	stats ListenerStats
+	expired, malformed atomic.Uint64
 }
 
+// member is a channel with the watch on its peer's silence.
 type member struct {
 	channel *Channel
-	heard   time.Time
-	timer   *time.Timer
+	route   udpsock.Route
+
+	mu    sync.Mutex
+	heard time.Time
+	timer *time.Timer
 }
 
 // Listen listens on a UDP address such as ":7777".
 func Listen(address string, cfg Config) (*Listener, error) {
-	if cfg.MaxPeers < 0 || cfg.MaxPeersPerHost < 0 || cfg.IdleTimeout < 0 {
-		return nil, fmt.Errorf("udp: Config has a negative value: %+v", cfg)
+	if err := admit.CheckConfig(cfg.MaxPeers, cfg.MaxPeersPerHost, cfg.IdleTimeout); err != nil {
+		return nil, fmt.Errorf("udp: %w", err)
 	}
-	sock, err := socket.Listen(address)
+	socket, err := udpsock.Listen(address)
 	if err != nil {
 		return nil, fmt.Errorf("udp: %w", err)
 	}
+	caps := admit.NewCaps(cfg.MaxPeers, cfg.MaxPeersPerHost)
 	l := &Listener{
-		sock: sock, roster: roster.New(cfg.MaxPeers, cfg.MaxPeersPerHost),
-		idle: cmp.Or(cfg.IdleTimeout, roster.DefaultIdleTimeout), peers: make(map[netip.AddrPort]*member),
+		socket: socket, caps: caps, peers: admit.NewTable[*member](caps), queue: admit.NewQueue[transport.Channel](caps),
+		idle: cmp.Or(cfg.IdleTimeout, admit.DefaultIdleTimeout),
 	}
-	l.reader.Go(func() { sock.Serve(l.handle) })
+	l.reader.Go(func() { socket.Serve(maxMessage, l.handle) })
 	return l, nil
 }
 
-func (l *Listener) handle(from netip.AddrPort, datagram []byte) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	switch m := l.peers[from]; {
-	case m != nil:
+func (l *Listener) handle(from udpsock.Route, datagram []byte) {
+	m, known := l.peers.Find(from)
+	switch {
+	case known:
+		m.mu.Lock()
 		m.heard = time.Now()
+		m.mu.Unlock()
 		m.channel.handle(datagram)
-	case !isMessage(datagram):
-		l.stats.Malformed++
-	case l.roster.Reserve(from.Addr()):
+	case isMessage(datagram):
 		l.admit(from, datagram)
+	default:
+		l.malformed.Add(1)
 	}
 }
 
-func (l *Listener) admit(from netip.AddrPort, first []byte) {
-	m := &member{heard: time.Now()}
-	m.channel = &Channel{box: mailbox.New(), peer: l.sock.Peer(from), release: func() {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.remove(from, m)
-	}}
-	m.timer = time.AfterFunc(l.idle, func() { l.checkIdle(from, m) })
-	l.peers[from] = m
+func (l *Listener) admit(from udpsock.Route, first []byte) {
+	m, ok := l.peers.Add(from, func() *member { return &member{route: from, heard: time.Now()} })
+	if !ok {
+		return
+	}
+	m.channel = newChannel(udpsock.Path{Socket: l.socket, Route: from}, func() { l.remove(m) })
 	m.channel.handle(first)
-	if !l.roster.Offer(m.channel) {
-		l.remove(from, m)
+	m.mu.Lock()
+	m.timer = time.AfterFunc(l.idle, func() { l.checkIdle(m) })
+	queued := l.queue.Offer(m.channel)
+	m.mu.Unlock()
+	if !queued {
+		l.remove(m)
 	}
 }
 
-func (l *Listener) checkIdle(addr netip.AddrPort, m *member) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.peers[addr] != m {
-		return
-	}
-	if left := l.idle - time.Since(m.heard); left > 0 {
+func (l *Listener) checkIdle(m *member) {
+	m.mu.Lock()
+	left := l.idle - time.Since(m.heard)
+	if left > 0 && m.channel.box.Err() == nil {
 		m.timer.Reset(left)
+	}
+	m.mu.Unlock()
+	if left > 0 {
 		return
 	}
-	l.stats.Expired++
-	l.remove(addr, m)
-	m.channel.box.End(mailbox.TimedOut(l.idle))
+	removed := l.remove(m)
+	if removed {
+		l.expired.Add(1)
+		m.channel.box.End(mailbox.TimedOut(l.idle))
+	}
 }
 
-func (l *Listener) remove(addr netip.AddrPort, m *member) {
-	if l.peers[addr] == m {
-		delete(l.peers, addr)
-		m.timer.Stop()
-		l.roster.Forget(m.channel)
-		l.roster.Release(addr.Addr())
-	}
+// remove reports whether the member was still there.
+func (l *Listener) remove(m *member) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.timer.Stop()
+	l.queue.Forget(m.channel)
+	return l.peers.Remove(m.route, m)
 }
 
 // Accept implements [transport.Listener]. The channel is a [*Channel].
 func (l *Listener) Accept(ctx context.Context) (transport.Channel, error) {
-	return l.roster.Accept(ctx)
+	return l.queue.Accept(ctx)
 }
 
 // Addr implements [transport.Listener].
-func (l *Listener) Addr() net.Addr { return l.sock.LocalAddr() }
+func (l *Listener) Addr() net.Addr { return l.socket.LocalAddr() }
 
 // Stats returns the counters.
 func (l *Listener) Stats() ListenerStats {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	stats := l.stats
-	stats.Peers, stats.Refused = l.roster.Counts()
-	return stats
+	peers, refused := l.caps.Counts()
+	return ListenerStats{Peers: peers, Refused: refused, Expired: l.expired.Load(), Malformed: l.malformed.Load()}
 }
 
 // Close implements [transport.Listener].
 func (l *Listener) Close() error {
-	l.roster.Close()
-	_ = l.sock.Close() // fails only the second time
+	l.queue.Close(transport.Channel.Close)
+	l.socket.Close()
 	l.reader.Wait()
 	return nil
 }

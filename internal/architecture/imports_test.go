@@ -55,9 +55,8 @@ var directions = []struct {
 	to   []string
 }{
 	{"transport/...", []string{"transport"}},
-	{"adapters/enet/...", []string{"adapters/...", "transport/...", "internal/enet/wire"}},
 	{"adapters/internal/fixture", []string{"transport", "internal/testkit"}},
-	{"adapters/...", []string{"adapters/...", "transport/..."}},
+	{"adapters/...", []string{"adapters/...", "transport/...", "internal/admit", "internal/enet/wire", "internal/printable", "internal/shortcut", "internal/udpsock"}},
 	{"deltamw/internal/rangecoder", nil},
 	{"deltamw/internal/layout", nil},
 	{"deltamw/internal/schematest", []string{"deltamw/schema"}},
@@ -67,7 +66,7 @@ var directions = []struct {
 	{"deltamw/codec/codectest", []string{"deltamw/codec", "internal/testenv"}},
 	{"deltamw/codec/learned/...", []string{"deltamw/codec", "deltamw/codec/learned/internal/...", "deltamw/internal/rangecoder"}},
 	{"deltamw/codec/...", []string{"deltamw/codec", "deltamw/schema", "deltamw/internal/layout", "deltamw/internal/rangecoder"}},
-	{"deltamw", []string{"transport", "internal/fanout", "deltamw/codec", "deltamw/codec/learned", "deltamw/internal/..."}},
+	{"deltamw", []string{"transport", "internal/fanout", "internal/shortcut", "deltamw/codec", "deltamw/codec/learned", "deltamw/internal/..."}},
 	{"deltamw/budget", []string{"deltamw", "deltamw/schema", "deltamw/internal/layout"}},
 	{"deltamw/metrics", []string{"deltamw"}},
 	{"plugins/plugintest", []string{"plugins", "deltamw/...", "internal/trace"}},

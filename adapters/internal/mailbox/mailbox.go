@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tickdelta/tickdelta/internal/printable"
 	"github.com/tickdelta/tickdelta/transport"
 )
 
@@ -30,8 +31,11 @@ var (
 	ErrClosedByPeer = fmt.Errorf("%w by the peer", transport.ErrClosed)
 )
 
-// Broken returns the error of a channel that cause has ended.
-func Broken(cause error) error { return fmt.Errorf("%w: %w", transport.ErrClosed, cause) }
+// Broken returns the error of a channel that cause has ended. A cause may quote
+// the peer, as with its reason for closing, so its text is made safe to print.
+func Broken(cause error) error {
+	return fmt.Errorf("%w: %w", transport.ErrClosed, printable.Error(cause))
+}
 
 // TimedOut returns the error of a channel whose peer has been silent.
 func TimedOut(silence time.Duration) error {

@@ -36,7 +36,8 @@ type Header struct {
 	Session     uint8  // two bits that tell successive users of an id apart
 	Timed       bool   // SentTime is present, as it must be if a command wants an ack
 	SentTime    uint16 // the sender's clock in milliseconds
-	Checksummed bool   // a CRC-32 follows; nothing on the wire says so
+	Checksummed bool   // a checksum follows; nothing on the wire says so
+	CSharp      bool   // the header has the form of ENet-CSharp
 }
 
 // Size returns the length of the header on the wire.
@@ -46,22 +47,36 @@ func (h Header) Size() int {
 		size += 2
 	}
 	if h.Checksummed {
-		size += checksumSize
+		size += h.checksumSize()
 	}
 	return size
+}
+
+func (h Header) checksumSize() int {
+	if h.CSharp {
+		return csharpChecksumSize
+	}
+	return checksumSize
+}
+
+func (h Header) timedFlag() uint16 {
+	if h.CSharp {
+		return csharpFlagTimed
+	}
+	return flagTimed
 }
 
 // Append appends the header to dst. It leaves the checksum to [Seal].
 func (h Header) Append(dst []byte) []byte {
 	word := h.Peer&NoPeer | uint16(h.Session&3)<<sessionShift
 	if h.Timed {
-		dst = binary.BigEndian.AppendUint16(dst, word|flagTimed)
+		dst = binary.BigEndian.AppendUint16(dst, word|h.timedFlag())
 		dst = binary.BigEndian.AppendUint16(dst, h.SentTime)
 	} else {
 		dst = binary.BigEndian.AppendUint16(dst, word)
 	}
 	if h.Checksummed {
-		dst = append(dst, 0, 0, 0, 0)
+		dst = append(dst, make([]byte, h.checksumSize())...)
 	}
 	return dst
 }
@@ -77,19 +92,30 @@ type Datagram struct {
 //
 // After an error d has no commands, and as much of the header as b held.
 func (d *Datagram) Parse(b []byte, checksummed bool) error {
-	d.Header, d.Commands = Header{Checksummed: checksummed}, d.Commands[:0]
+	return d.ParseAs(b, Header{Checksummed: checksummed})
+}
+
+// ParseAs is Parse for a datagram whose Checksummed and CSharp are those of form.
+func (d *Datagram) ParseAs(b []byte, form Header) error {
+	d.Header = Header{Checksummed: form.Checksummed, CSharp: form.CSharp}
+	d.Commands = d.Commands[:0]
 	if len(b) < 2 {
 		return fmt.Errorf("%w: %d bytes hold no header", ErrMalformed, len(b))
 	}
 	word := binary.BigEndian.Uint16(b)
-	d.Peer, d.Session, d.Timed = word&NoPeer, uint8(word>>sessionShift&3), word&flagTimed != 0
+	d.Peer = word & NoPeer
+	d.Session = uint8(word >> sessionShift & 3)
+	d.Timed = word&d.timedFlag() != 0
 	if len(b) <= d.Size() {
 		return fmt.Errorf("%w: %d bytes hold no command", ErrMalformed, len(b))
 	}
 	if d.Timed {
 		d.SentTime = binary.BigEndian.Uint16(b[2:])
 	}
-	if word&flagCompressed != 0 {
+	switch {
+	case d.CSharp && word&flagTimed != 0:
+		return fmt.Errorf("%w: ENet-CSharp has no flag in bit 15", ErrMalformed)
+	case !d.CSharp && word&flagCompressed != 0:
 		return ErrCompressed
 	}
 	for rest := b[d.Size():]; len(rest) > 0; {
@@ -106,7 +132,7 @@ func (d *Datagram) Parse(b []byte, checksummed bool) error {
 // Seal fills in the checksum of a datagram whose header has room for one.
 // connectID is that of the connection, or zero in a datagram for [NoPeer].
 func Seal(datagram []byte, connectID uint32) {
-	if field := checksumField(datagram); field != nil {
+	if field := checksumField(datagram, Header{}); field != nil {
 		binary.BigEndian.PutUint32(field, connectID)
 		binary.BigEndian.PutUint32(field, crc32.ChecksumIEEE(datagram))
 	}
@@ -115,7 +141,7 @@ func Seal(datagram []byte, connectID uint32) {
 // Verify reports whether a datagram has the checksum that [Seal] would give it.
 // It writes to the datagram while it works, and leaves it as it was.
 func Verify(datagram []byte, connectID uint32) bool {
-	field := checksumField(datagram)
+	field := checksumField(datagram, Header{})
 	if field == nil {
 		return false
 	}
@@ -126,13 +152,15 @@ func Verify(datagram []byte, connectID uint32) bool {
 	return actual == claimed
 }
 
-func checksumField(datagram []byte) []byte {
+func checksumField(datagram []byte, form Header) []byte {
 	if len(datagram) < 2 {
 		return nil
 	}
-	end := Header{Timed: binary.BigEndian.Uint16(datagram)&flagTimed != 0, Checksummed: true}.Size()
+	form.Timed = binary.BigEndian.Uint16(datagram)&form.timedFlag() != 0
+	form.Checksummed = true
+	end := form.Size()
 	if len(datagram) < end {
 		return nil
 	}
-	return datagram[end-checksumSize : end]
+	return datagram[end-form.checksumSize() : end]
 }

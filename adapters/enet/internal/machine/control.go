@@ -46,8 +46,28 @@ func (p *Peer) limitChanged(c *wire.Command) {
 	if p.limitSeq != 0 && p.limitSeq-c.Seq < reach {
 		return
 	}
-	p.limitSeq, p.stats.PeerBandwidth, p.sender.paidUntil = c.Seq, c.Bandwidth.Incoming, 0
+	p.limitSeq = c.Seq
+	p.setBandwidth(c.Bandwidth.Incoming)
 	p.touch()
+}
+
+// setBandwidth follows the bytes a second that the peer declares. As in libenet,
+// they narrow the window of reliable packets, and hold back only unreliable ones.
+func (p *Peer) setBandwidth(declared uint32) {
+	s := &p.sender
+	p.stats.PeerBandwidth = declared
+	s.paidUntil = 0
+	s.rate = 0
+	switch {
+	case declared == 0:
+		s.window.limit(s.window.granted)
+	case declared < leastBandwidth:
+		// The window that the peer has granted came from the same mistake.
+		s.window.limit(maxWindow)
+	default:
+		s.rate = declared
+		s.window.limit(min(s.window.granted, max(int(declared/bandwidthPerWindow), 1)*minWindow))
+	}
 }
 
 func (p *Peer) flushControl(out *packer, now time.Duration) time.Duration {
@@ -67,8 +87,8 @@ func (p *Peer) flushControl(out *packer, now time.Duration) time.Duration {
 			}
 		}
 		out.add(&c.queue[0])
-		if p.state == connecting && c.timer.tries >= probeAfter {
-			p.probe(out, &c.queue[0])
+		if p.state == connecting && c.timer.tries > 0 {
+			p.probe(out, &c.queue[0], int(c.timer.tries))
 		}
 		c.timer = transmission{now, c.timer.tries + 1}
 	}

@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"net/netip"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/tickdelta/tickdelta/internal/enet/wire"
 	"github.com/tickdelta/tickdelta/internal/testenv"
+	"github.com/tickdelta/tickdelta/internal/udpsock"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
 
@@ -229,8 +229,8 @@ func TestSteadyTrafficDoesNotAllocate(t *testing.T) {
 	cfg := defaults()
 	cfg.Checksum = true
 	p := connected(t, cfg, netsim.Config{})
-	toServer := func(_ netip.AddrPort, b []byte) { p.server.host.Handle(clientAddr, b, p.now, discard) }
-	toClient := func(_ netip.AddrPort, b []byte) { p.client.host.Handle(serverAddr, b, p.now, discard) }
+	toServer := func(_ udpsock.Route, b []byte) { p.server.host.Handle(clientAddr, b, p.now, discard) }
+	toClient := func(_ udpsock.Route, b []byte) { p.client.host.Handle(serverAddr, b, p.now, discard) }
 	data, dst, received := make([]byte, 5000), make([]byte, 5000), 0
 	allocs := testing.AllocsPerRun(200, func() {
 		p.now += ms

@@ -4,11 +4,10 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
-	"net/netip"
 	"time"
 
-	"github.com/tickdelta/tickdelta/adapters/internal/roster"
 	"github.com/tickdelta/tickdelta/internal/enet/wire"
+	"github.com/tickdelta/tickdelta/internal/udpsock"
 )
 
 // libenet's default throttle, but for a deceleration of zero: it never closes.
@@ -30,15 +29,15 @@ type halfOpen struct {
 }
 
 // draw derives bytes that nobody can predict without the host's secret.
-func (h *Host) draw(addr netip.AddrPort, n uint32) [sha256.Size]byte {
-	ip := addr.Addr().As16()
+func (h *Host) draw(addr udpsock.Route, n uint32) [sha256.Size]byte {
+	ip := addr.Remote.Addr().As16()
 	input := append(append(make([]byte, 0, 64), h.secret[:]...), ip[:]...)
-	input = binary.BigEndian.AppendUint16(input, addr.Port())
+	input = binary.BigEndian.AppendUint16(input, addr.Remote.Port())
 	return sha256.Sum256(binary.BigEndian.AppendUint32(input, n))
 }
 
 // Connect starts the one outgoing connection of a host.
-func (h *Host) Connect(addr netip.AddrPort, now time.Duration) *Peer {
+func (h *Host) Connect(addr udpsock.Route, now time.Duration) *Peer {
 	random := h.draw(addr, 0)
 	at := route{addr, binary.BigEndian.Uint16(random[:]) % wire.NoPeer}
 	p := h.addPeer(at, link{
@@ -70,7 +69,10 @@ func (p *Peer) verified(c *wire.Command, reply ack, now time.Duration) bool {
 		p.abort(fmt.Errorf("%w: it grants %+v", ErrProtocol, *granted), 0)
 		return false
 	}
-	p.link.id, p.link.session, p.session = granted.Peer, granted.SessionToServer&3, granted.SessionToClient&3
+	p.link.id = granted.Peer
+	p.link.session = granted.SessionToServer & 3
+	p.link.csharp = p.host.in.CSharp
+	p.session = granted.SessionToClient & 3
 	p.link.mtu = p.host.agreeMTU(granted.MTU)
 	if p.control.timer.tries == 1 {
 		p.rtt.sample(now - p.control.timer.sentAt)
@@ -81,16 +83,26 @@ func (p *Peer) verified(c *wire.Command, reply ack, now time.Duration) bool {
 	return true
 }
 
-// probe repeats a connect with the other checksum setting. A server ignores the
-// wrong one in silence, so an answer to this is the only way to tell.
-func (p *Peer) probe(out *packer, connect *wire.Command) {
+// probe repeats an unanswered connect in other forms: under the header of
+// ENet-CSharp, and later with the other checksum setting too. A server ignores a
+// wrong form in silence, so an answer to one of these is the only way to tell.
+func (p *Peer) probe(out *packer, connect *wire.Command, tries int) {
 	marked := *connect
 	marked.Seq = probeSeq
 	out.finish()
-	p.link.checksum = !p.link.checksum
-	out.add(&marked)
-	out.finish()
-	p.link.checksum = !p.link.checksum
+	own := p.link
+	send := func(csharp, checksum bool) {
+		p.link.csharp = csharp
+		p.link.checksum = checksum
+		out.add(&marked)
+		out.finish()
+	}
+	send(true, own.checksum)
+	if tries >= checksumProbeAfter {
+		send(false, !own.checksum)
+		send(true, !own.checksum)
+	}
+	p.link = own
 }
 
 func validConnect(c *wire.Command) bool {
@@ -110,11 +122,11 @@ func nextSession(last, random uint8) uint8 {
 	return (last + 1) & 3
 }
 
-func (h *Host) full(from netip.AddrPort) bool {
-	return max(len(h.peers), len(h.accepted)) >= h.cfg.MaxPeers || h.perHost[roster.Host(from.Addr())] >= h.cfg.MaxPeersPerHost
+func (h *Host) full(from udpsock.Route) bool {
+	return len(h.accepted) >= h.cfg.MaxPeers || !h.caps.HasRoom(from.Remote.Addr())
 }
 
-func (h *Host) beginHandshake(from netip.AddrPort, c *wire.Command, now time.Duration, emit Emit) {
+func (h *Host) beginHandshake(from udpsock.Route, c *wire.Command, now time.Duration, emit Emit) {
 	if !validConnect(c) {
 		h.stats.Malformed++
 		return
@@ -132,7 +144,7 @@ func (h *Host) beginHandshake(from netip.AddrPort, c *wire.Command, now time.Dur
 		route: at, born: now,
 		link: link{
 			addr: from, id: asked.Peer, session: nextSession(asked.SessionToClient, random[2]),
-			checksum: h.cfg.Checksum, mtu: h.agreeMTU(asked.MTU), connectID: asked.ConnectID,
+			checksum: h.cfg.Checksum, csharp: h.in.CSharp, mtu: h.agreeMTU(asked.MTU), connectID: asked.ConnectID,
 		},
 		session:  nextSession(asked.SessionToServer, random[3]),
 		proof:    ack{controlChannel, binary.BigEndian.Uint16(random[4:]), binary.BigEndian.Uint16(random[6:])},
@@ -155,7 +167,7 @@ func (h *Host) beginHandshake(from netip.AddrPort, c *wire.Command, now time.Dur
 
 // place finds the id of a connect among those that random spells: the one that
 // it is known by already, or a free one. One socket may open many connections.
-func (h *Host) place(from netip.AddrPort, connectID uint32, random []byte) (at route, known, free bool) {
+func (h *Host) place(from udpsock.Route, connectID uint32, random []byte) (at route, known, free bool) {
 	for ; len(random) >= 2; random = random[2:] {
 		candidate := route{from, binary.BigEndian.Uint16(random) % wire.NoPeer}
 		p, half := h.peers[candidate], h.halfOpen[candidate]

@@ -6,22 +6,24 @@
 package machine
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
-	"net/netip"
 	"slices"
 	"time"
 
+	"github.com/tickdelta/tickdelta/internal/admit"
 	"github.com/tickdelta/tickdelta/internal/enet/wire"
+	"github.com/tickdelta/tickdelta/internal/udpsock"
 )
 
 // Emit sends a datagram. It must not keep it, nor call the host.
-type Emit func(to netip.AddrPort, datagram []byte)
+type Emit func(to udpsock.Route, datagram []byte)
 
 // route finds a connection. Ids need to be unique only within an address, so
 // they are not a scarce table index, and can be made hard to guess.
 type route struct {
-	addr netip.AddrPort
+	addr udpsock.Route
 	id   uint16
 }
 
@@ -32,14 +34,14 @@ type Host struct {
 	listening bool
 
 	peers    map[route]*Peer
-	perHost  map[netip.Addr]int
+	caps     *admit.Caps
 	all      []*Peer // the same, in an order that repeats from run to run
 	dirty    []*Peer // those with something to flush
 	wakeAt   time.Duration
 	accepted []*Peer
 
 	halfOpen map[route]*halfOpen
-	knocking map[netip.AddrPort]int // how many of them each address has
+	knocking map[udpsock.Route]int // how many of them each address has
 	arrivals fifo[*halfOpen]
 
 	in    wire.Datagram
@@ -52,8 +54,8 @@ type Host struct {
 func NewHost(cfg Config, secret [32]byte) *Host {
 	return &Host{
 		cfg: cfg, secret: secret, listening: true, wakeAt: never,
-		peers: map[route]*Peer{}, perHost: map[netip.Addr]int{},
-		halfOpen: map[route]*halfOpen{}, knocking: map[netip.AddrPort]int{},
+		peers: map[route]*Peer{}, caps: admit.NewCaps(cfg.MaxPeers, cfg.MaxPeersPerHost),
+		halfOpen: map[route]*halfOpen{}, knocking: map[udpsock.Route]int{},
 	}
 }
 
@@ -90,15 +92,23 @@ func (h *Host) Dirty() bool { return len(h.dirty) > 0 }
 
 // Handle takes a datagram, which it does not keep. Only a handshake is answered
 // through emit; all else waits for Flush, so that acks share datagrams.
-func (h *Host) Handle(from netip.AddrPort, datagram []byte, now time.Duration, emit Emit) {
-	err := h.in.Parse(datagram, h.cfg.Checksum)
-	at := route{from, h.in.Peer}
-	p, half := h.peers[at], h.halfOpen[at]
-	var connectID uint32
-	switch {
-	case len(datagram) < 2:
+func (h *Host) Handle(from udpsock.Route, datagram []byte, now time.Duration, emit Emit) {
+	if len(datagram) < 2 {
 		h.stats.Malformed++
 		return
+	}
+	at := route{from, binary.BigEndian.Uint16(datagram) & wire.NoPeer}
+	p, half := h.peers[at], h.halfOpen[at]
+	form := wire.Header{Checksummed: h.cfg.Checksum, CSharp: wire.IsCSharpHandshake(datagram)}
+	switch {
+	case p != nil && p.state != connecting:
+		form.CSharp = p.link.csharp
+	case half != nil:
+		form.CSharp = half.link.csharp
+	}
+	err := h.in.ParseAs(datagram, form)
+	var connectID uint32
+	switch {
 	case p != nil && (p.state == connecting || h.in.Session == p.session):
 		connectID = p.link.connectID
 	case half != nil && h.in.Session == half.session:
@@ -115,12 +125,14 @@ func (h *Host) Handle(from netip.AddrPort, datagram []byte, now time.Duration, e
 	case errors.Is(err, wire.ErrCompressed):
 		h.stats.Compressed++
 		h.mismatch(from, p, err)
-	case !expected || h.cfg.Checksum && !wire.Verify(datagram, connectID):
+	case !expected || h.cfg.Checksum && !verifyChecksum(datagram, form, connectID):
 		h.diagnose(from, p, datagram, connectID, expected)
 	case p != nil:
 		p.handle(&h.in, len(datagram), now)
 	case half != nil:
 		h.finishHandshake(half, len(datagram), now, emit)
+	case form.CSharp && h.in.Commands[0].Seq == probeSeq:
+		// A client of ours is looking for ENet-CSharp, and has sent its real connect too.
 	default:
 		h.beginHandshake(from, &h.in.Commands[0], now, emit)
 	}
@@ -137,9 +149,10 @@ func flagIsDamage(datagram []byte, connectID uint32) bool {
 
 // diagnose counts a bad datagram. A handshake that is good under the other
 // checksum setting is told apart from noise.
-func (h *Host) diagnose(from netip.AddrPort, p *Peer, datagram []byte, connectID uint32, parsed bool) {
+func (h *Host) diagnose(from udpsock.Route, p *Peer, datagram []byte, connectID uint32, parsed bool) {
 	other := !h.cfg.Checksum
-	if h.in.Parse(datagram, other) == nil && (!other || wire.Verify(datagram, connectID)) {
+	form := wire.Header{Checksummed: other, CSharp: h.in.CSharp}
+	if h.in.ParseAs(datagram, form) == nil && (!other || verifyChecksum(datagram, form, connectID)) {
 		c := &h.in.Commands[0]
 		switch {
 		case h.in.Peer == wire.NoPeer && c.Kind == wire.Connect && c.Seq == probeSeq:
@@ -150,7 +163,10 @@ func (h *Host) diagnose(from netip.AddrPort, p *Peer, datagram []byte, connectID
 			return
 		case p != nil && p.state == connecting && c.Kind == wire.VerifyConnect && c.Handshake.ConnectID == connectID:
 			// The server took our probe. Speak its way, to give back the slot.
-			p.link.checksum, p.link.id, p.link.session = other, c.Handshake.Peer, c.Handshake.SessionToServer
+			p.link.checksum = other
+			p.link.csharp = form.CSharp
+			p.link.id = c.Handshake.Peer
+			p.link.session = c.Handshake.SessionToServer
 			h.stats.ChecksumMismatch++
 			h.mismatch(from, p, checksumError(other))
 			return
@@ -163,6 +179,13 @@ func (h *Host) diagnose(from netip.AddrPort, p *Peer, datagram []byte, connectID
 	}
 }
 
+func verifyChecksum(datagram []byte, form wire.Header, connectID uint32) bool {
+	if form.CSharp {
+		return wire.VerifyCSharp(datagram, connectID)
+	}
+	return wire.Verify(datagram, connectID)
+}
+
 func checksumError(peerHasOne bool) error {
 	if peerHasOne {
 		return fmt.Errorf("%w: it is on there and off here", ErrChecksum)
@@ -170,8 +193,8 @@ func checksumError(peerHasOne bool) error {
 	return fmt.Errorf("%w: it is off there and on here", ErrChecksum)
 }
 
-func (h *Host) mismatch(from netip.AddrPort, p *Peer, cause error) {
-	h.stats.LastMismatch = fmt.Errorf("%v: %w", from, cause)
+func (h *Host) mismatch(from udpsock.Route, p *Peer, cause error) {
+	h.stats.LastMismatch = fmt.Errorf("%v: %w", from.Remote, cause)
 	if p != nil {
 		p.abort(cause, 0)
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tickdelta/tickdelta/internal/enet/wire"
+	"github.com/tickdelta/tickdelta/internal/udpsock"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
 
@@ -17,10 +18,10 @@ func connect(id uint32) wire.Command {
 }
 
 // knock sends the server one command from a stranger, and returns the answer, if any.
-func (p *pair) knock(from netip.AddrPort, header wire.Header, c wire.Command) (answer wire.Datagram) {
+func (p *pair) knock(from udpsock.Route, header wire.Header, c wire.Command) (answer wire.Datagram) {
 	header.Timed = true
 	datagram := c.Append(header.Append(nil))
-	p.server.host.Handle(from, datagram, p.now, func(_ netip.AddrPort, b []byte) {
+	p.server.host.Handle(from, datagram, p.now, func(_ udpsock.Route, b []byte) {
 		if answer.Parse(b, false) != nil || c.Kind == wire.Connect && len(b) > len(datagram) {
 			p.t.Fatalf("%d bytes are answered with %x", len(datagram), b)
 		}
@@ -28,8 +29,8 @@ func (p *pair) knock(from netip.AddrPort, header wire.Header, c wire.Command) (a
 	return answer
 }
 
-func stranger(i int) netip.AddrPort {
-	return netip.AddrPortFrom(netip.MustParseAddr("192.0.2.9"), uint16(i))
+func stranger(i int) udpsock.Route {
+	return udpsock.Route{Remote: netip.AddrPortFrom(netip.MustParseAddr("192.0.2.9"), uint16(i))}
 }
 
 func TestTheHandshakeAgreesOnTheSmallerSettingsThroughLoss(t *testing.T) {
@@ -108,7 +109,7 @@ func TestAnAddressThatCannotReceiveGetsNoMoreThanItSent(t *testing.T) {
 		send := func(now time.Duration, id uint16, c wire.Command) {
 			datagram := c.Append(wire.Header{Peer: id, Session: 2}.Append(nil))
 			sent += len(datagram)
-			host.Handle(stranger(0), datagram, now, func(_ netip.AddrPort, b []byte) { answered += len(b) })
+			host.Handle(stranger(0), datagram, now, func(_ udpsock.Route, b []byte) { answered += len(b) })
 		}
 		for id := range connects {
 			send(0, wire.NoPeer, connect(id))

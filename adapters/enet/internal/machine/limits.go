@@ -15,8 +15,10 @@ const (
 	noSession      = 0xFF
 	minWindow      = 4096
 	maxWindow      = 65536
-	maxHeader      = 8
+	maxHeader      = 12
 	halfSeqSpace   = 1 << 15
+	// Each so many bytes a second of declared bandwidth allow minWindow bytes in flight.
+	bandwidthPerWindow = 64 << 10
 )
 
 // Our own choices.
@@ -34,13 +36,17 @@ const (
 
 	// maxQueued is the unsent bytes of each lane at which Send says busy: one window.
 	maxQueued = maxWindow
-	// queueTime shortens that to what a peer's declared bandwidth carries in this time.
+	// queueTime shortens that, for unreliable packets, to what a peer's declared bandwidth carries in this time.
 	queueTime = 100 * time.Millisecond
 
 	// How far sending runs ahead of the oldest unacknowledged command. libenet
 	// acknowledges, and then discards, commands that are too far ahead.
 	maxSpanCommands = 4096
 	maxSpanBytes    = 512 << 10
+
+	// leastBandwidth is one small datagram a second. A peer that declares less does
+	// not mean it: a Godot 4 server passes its number of channels in that place.
+	leastBandwidth = MinMTU
 
 	// pacingBurst is how much of a peer's declared bandwidth may be used at once.
 	pacingBurst = 50 * time.Millisecond
@@ -57,10 +63,10 @@ const (
 	// guess of 6 bytes wins an answer of 48 once in 64 times.
 	crowd = 64
 
-	// probeAfter is the number of unanswered connects after which a client also
+	// checksumProbeAfter is the number of unanswered connects after which a client also
 	// tries the other checksum setting.
-	probeAfter = 3
-	// probeSeq marks those tries. A real connect is number 1, and libenet does not look.
+	checksumProbeAfter = 3
+	// probeSeq marks a connect in another form than our own. A real connect is number 1, and libenet does not look.
 	probeSeq = 0
 
 	// lastWords is how often a datagram is sent that nobody will be there to repeat.

@@ -1,24 +1,38 @@
 package machine
 
 import (
-	"net/netip"
-
 	"github.com/tickdelta/tickdelta/internal/enet/wire"
+	"github.com/tickdelta/tickdelta/internal/udpsock"
 )
 
 // link is what it takes to address a datagram to a peer.
 type link struct {
-	addr      netip.AddrPort
+	addr      udpsock.Route
 	id        uint16 // the id that the peer knows us by
 	session   uint8
 	checksum  bool
+	csharp    bool // the peer is ENet-CSharp
 	mtu       int
 	connectID uint32
 }
 
 // room returns the bytes of commands that fit in a datagram.
 func (l *link) room() int {
-	return l.mtu - wire.Header{Timed: true, Checksummed: l.checksum}.Size()
+	return l.mtu - wire.Header{Timed: true, Checksummed: l.checksum, CSharp: l.csharp}.Size()
+}
+
+// seal fills in a datagram's checksum, if the link has one.
+func (l *link) seal(datagram []byte) {
+	connectID := l.connectID
+	if l.id == wire.NoPeer {
+		connectID = 0
+	}
+	switch {
+	case l.checksum && l.csharp:
+		wire.SealCSharp(datagram, connectID)
+	case l.checksum:
+		wire.Seal(datagram, connectID)
+	}
 }
 
 // packer fills datagrams with commands.
@@ -56,14 +70,10 @@ func (k *packer) finish() {
 		return
 	}
 	l := k.link
-	header := wire.Header{Peer: l.id, Session: l.session, Timed: k.timed, SentTime: k.time, Checksummed: l.checksum}
+	header := wire.Header{Peer: l.id, Session: l.session, Timed: k.timed, SentTime: k.time, Checksummed: l.checksum, CSharp: l.csharp}
 	datagram := k.buf[maxHeader-header.Size():]
 	header.Append(datagram[:0])
-	if l.checksum && l.id == wire.NoPeer {
-		wire.Seal(datagram, 0)
-	} else if l.checksum {
-		wire.Seal(datagram, l.connectID)
-	}
+	l.seal(datagram)
 	k.stats.DatagramsSent++
 	k.stats.BytesSent += uint64(len(datagram))
 	k.emit(l.addr, datagram)

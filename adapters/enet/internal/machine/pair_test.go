@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tickdelta/tickdelta/internal/enet/wire"
+	"github.com/tickdelta/tickdelta/internal/udpsock"
 	"github.com/tickdelta/tickdelta/transport"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
@@ -16,8 +17,8 @@ import (
 const ms = time.Millisecond
 
 var (
-	clientAddr = netip.MustParseAddrPort("192.0.2.1:1000")
-	serverAddr = netip.MustParseAddrPort("192.0.2.2:2000")
+	clientAddr = udpsock.Route{Remote: netip.MustParseAddrPort("192.0.2.1:1000")}
+	serverAddr = udpsock.Route{Remote: netip.MustParseAddrPort("192.0.2.2:2000")}
 	slowLink   = netsim.Config{Delay: 50 * ms}
 )
 
@@ -29,14 +30,14 @@ func defaults() Config {
 	return Config{Channels: 4, MTU: 1392, IdleTimeout: 10 * time.Second, MaxPeers: 4, MaxPeersPerHost: 4, MaxPacket: 1 << 20, MaxWaiting: 1 << 20}
 }
 
-func discard(netip.AddrPort, []byte) {}
+func discard(udpsock.Route, []byte) {}
 
 // side is a host with the link that leaves it. It is flushed only when it asks
 // to be, so that a missing deadline shows as a hang.
 type side struct {
 	*Peer
 	host   *Host
-	addr   netip.AddrPort
+	addr   udpsock.Route
 	link   *netsim.Link
 	emit   Emit
 	wakeAt time.Duration
@@ -55,14 +56,14 @@ func (p *pair) clock() time.Time { return time.Unix(0, 0).Add(p.now) }
 
 func newPair(t testing.TB, client, server Config, network netsim.Config) *pair {
 	p := &pair{t: t, now: 60 * time.Second} // the 16-bit clock wraps soon
-	setUp := func(s *side, cfg Config, addr netip.AddrPort) {
+	setUp := func(s *side, cfg Config, addr udpsock.Route) {
 		network.Seed = 2*network.Seed + 1
 		link, err := netsim.NewLink(network)
 		if err != nil {
 			t.Fatal(err)
 		}
 		*s = side{host: NewHost(cfg, [32]byte{byte(network.Seed)}), addr: addr, link: link}
-		s.emit = func(_ netip.AddrPort, datagram []byte) {
+		s.emit = func(_ udpsock.Route, datagram []byte) {
 			if len(datagram) > min(client.MTU, server.MTU) {
 				t.Fatalf("a datagram of %d bytes", len(datagram))
 			}
@@ -151,7 +152,7 @@ func (p *pair) drain(s *side) (packets []wire.Packet) {
 // inject hands the server commands as if the client had sent them.
 func (p *pair) inject(commands ...wire.Command) {
 	var k packer
-	k.begin(&p.client.Peer.link, &PeerStats{}, 0, func(_ netip.AddrPort, datagram []byte) {
+	k.begin(&p.client.Peer.link, &PeerStats{}, 0, func(_ udpsock.Route, datagram []byte) {
 		p.server.host.Handle(clientAddr, datagram, p.now, discard)
 	})
 	for i := range commands {

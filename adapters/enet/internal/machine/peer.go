@@ -5,7 +5,6 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/tickdelta/tickdelta/adapters/internal/roster"
 	"github.com/tickdelta/tickdelta/internal/enet/wire"
 )
 
@@ -63,7 +62,7 @@ func (a ack) command() wire.Command {
 func (h *Host) addPeer(at route, l link, now time.Duration) *Peer {
 	p := &Peer{host: h, route: at, link: l, heardAt: now}
 	h.peers[at] = p
-	h.perHost[roster.Host(at.addr.Addr())]++
+	h.caps.Reserve(at.addr.Remote.Addr()) // the caller has seen that there is room
 	h.all = append(h.all, p)
 	p.touch()
 	return p
@@ -77,11 +76,11 @@ func (p *Peer) establish(channels, window, bandwidth uint32) {
 	}
 	p.inbox.channels = make([]inChannel, channels)
 	p.inbox.fragments.MaxPacket = p.host.cfg.MaxPacket
-	p.stats.PeerBandwidth = bandwidth
+	p.setBandwidth(bandwidth)
 }
 
 // Addr returns the peer's address.
-func (p *Peer) Addr() netip.AddrPort { return p.link.addr }
+func (p *Peer) Addr() netip.AddrPort { return p.link.addr.Remote }
 
 // Channels returns the agreed number of channels: zero before the handshake ends.
 func (p *Peer) Channels() int { return len(p.inbox.channels) }
@@ -262,9 +261,6 @@ func (p *Peer) end(cause error) {
 	p.sender, p.control = sender{}, control{}
 	p.dropUnfinished()
 	delete(p.host.peers, p.route)
-	from := roster.Host(p.route.addr.Addr())
-	if p.host.perHost[from]--; p.host.perHost[from] == 0 {
-		delete(p.host.perHost, from)
-	}
+	p.host.caps.Release(p.route.addr.Remote.Addr())
 	p.touch()
 }

@@ -93,19 +93,37 @@ func (p *pair) stream(delivery wire.Delivery, d time.Duration) float64 {
 	return float64(total) / d.Seconds()
 }
 
+// As in libenet, the limit paces unreliable packets, and leaves reliable ones the
+// smallest window: three packets in each round trip of 100 ms.
 func TestThePeersBandwidthIsKept(t *testing.T) {
-	for _, delivery := range []wire.Delivery{wire.Reliable, wire.Unsequenced} {
+	for delivery, want := range map[wire.Delivery]float64{wire.Reliable: 39_000, wire.Unsequenced: 50_000} {
 		p := connected(t, defaults(), slowLink)
 		for limit := range uint32(50_001) {
 			p.server.LimitBandwidth(limit)
 		}
 		p.run(time.Second)
-		if rate := p.stream(delivery, 10*time.Second); rate < 48_000 || rate > 50_500 {
+		if rate := p.stream(delivery, 10*time.Second); rate < 0.96*want || rate > 1.01*want {
 			t.Errorf("%v: %.0f B/s under a limit of 50,000", delivery, rate)
 		}
 		p.server.LimitBandwidth(0)
 		if rate := p.stream(delivery, 2*time.Second); rate < 400_000 {
 			t.Errorf("%v: %.0f B/s with the limit lifted", delivery, rate)
+		}
+	}
+}
+
+// A Godot 4 server with max_channels set declares that number, plus two, as its bandwidth.
+func TestADeclaredBandwidthDelaysNoReliablePacket(t *testing.T) {
+	for _, declared := range []uint32{4, 34, 257, 2000} {
+		p := connected(t, defaults(), slowLink)
+		p.server.LimitBandwidth(declared)
+		p.run(time.Second)
+		for range 20 {
+			p.offer(&p.client, wire.Packet{Data: make([]byte, 1000)})
+			took := p.until("the packet arrives", func() bool { return len(p.drain(&p.server)) > 0 })
+			if took > slowLink.Delay+5*ms {
+				t.Fatalf("at %d B/s a packet took %v", declared, took)
+			}
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 // libenet, until so much is lost that the cause must be our own sending: random
 // loss does not slow a game down, and a narrow link is not flooded.
 type window struct {
+	granted            int // in the handshake
 	agreed, size, used int
 	outcomes, losses   int // in this round
 }
@@ -19,7 +20,15 @@ const roundLength = 32
 
 func newWindow(agreed uint32) window {
 	size := int(min(max(agreed, minWindow), maxWindow))
-	return window{agreed: size, size: size}
+	return window{granted: size, agreed: size, size: size}
+}
+
+// limit changes the size that the window may grow to, and starts it there.
+func (w *window) limit(size int) {
+	if size != w.agreed {
+		w.agreed = size
+		w.size = size
+	}
 }
 
 func (w *window) admits(size int) bool { return w.used+size <= w.size }
@@ -47,7 +56,6 @@ func (p *Peer) transmit(out *packer, o *outgoing, now time.Duration) {
 	s.window.used += o.size
 	s.retryAt = min(s.retryAt, p.lostAt(o))
 	out.addEncoded(s.reliable.encoding(o), true)
-	p.pay(o.size, now)
 }
 
 // lostAt returns when a command without an ack counts as lost.

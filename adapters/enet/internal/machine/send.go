@@ -25,7 +25,8 @@ type sender struct {
 	newestAcked   uint64 // the latest of them that is known to have arrived
 	retryAt       time.Duration
 	scannedAt     time.Duration
-	paidUntil     time.Duration // when the peer's bandwidth will have carried what was sent
+	rate          uint32        // the bytes a second of unreliable packets, or zero for any
+	paidUntil     time.Duration // when that rate will have carried what was sent
 }
 
 type numbering struct{ seq, order uint16 }
@@ -96,7 +97,7 @@ func (s *sender) lane(reliable bool) *lane {
 // Writable reports whether Send would not say busy.
 func (p *Peer) Writable(reliable bool) bool {
 	limit := uint32(maxQueued)
-	if rate := p.stats.PeerBandwidth; rate > 0 {
+	if rate := p.sender.rate; rate > 0 && !reliable {
 		limit = min(limit, 1+rate/uint32(time.Second/queueTime))
 	}
 	return p.sender.lane(reliable).unsent < int(limit)
@@ -183,9 +184,12 @@ func (s *sender) queue(c *wire.Command) {
 	l.unsent += len(s.encoded)
 }
 
-// nextLane returns the lane with the oldest command that the window lets out.
-func (s *sender) nextLane() *lane {
+// nextLane returns the lane with the oldest command that the window or the rate lets out.
+func (s *sender) nextLane(now time.Duration) *lane {
 	r, u := s.reliable.next(), s.unreliable.next()
+	if s.paidUntil > now+pacingBurst {
+		u = nil
+	}
 	if r != nil && (s.lost.len() > 0 || !s.window.admits(r.size) || s.reliable.sent == maxSpanCommands || r.offset-s.reliable.bytesGone > maxSpanBytes) {
 		r = nil
 	}
@@ -205,10 +209,7 @@ func (p *Peer) flushPackets(out *packer, now time.Duration) time.Duration {
 		p.findLost(now)
 	}
 	p.retransmit(out, now)
-	for l := s.nextLane(); l != nil; l = s.nextLane() {
-		if s.paidUntil > now+pacingBurst {
-			return min(s.retryAt, s.paidUntil-pacingBurst)
-		}
+	for l := s.nextLane(now); l != nil; l = s.nextLane(now) {
 		o := l.next()
 		l.unsent -= o.size
 		l.sent++
@@ -221,11 +222,14 @@ func (p *Peer) flushPackets(out *packer, now time.Duration) time.Duration {
 		s.positions[o.id] = l.commandsGone + uint64(l.sent-1)
 		p.transmit(out, o, now)
 	}
+	if s.unreliable.next() != nil {
+		return min(s.retryAt, s.paidUntil-pacingBurst)
+	}
 	return s.retryAt
 }
 
 func (p *Peer) pay(size int, now time.Duration) {
-	if rate := p.stats.PeerBandwidth; rate > 0 {
+	if rate := p.sender.rate; rate > 0 {
 		p.sender.paidUntil = max(p.sender.paidUntil, now) + time.Duration(size)*time.Second/time.Duration(rate)
 	}
 }

@@ -1,4 +1,4 @@
-package roster
+package admit
 
 import "net/netip"
 
