@@ -2,6 +2,7 @@ package plugins
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -13,10 +14,13 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/tickdelta/tickdelta/internal/testkit"
+	"github.com/tickdelta/tickdelta/plugins/internal/convert"
+	"github.com/tickdelta/tickdelta/plugins/internal/fixture"
 	"github.com/tickdelta/tickdelta/plugins/internal/pluginv1"
 )
 
-// The test binary is also the plugins, and the host that S24 kills.
+// The test binary is also the plugins, and the host that a test kills.
 func TestMain(m *testing.M) {
 	if role := os.Getenv("ROLE"); role != "" && len(os.Args) == 2 {
 		act(role, stage(os.Args[1]))
@@ -34,14 +38,15 @@ func (s stage) read(name string) string {
 
 func (s stage) write(name, content string) {
 	path := filepath.Join(string(s), name)
-	must(0, os.WriteFile(path+".new", []byte(content), 0o600))
-	must(0, os.Rename(path+".new", path))
+	if err := errors.Join(os.WriteFile(path+".new", []byte(content), 0o600), os.Rename(path+".new", path)); err != nil {
+		panic(err)
+	}
 }
 
-func (s stage) pid() int { return must(strconv.Atoi(s.read("pid"))) }
+func (s stage) pid() int { return testkit.Must(strconv.Atoi(s.read("pid"))) }
 
 func (s stage) program(role string) Program {
-	return Program{Path: must(os.Executable()), Args: []string{string(s)}, Env: []string{"ROLE=" + role}}
+	return Program{Path: testkit.Must(os.Executable()), Args: []string{string(s)}, Env: []string{"ROLE=" + role}}
 }
 
 func act(role string, s stage) {
@@ -51,19 +56,19 @@ func act(role string, s stage) {
 	switch role {
 	case "plugin":
 		fmt.Fprintln(os.Stderr, "starting with", strings.Join(os.Environ(), " "))
-		Serve(units{version: s.read("version"), before: s.misbehave})
+		Serve(fixture.Units{Version: s.read("version"), BeforeJoin: s.misbehave})
 	case "foreign":
 		serveForeign(s)
 	case "host":
-		must(Start(context.Background(), s.program("plugin"), Options{StartTimeout: patience}))
+		testkit.Must(Start(context.Background(), s.program("plugin"), Options{StartTimeout: testkit.Patience}))
 		s.write("started", "yes")
 	case "print":
 		fmt.Println(s.read("line"))
 	case "quit":
-		fmt.Fprintln(os.Stderr, "no licence key")
+		fmt.Fprintln(os.Stderr, "no licence key"+s.read("line"))
 		os.Exit(3)
 	}
-	time.Sleep(patience)
+	time.Sleep(testkit.Patience)
 	os.Exit(0)
 }
 
@@ -74,9 +79,11 @@ func (s stage) misbehave() (wrong bool) {
 	case "panics":
 		panic("oh no")
 	case "hangs":
-		time.Sleep(patience)
+		time.Sleep(testkit.Patience)
 	case "slow":
 		time.Sleep(2 * childDeadline)
+	case "busy":
+		time.Sleep(childDeadline / 15)
 	case "chatty":
 		fmt.Println("a word on stdout")
 		fmt.Fprint(os.Stderr, strings.Repeat("x", 100_000), "\n", strings.Repeat("a word on stderr\n", 1000))
@@ -88,15 +95,15 @@ func (s stage) misbehave() (wrong bool) {
 
 // foreign is a plugin without go-plugin, which breaks the protocol as Serve never would.
 type foreign struct {
-	*server
+	pluginv1.EncoderServer
 	stage stage
 }
 
 func serveForeign(s stage) {
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	listener := testkit.Must(net.Listen("tcp", "127.0.0.1:0"))
 	service := grpc.NewServer()
 	if s.read("fault") != "serves nothing" {
-		pluginv1.RegisterEncoderServer(service, foreign{&server{converter: must(newConverter(units{}))}, s})
+		pluginv1.RegisterEncoderServer(service, foreign{pluginv1.NewService(testkit.Must(convert.New(fixture.Units{}))), s})
 	}
 	fmt.Printf("1|1|tcp|%s|grpc\n", listener.Addr())
 	go service.Serve(listener) //nolint:errcheck // It serves until the process ends.
@@ -106,11 +113,11 @@ func (f foreign) Describe(ctx context.Context, request *pluginv1.DescribeRequest
 	if f.stage.read("fault") == "bad schema" {
 		return &pluginv1.DescribeResponse{Schema: "[[type]]\nname = 'a b'"}, nil
 	}
-	return f.server.Describe(ctx, request)
+	return f.EncoderServer.Describe(ctx, request)
 }
 
 func (f foreign) Convert(ctx context.Context, request *pluginv1.ConvertRequest) (*pluginv1.ConvertResponse, error) {
-	response := must(f.server.Convert(ctx, request))
+	response := testkit.Must(f.EncoderServer.Convert(ctx, request))
 	switch first := response.Results[0]; f.stage.read("fault") {
 	case "huge":
 		first.Snapshot = make([]byte, request.MaxResponseBytes)
@@ -132,8 +139,8 @@ const childDeadline = 150 * time.Millisecond
 
 // quick has generous limits for what is not under test, and short pauses.
 var quick = Options{
-	Deadline: childDeadline, HangTimeout: 6 * childDeadline, StartTimeout: patience,
-	MinBackoff: 5 * time.Millisecond, MaxBackoff: 40 * time.Millisecond, MaxReply: 1 << 20,
+	Deadline: childDeadline, HangTimeout: 6 * childDeadline, StartTimeout: testkit.Patience,
+	MinBackoff: 5 * time.Millisecond, MaxBackoff: 40 * time.Millisecond, MaxReply: 1 << 20, Workers: 1,
 }
 
 func start(tb testing.TB, role string, options Options) (*Host, stage) {

@@ -7,26 +7,30 @@ import (
 	"io"
 	"math"
 	"os"
-	"sync"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/go-plugin"
 	"google.golang.org/grpc"
 
+	"github.com/tickdelta/tickdelta/internal/printable"
 	"github.com/tickdelta/tickdelta/plugins/internal/child"
+	"github.com/tickdelta/tickdelta/plugins/internal/convert"
 	"github.com/tickdelta/tickdelta/plugins/internal/pluginv1"
 )
 
 // Serve makes this program a plugin, and exits when its host is done or gone.
 // Call it from main, and print nothing to standard output before.
 func Serve(encoder Encoder) {
-	c, err := newConverter(encoder)
+	converter, err := convert.New(encoder)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
+	for _, warning := range converter.Warnings() {
+		fmt.Fprintln(os.Stderr, child.WarningPrefix, printable.Text(warning))
+	}
 	if os.Getenv(pluginv1.CookieName) != pluginv1.CookieValue {
-		fmt.Fprintf(os.Stderr, "This is a tickdelta plugin, which a host starts. Try: tickdelta bench TRACE --plugin %s\n", os.Args[0])
+		fmt.Fprintf(os.Stderr, "This is a tickdelta plugin, which a host starts. Try: tickdelta bench TRACE --plugin %s\n", printable.Text(os.Args[0]))
 		os.Exit(2)
 	}
 	go func() {
@@ -35,7 +39,7 @@ func Serve(encoder Encoder) {
 	}()
 	plugin.Serve(&plugin.ServeConfig{
 		HandshakeConfig: child.Handshake,
-		Plugins:         plugin.PluginSet{"encoder": &server{converter: c}},
+		Plugins:         plugin.PluginSet{"encoder": &servedPlugin{service: pluginv1.NewService(converter)}},
 		Logger:          hclog.New(&hclog.LoggerOptions{Level: hclog.Error, DisableTime: true}),
 		GRPCServer: func(options []grpc.ServerOption) *grpc.Server {
 			// The host bounds its own requests.
@@ -45,29 +49,17 @@ func Serve(encoder Encoder) {
 	os.Exit(0)
 }
 
-type server struct {
+// servedPlugin is how go-plugin learns of the service.
+type servedPlugin struct {
 	plugin.NetRPCUnsupportedPlugin
-	pluginv1.UnimplementedEncoderServer
-
-	mu        sync.Mutex
-	converter *converter
+	service pluginv1.EncoderServer
 }
 
-func (s *server) GRPCServer(_ *plugin.GRPCBroker, on *grpc.Server) error {
-	pluginv1.RegisterEncoderServer(on, s)
+func (p *servedPlugin) GRPCServer(_ *plugin.GRPCBroker, server *grpc.Server) error {
+	pluginv1.RegisterEncoderServer(server, p.service)
 	return nil
 }
 
-func (*server) GRPCClient(context.Context, *plugin.GRPCBroker, *grpc.ClientConn) (any, error) {
+func (*servedPlugin) GRPCClient(context.Context, *plugin.GRPCBroker, *grpc.ClientConn) (any, error) {
 	return nil, errors.ErrUnsupported
-}
-
-func (s *server) Describe(context.Context, *pluginv1.DescribeRequest) (*pluginv1.DescribeResponse, error) {
-	return s.converter.describe(), nil
-}
-
-func (s *server) Convert(_ context.Context, request *pluginv1.ConvertRequest) (*pluginv1.ConvertResponse, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.converter.convert(request), nil
 }

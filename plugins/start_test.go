@@ -9,12 +9,16 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
+	"unicode"
 
 	"github.com/tickdelta/tickdelta/deltamw"
 	"github.com/tickdelta/tickdelta/deltamw/schema"
+	"github.com/tickdelta/tickdelta/internal/testkit"
+	"github.com/tickdelta/tickdelta/plugins/internal/fixture"
 )
 
 type badStart struct {
@@ -29,9 +33,13 @@ var badStarts = []badStart{
 	{name: "not in PATH", change: func(p *Program, _ stage) { p.Path = "no-such-plugin" }, want: exec.ErrNotFound, words: "no-such-plugin"},
 	{name: "not a program", change: func(p *Program, s stage) {
 		p.Path = filepath.Join(string(s), "notes.exe")
-		must(0, os.WriteFile(p.Path, []byte("notes"), 0o700))
+		if err := os.WriteFile(p.Path, []byte("notes"), 0o700); err != nil {
+			panic(err)
+		}
 	}, want: ErrNotPlugin, words: "notes.exe"},
-	{name: "exits", role: "quit", want: ErrNotPlugin, words: `(exit status 3) without a handshake; its last words were "no licence key"`},
+	{name: "exits", role: "quit", want: ErrNotPlugin, words: ": no licence key (it then ended with exit status 3)"},
+	{name: "exits with escapes", role: "quit", file: "line", content: "\x1b[2J\a", want: ErrNotPlugin, words: `no licence key\x1b[2J\a`},
+	{name: "escapes in the path", change: func(p *Program, _ stage) { p.Path = "no-such\x1b[2J" }, want: exec.ErrNotFound, words: `no-such\x1b[2J`},
 	{name: "prints", role: "print", file: "line", content: "Usage: frob", want: ErrNotPlugin, words: `printed "Usage: frob"`},
 	{name: "prints without end", role: "print", file: "line", content: strings.Repeat("y", 1<<20), want: ErrNotPlugin, words: `printed "yyy`},
 	{name: "silent", role: "silent", want: ErrNotPlugin, words: "within StartTimeout"},
@@ -65,7 +73,10 @@ func TestStartNamesTheCause(t *testing.T) {
 			}
 			host, err := Start(t.Context(), c.program(t), options)
 			if host != nil || !errors.Is(err, c.want) || !strings.Contains(err.Error(), c.words) {
-				t.Errorf("got %.300v, want %q with %q", err, c.want, c.words)
+				t.Fatalf("got %.300v, want %q with %q", err, c.want, c.words)
+			}
+			if strings.ContainsFunc(err.Error(), unicode.IsControl) || strings.Contains(err.Error(), ErrNotPlugin.Error()) {
+				t.Errorf("%.300q has a control character, or blames a program that gave a cause", err)
 			}
 		})
 	}
@@ -94,8 +105,8 @@ func TestStartEndsWithItsContext(t *testing.T) {
 }
 
 func TestNonsenseOptionsAreRefused(t *testing.T) {
-	for _, options := range []Options{{Deadline: -1}, {HangTimeout: 1}, {MaxBackoff: 1}, {MaxReply: 1000}, {StartTimeout: -1}} {
-		if _, err := Embed(units{}, options); !errors.Is(err, deltamw.ErrConfig) {
+	for _, options := range []Options{{Deadline: -1}, {HangTimeout: 1}, {MaxBackoff: 1}, {MaxReply: 1000}, {StartTimeout: -1}, {Workers: -1}, {Workers: 1 << 20}} {
+		if _, err := Embed(fixture.Units{}, options); !errors.Is(err, deltamw.ErrConfig) {
 			t.Errorf("%+v: %v", options, err)
 		}
 	}
@@ -104,28 +115,28 @@ func TestNonsenseOptionsAreRefused(t *testing.T) {
 func TestPinHoldsForEveryStart(t *testing.T) {
 	s := stage(t.TempDir())
 	program := s.program("plugin")
-	content := must(os.ReadFile(program.Path))
+	content := testkit.Must(os.ReadFile(program.Path))
 	link := filepath.Join(string(s), "plugin")
 	if err := os.Symlink(program.Path, link); err != nil {
 		t.Skip(err)
 	}
 	program.Path, program.SHA256 = link, fmt.Sprintf("%X", sha256.Sum256(content))
-	host := must(Start(t.Context(), program, quick))
+	host := testkit.Must(Start(t.Context(), program, quick))
 	defer host.Close()
-	kill := func() { must(0, must(os.FindProcess(s.pid())).Kill()) }
+	kill := func() { testkit.NoError(t, testkit.Must(os.FindProcess(s.pid())).Kill()) }
 
 	kill()
-	eventually(t, "it restarts", func() bool { return host.Stats().Restarts == 1 })
-	must(0, errors.Join(os.Remove(link), os.WriteFile(link, []byte("#!/bin/sh\n"), 0o700)))
+	testkit.Eventually(t, "a restart", func() bool { return host.Stats().Restarts == 1 })
+	testkit.NoError(t, os.Remove(link), os.WriteFile(link, []byte("#!/bin/sh\n"), 0o700))
 	kill()
-	eventually(t, "the new file is refused", func() bool { return errors.Is(host.Stats().Err, ErrPin) })
+	testkit.Eventually(t, "the new file to be refused", func() bool { return errors.Is(host.Stats().Err, ErrPin) })
 }
 
 func TestRestartAsAnotherPluginIsRefused(t *testing.T) {
 	host, s := start(t, "plugin", quick)
 	s.write("version", "2")
-	must(0, must(os.FindProcess(s.pid())).Kill())
-	eventually(t, "it is refused", func() bool { return errors.Is(host.Stats().Err, ErrMismatch) })
+	testkit.NoError(t, testkit.Must(os.FindProcess(s.pid())).Kill())
+	testkit.Eventually(t, "a refusal", func() bool { return errors.Is(host.Stats().Err, ErrMismatch) })
 	if restarts := host.Stats().Restarts; restarts != 0 {
 		t.Errorf("%d restarts", restarts)
 	}
@@ -133,36 +144,51 @@ func TestRestartAsAnotherPluginIsRefused(t *testing.T) {
 
 func TestEnvironmentIsBareAndOutputIsLogged(t *testing.T) {
 	t.Setenv("SECRET", "hunter2")
-	var log logBook
+	var log fixture.Log
 	options := quick
-	options.Logger, options.HangTimeout = log.logger(), patience
+	options.Logger, options.HangTimeout = log.Logger(), testkit.Patience
 	host, s := start(t, "plugin", options)
-	eventually(t, "the first line is logged", func() bool { return log.count("ROLE=plugin") == 1 })
-	if log.count("SECRET")+log.count(" PATH=") > 0 {
+	testkit.Eventually(t, "the first line in the log", func() bool { return log.Count("ROLE=plugin") == 1 })
+	if log.Count("SECRET")+log.Count(" PATH=") > 0 {
 		t.Error("the plugin has the host's environment")
 	}
 
 	s.write("fault", "panics")
-	if _, err := host.Pack(t.Context(), stateAt(0)); !errors.Is(err, ErrUnavailable) {
+	if _, err := host.Pack(t.Context(), fixture.StateAt(0)); !errors.Is(err, ErrUnavailable) {
 		t.Errorf("a crash gave %v", err)
 	}
-	eventually(t, "the crash is logged", func() bool { return log.count("panic: oh no") > 0 && host.Stats().Restarts == 1 })
+	testkit.Eventually(t, "the crash in the log", func() bool { return log.Count("panic: oh no") > 0 && host.Stats().Restarts == 1 })
 
 	s.write("fault", "chatty")
-	must(host.Pack(t.Context(), stateAt(0)))
-	eventually(t, "later lines are logged", func() bool { return log.count("a word on stderr") > 0 })
-	if log.count(strings.Repeat("x", 3000)) > 0 {
+	testkit.Must(host.Pack(t.Context(), fixture.StateAt(0)))
+	testkit.Eventually(t, "later lines in the log", func() bool { return log.Count("a word on stderr") > 0 })
+	if log.Count(strings.Repeat("x", 3000)) > 0 {
 		t.Error("a long line was not cut")
 	}
 }
 
 func TestOversizedResultIsDeclined(t *testing.T) {
-	host, _ := start(t, "plugin", Options{MaxReply: 1 << 20, Deadline: patience, StartTimeout: patience})
-	large := make([]byte, 60_000*unitSize)
+	host, _ := start(t, "plugin", Options{MaxReply: 1 << 20, Deadline: testkit.Patience, StartTimeout: testkit.Patience})
+	large := make([]byte, 60_000*fixture.UnitSize)
 	for i := range 60_000 {
-		large[i*unitSize], large[i*unitSize+1] = byte(i), byte(i>>8)
+		large[i*fixture.UnitSize], large[i*fixture.UnitSize+1] = byte(i), byte(i>>8)
 	}
 	if _, err := host.Pack(t.Context(), large); !errors.Is(err, ErrDeclined) || !strings.Contains(err.Error(), "MaxReply") {
 		t.Error(err)
+	}
+}
+
+func TestAnyTemporaryFolderWillDo(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("a plugin listens on TCP there")
+	}
+	parent := t.TempDir()
+	for _, name := range []string{strings.Repeat("long", 40), "a|b"} {
+		dir := filepath.Join(parent, name)
+		testkit.NoError(t, os.Mkdir(dir, 0o700))
+		t.Setenv("TMPDIR", dir)
+		host, _ := start(t, "plugin", Options{Deadline: testkit.Patience, StartTimeout: testkit.Patience})
+		_, err := host.Pack(t.Context(), fixture.StateAt(0))
+		testkit.NoError(t, err)
 	}
 }

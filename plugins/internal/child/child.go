@@ -6,12 +6,12 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"os"
 	"os/exec"
+	"runtime"
 	"strings"
 
 	"github.com/hashicorp/go-hclog"
@@ -21,14 +21,11 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tickdelta/tickdelta/deltamw/schema"
+	"github.com/tickdelta/tickdelta/plugins/encoder"
+	"github.com/tickdelta/tickdelta/plugins/internal/convert"
 	"github.com/tickdelta/tickdelta/plugins/internal/pluginv1"
-)
-
-// Why a program did not start. Package plugins exports them.
-var (
-	ErrPin       = errors.New("wrong SHA-256")
-	ErrNotPlugin = errors.New("not a tickdelta plugin")
-	ErrVersion   = errors.New("wrong plugin protocol version")
+	"github.com/tickdelta/tickdelta/plugins/internal/pool"
 )
 
 // Handshake is what a host and a plugin both give to go-plugin.
@@ -38,55 +35,73 @@ var Handshake = plugin.HandshakeConfig{
 	MagicCookieValue: pluginv1.CookieValue,
 }
 
-// Spec says what to run.
-type Spec struct {
-	Path      string
-	Args, Env []string
-	SHA256    string
-	MaxReply  int
-	Logger    *slog.Logger
+// Program is plugins.Program, which explains the fields.
+type Program struct {
+	Path   string
+	Args   []string
+	Env    []string
+	SHA256 string
 }
 
-// Child is a running plugin.
-type Child struct {
+// Name implements [pool.Program].
+func (p Program) Name() string { return p.Path }
+
+// Launch runs the program, connects to it and asks what it is, unless ctx ends first.
+func (p Program) Launch(ctx context.Context, maxReply int, logger *slog.Logger) (pool.Instance, encoder.Description, error) {
+	c, err := start(ctx, p, maxReply, logger)
+	if err != nil {
+		return nil, encoder.Description{}, err
+	}
+	description, err := c.describe(ctx)
+	if err != nil {
+		c.Stop()
+		return nil, encoder.Description{}, err
+	}
+	return c, description, nil
+}
+
+// child is a running plugin.
+type child struct {
 	process *process
 	client  *plugin.Client
 	conn    *grpc.ClientConn
-	encoder pluginv1.EncoderClient
+	service pluginv1.EncoderClient
 }
 
-// Start runs the program and connects to it, unless ctx ends first.
-func Start(ctx context.Context, spec Spec) (*Child, error) {
-	path, err := exec.LookPath(spec.Path)
+func start(ctx context.Context, program Program, maxReply int, logger *slog.Logger) (*child, error) {
+	path, err := exec.LookPath(program.Path)
 	if err != nil {
 		return nil, err
 	}
-	if err := checkPin(path, spec.SHA256); err != nil {
+	if err := checkPin(path, program.SHA256); err != nil {
 		return nil, err
 	}
-	p := newProcess(path, spec)
-	c := &Child{process: p, client: plugin.NewClient(&plugin.ClientConfig{
+	p := newProcess(path, program, logger)
+	c := &child{process: p, client: plugin.NewClient(&plugin.ClientConfig{
 		HandshakeConfig:  Handshake,
 		Plugins:          plugin.PluginSet{},
 		AllowedProtocols: []plugin.Protocol{plugin.ProtocolGRPC},
 		RunnerFunc: func(_ hclog.Logger, cmd *exec.Cmd, socketDir string) (runner.Runner, error) {
-			p.cmd.Env, p.socketDir = append(p.cmd.Env, cmd.Env...), socketDir
+			p.cmd.Env = append(p.cmd.Env, cmd.Env...)
+			p.socketDir = socketDir
 			return p, nil
 		},
-		SkipHostEnv: true,
-		Logger:      hclog.NewNullLogger(),
-		Stderr:      p.log.writer(),
-		SyncStderr:  p.log.writer(),
-		SyncStdout:  p.log.writer(),
+		UnixSocketConfig: &plugin.UnixSocketConfig{TempDir: socketParent()},
+		SkipHostEnv:      true,
+		Logger:           hclog.NewNullLogger(),
+		Stderr:           p.log.writer(),
+		SyncStderr:       p.log.writer(),
+		SyncStdout:       p.log.writer(),
 		GRPCDialOptions: []grpc.DialOption{
-			grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(spec.MaxReply)),
+			grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxReply)),
 			// The socket is unlinked once connected, so there is no dialing again.
 			grpc.WithIdleTimeout(0),
 		},
 	})}
-	stop := context.AfterFunc(ctx, p.kill)
+	stopWatching := context.AfterFunc(ctx, p.kill)
 	protocol, err := c.client.Client()
-	if !stop() {
+	inTime := stopWatching()
+	if !inTime {
 		err = ctx.Err()
 	}
 	if err != nil {
@@ -94,8 +109,21 @@ func Start(ctx context.Context, spec Spec) (*Child, error) {
 		return nil, p.explain(err)
 	}
 	c.conn = protocol.(*plugin.GRPCClient).Conn
-	c.encoder = pluginv1.NewEncoderClient(c.conn)
+	c.service = pluginv1.NewEncoderClient(c.conn)
 	return c, nil
+}
+
+// socketParent returns the folder in which go-plugin makes one for the socket.
+func socketParent() string {
+	// A socket's path has at most 103 bytes on macOS and 107 on Linux. go-plugin's
+	// folder takes 21 of those, and this leaves 26 for the plugin's name for the socket.
+	const longest = 56
+	dir := os.TempDir()
+	// The path comes back in one field of the handshake's line. Windows uses TCP.
+	if runtime.GOOS == "windows" || len(dir) <= longest && !strings.ContainsAny(dir, "|\n") {
+		return dir
+	}
+	return "/tmp"
 }
 
 // checkPin stands in for go-plugin's check, which cannot say what it found.
@@ -104,7 +132,7 @@ func checkPin(path, pin string) error {
 		return nil
 	}
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return fmt.Errorf("%w: it is not a regular file", ErrNotPlugin)
+		return notPlugin("it is not a regular file")
 	}
 	file, err := os.Open(path)
 	if err != nil {
@@ -121,33 +149,50 @@ func checkPin(path, pin string) error {
 	return nil
 }
 
-// Describe makes the first call.
-func (c *Child) Describe(ctx context.Context) (*pluginv1.DescribeResponse, error) {
-	described, err := c.encoder.Describe(ctx, &pluginv1.DescribeRequest{})
+// describe makes the first call.
+func (c *child) describe(ctx context.Context) (encoder.Description, error) {
+	described, err := c.service.Describe(ctx, &pluginv1.DescribeRequest{})
 	if err != nil {
-		return nil, fmt.Errorf("%w: calling Describe: %w%s", ErrNotPlugin, err, c.process.log.lastWords())
+		return encoder.Description{}, notPlugin("its first call failed: %w%s", err, c.process.log.lastWords())
 	}
 	// A host that is killed then leaves nothing behind.
 	_ = os.RemoveAll(c.process.socketDir)
-	return described, nil
+	parsed, err := schema.Parse([]byte(described.Schema))
+	return encoder.Description{Name: described.Name, Version: described.Version, Schema: parsed}, err
 }
 
 // Convert makes one call, which ends with ctx at the latest.
-func (c *Child) Convert(ctx context.Context, request *pluginv1.ConvertRequest) (*pluginv1.ConvertResponse, error) {
-	return c.encoder.Convert(ctx, request, grpc.ForceCodec(countingCodec{results: len(request.Items)}))
+func (c *child) Convert(ctx context.Context, items []convert.Item, maxReply int) ([]convert.Result, error) {
+	request := &pluginv1.ConvertRequest{MaxResponseBytes: uint64(maxReply), Items: make([]*pluginv1.Item, len(items))}
+	for i, item := range items {
+		if item.Join {
+			request.Items[i] = &pluginv1.Item{Work: &pluginv1.Item_Fields{Fields: item.Input}}
+		} else {
+			request.Items[i] = &pluginv1.Item{Work: &pluginv1.Item_Snapshot{Snapshot: item.Input}}
+		}
+	}
+	response, err := c.service.Convert(ctx, request, grpc.ForceCodec(countingCodec{results: len(items)}))
+	if err != nil {
+		return nil, err
+	}
+	results := make([]convert.Result, len(response.Results))
+	for i, result := range response.Results {
+		results[i] = convert.Result{Fields: result.Fields, Snapshot: result.Snapshot, Declined: result.Declined}
+	}
+	return results, nil
 }
 
 // Exited is closed once the process has ended.
-func (c *Child) Exited() <-chan struct{} { return c.process.exited }
+func (c *child) Exited() <-chan struct{} { return c.process.exited }
 
 // ExitError says how the process ended. It may be called once Exited is closed.
-func (c *Child) ExitError() error {
+func (c *child) ExitError() error {
 	return fmt.Errorf("the process ended: %s", c.process.cmd.ProcessState)
 }
 
 // Stop kills the process and waits for it. An encoder has no state to save, and
 // go-plugin's polite request would wait forever for a frozen one.
-func (c *Child) Stop() {
+func (c *child) Stop() {
 	c.process.kill()
 	c.process.wait()
 	if c.conn != nil {
@@ -171,7 +216,8 @@ func (c countingCodec) Unmarshal(data []byte, v any) error {
 		if size < 0 {
 			return protowire.ParseError(size)
 		}
-		if rest = rest[size:]; number == 1 {
+		rest = rest[size:]
+		if number == 1 {
 			count++
 		}
 		if count > c.results {

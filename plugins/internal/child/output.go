@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"strings"
 	"sync"
 	"time"
+
+	"github.com/tickdelta/tickdelta/internal/printable"
 )
 
 const (
@@ -15,39 +18,55 @@ const (
 	maxLinesPerSecond = 200
 )
 
+// WarningPrefix starts a line of output that the host logs as a warning.
+const WarningPrefix = "warning:"
+
 // outputLog passes what a plugin prints to the host's log, line by line.
 type outputLog struct {
 	logger *slog.Logger
 
-	mu     sync.Mutex
-	last   string
-	second time.Time
-	lines  int
+	mu   sync.Mutex
+	last string
+	// lines counts those printed in the second that began at secondStart.
+	lines       int
+	secondStart time.Time
 }
 
 func (o *outputLog) line(text string) {
+	text = printable.Text(text)
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.last = text
-	if now := time.Now(); now.Sub(o.second) >= time.Second {
+	if now := time.Now(); now.Sub(o.secondStart) >= time.Second {
 		if dropped := o.lines - maxLinesPerSecond; dropped > 0 {
 			o.logger.Warn("plugin output was left out", "lines", dropped)
 		}
-		o.second, o.lines = now, 0
+		o.secondStart, o.lines = now, 0
 	}
-	if o.lines++; o.lines <= maxLinesPerSecond {
+	o.lines++
+	if o.lines > maxLinesPerSecond {
+		return
+	}
+	if warning, ok := strings.CutPrefix(text, WarningPrefix); ok {
+		o.logger.Warn("plugin output", "line", strings.TrimSpace(warning))
+	} else {
 		o.logger.Info("plugin output", "line", text)
 	}
 }
 
-// lastWords returns an ending for an error message.
-func (o *outputLog) lastWords() string {
+func (o *outputLog) lastLine() string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.last == "" {
+	return o.last
+}
+
+// lastWords returns an ending for an error message.
+func (o *outputLog) lastWords() string {
+	last := o.lastLine()
+	if last == "" {
 		return ""
 	}
-	return fmt.Sprintf("; its last words were %.400q", o.last)
+	return fmt.Sprintf("; its last words were: %.400s", last)
 }
 
 // writer returns a writer for one source of output.

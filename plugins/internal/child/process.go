@@ -4,19 +4,16 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net/netip"
 	"os"
 	"os/exec"
 	"runtime"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
-
-	"github.com/tickdelta/tickdelta/plugins/internal/pluginv1"
 )
 
 // A process that has left the plugin's group may hold its pipes open for good.
@@ -37,11 +34,11 @@ type process struct {
 	greeting        string
 }
 
-func newProcess(path string, spec Spec) *process {
-	cmd := exec.Command(path, spec.Args...)
-	cmd.Env = append([]string{}, spec.Env...)
+func newProcess(path string, program Program, logger *slog.Logger) *process {
+	cmd := exec.Command(path, program.Args...)
+	cmd.Env = append([]string{}, program.Env...)
 	confine(cmd)
-	return &process{cmd: cmd, log: &outputLog{logger: spec.Logger}, exited: make(chan struct{})}
+	return &process{cmd: cmd, log: &outputLog{logger: logger}, exited: make(chan struct{})}
 }
 
 func (p *process) Start(context.Context) (err error) {
@@ -51,17 +48,19 @@ func (p *process) Start(context.Context) (err error) {
 		return context.Canceled
 	}
 	var stdout, stderr *os.File
-	if p.stdout, stdout, err = os.Pipe(); err != nil {
+	p.stdout, stdout, err = os.Pipe()
+	if err != nil {
 		return err
 	}
 	defer stdout.Close()
-	if p.stderr, stderr, err = os.Pipe(); err != nil {
+	p.stderr, stderr, err = os.Pipe()
+	if err != nil {
 		return err
 	}
 	defer stderr.Close()
 	p.cmd.Stdout, p.cmd.Stderr = stdout, stderr
 	// Nothing is written to this pipe, so the plugin reads its end when the host is gone.
-	if _, err = p.cmd.StdinPipe(); err != nil {
+	if _, err := p.cmd.StdinPipe(); err != nil {
 		return err
 	}
 	started := make(chan error)
@@ -76,7 +75,8 @@ func (p *process) run(started chan<- error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	err := p.cmd.Start()
-	if started <- err; err != nil {
+	started <- err
+	if err != nil {
 		return
 	}
 	_ = p.cmd.Wait() // ProcessState has the outcome.
@@ -84,7 +84,7 @@ func (p *process) run(started chan<- error) {
 	close(p.exited)
 	deadline := time.Now().Add(drainTime)
 	for _, pipe := range [...]*os.File{p.stdout, p.stderr} {
-		if pipe.SetReadDeadline(deadline) != nil {
+		if err := pipe.SetReadDeadline(deadline); err != nil {
 			time.AfterFunc(drainTime, func() { _ = pipe.Close() })
 		}
 	}
@@ -115,6 +115,7 @@ func (p *process) release() {
 // Stdout gives go-plugin the first line. The rest goes to the log.
 func (p *process) Stdout() io.ReadCloser { return io.NopCloser(&greeter{process: p}) }
 
+// greeter reads the plugin's standard output, and keeps its first line for [process.explain].
 type greeter struct {
 	*process
 	lines *bufio.Reader
@@ -138,28 +139,6 @@ func (g *greeter) Read(b []byte) (int, error) {
 	}
 	_, _ = g.lines.WriteTo(g.log.writer())
 	return 0, io.EOF
-}
-
-// explain turns go-plugin's account of a failed start into the cause.
-func (p *process) explain(err error) error {
-	parts := strings.Split(p.greeting, "|")
-	switch {
-	case errors.Is(err, context.Canceled):
-		return err
-	case !p.started && p.socketDir != "" && !errors.Is(err, context.DeadlineExceeded):
-		return fmt.Errorf("%w: %w", ErrNotPlugin, err)
-	case !p.started:
-		return err
-	case errors.Is(err, context.DeadlineExceeded):
-		return fmt.Errorf("%w: it did not answer within StartTimeout%s", ErrNotPlugin, p.log.lastWords())
-	case p.greeting == "":
-		return fmt.Errorf("%w: it ended (%s) without a handshake%s", ErrNotPlugin, p.cmd.ProcessState, p.log.lastWords())
-	case len(parts) < 4:
-		return fmt.Errorf("%w: it printed %.80q in place of a handshake%s", ErrNotPlugin, p.greeting, p.log.lastWords())
-	case parts[1] != strconv.Itoa(pluginv1.Version):
-		return fmt.Errorf("%w: it speaks version %.20q, and this host %d", ErrVersion, parts[1], pluginv1.Version)
-	}
-	return fmt.Errorf("%w: %w", ErrNotPlugin, err)
 }
 
 // PluginToHost keeps snapshots on this machine, whatever address the plugin names.

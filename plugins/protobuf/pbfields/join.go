@@ -14,7 +14,7 @@ var (
 	errOrder = errors.New("the places of a collection's elements are no order")
 )
 
-// Join implements [plugins.Encoder].
+// Join implements [encoder.Encoder].
 func (e *Encoder) Join(dst []byte, fields schema.Snapshot) ([]byte, error) {
 	j := joiner{out: dst, byHolder: map[entityKey][]schema.Entity{}}
 	var key entityKey

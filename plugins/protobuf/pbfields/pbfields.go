@@ -14,15 +14,15 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/tickdelta/tickdelta/deltamw/schema"
-	"github.com/tickdelta/tickdelta/plugins"
+	"github.com/tickdelta/tickdelta/plugins/encoder"
 )
 
 // Messages that lie deeper than this are coded as bytes.
 const maxDepth = 8
 
-// Encoder is a [plugins.Encoder]. Any goroutine may use it.
+// Encoder is a [encoder.Encoder]. Any goroutine may use it.
 type Encoder struct {
-	description plugins.Description
+	description encoder.Description
 	// collections has each type of entity. The first is the root.
 	collections []*collection
 }
@@ -41,11 +41,11 @@ func New(message protoreflect.MessageDescriptor, idFields ...string) (*Encoder, 
 		var s *schema.Schema
 		if s, err = p.schema(); err == nil {
 			version := fmt.Sprintf("1-%x", p.digest.Sum(nil)[:6])
-			return &Encoder{plugins.Description{Name: "protobuf", Version: version, Schema: s}, p.collections}, nil
+			return &Encoder{encoder.Description{Name: "protobuf", Version: version, Schema: s}, p.collections}, nil
 		}
 	}
 	return nil, fmt.Errorf("message %s: %w", message.FullName(), err)
 }
 
-// Describe implements [plugins.Encoder]. The version covers the numbers and types of the fields.
-func (e *Encoder) Describe() plugins.Description { return e.description }
+// Describe implements [encoder.Encoder]. The version covers the numbers and types of the fields.
+func (e *Encoder) Describe() encoder.Description { return e.description }

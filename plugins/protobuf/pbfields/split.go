@@ -18,7 +18,7 @@ const (
 	firstSpareID = 1 << 40
 )
 
-// Split implements [plugins.Encoder]. It declines what is no protobuf message at all.
+// Split implements [encoder.Encoder]. It declines what is no protobuf message at all.
 func (e *Encoder) Split(to *schema.Builder, snapshot []byte) error {
 	for rest := snapshot; len(rest) > 0; {
 		_, _, size := protowire.ConsumeField(rest)

@@ -15,7 +15,7 @@ import (
 	"slices"
 
 	"github.com/tickdelta/tickdelta/deltamw/schema"
-	"github.com/tickdelta/tickdelta/plugins"
+	"github.com/tickdelta/tickdelta/plugins/encoder"
 )
 
 const (
@@ -48,7 +48,7 @@ var (
 	errFields   = errors.New("the fields make no state message")
 )
 
-// Encoder is a [plugins.Encoder]. Any goroutine may use it.
+// Encoder is a [encoder.Encoder]. Any goroutine may use it.
 type Encoder struct {
 	schema *schema.Schema
 	// layouts has, by type, how an object's data is laid out.
@@ -69,14 +69,14 @@ func New() *Encoder {
 	return e
 }
 
-// Describe implements [plugins.Encoder].
-func (e *Encoder) Describe() plugins.Description {
-	return plugins.Description{Name: "supertuxkart", Version: "1", Schema: e.schema}
+// Describe implements [encoder.Encoder].
+func (e *Encoder) Describe() encoder.Description {
+	return encoder.Description{Name: "supertuxkart", Version: "1", Schema: e.schema}
 }
 
 type object struct{ id, data []byte }
 
-// Split implements [plugins.Encoder]. It declines the game's other messages.
+// Split implements [encoder.Encoder]. It declines the game's other messages.
 func (e *Encoder) Split(to *schema.Builder, snapshot []byte) error {
 	objects, err := parseObjects(snapshot)
 	if err != nil {
@@ -144,7 +144,7 @@ func objectID(entity uint64) []byte {
 	return bytes.TrimPrefix(id, []byte{1})
 }
 
-// Join implements [plugins.Encoder].
+// Join implements [encoder.Encoder].
 func (e *Encoder) Join(dst []byte, fields schema.Snapshot) ([]byte, error) {
 	var tick uint32
 	var objects []object

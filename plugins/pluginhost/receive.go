@@ -1,10 +1,12 @@
-package plugins
+package pluginhost
 
 import (
 	"bytes"
+	"time"
 
 	"github.com/tickdelta/tickdelta/deltamw"
 	"github.com/tickdelta/tickdelta/plugins/internal/packed"
+	"github.com/tickdelta/tickdelta/plugins/internal/pool"
 )
 
 // report is what a receiver tells the sender. It travels as one byte, 1 for
@@ -19,29 +21,57 @@ type report struct {
 
 // receiving is the half of a Link that hands snapshots to the game.
 type receiving struct {
+	seat pool.Seat
 	// arrived numbers the snapshots, and settled is the last that was handed on or given up.
 	arrived, settled uint64
 	ready            *deltamw.Message
 	// joined is the last snapshot that was handed on, if it came as fields.
-	joined mark
+	joined fingerprint
 
 	report
 	reported bool
 	// pause keeps a plugin that passes its trials and still cannot join from causing gap after gap.
-	pause backoff
+	pause pool.Backoff
 }
 
-// mark identifies a snapshot. No checksum is zero.
-type mark struct{ tick, sum uint32 }
+// fingerprint identifies a snapshot. No checksum is zero.
+type fingerprint struct{ tick, sum uint32 }
 
 // Handle takes a message from the connection, and reports whether it belongs to
 // the Link. If not, it is the game's. Pass messages in the order of their
-// arrival, at an end that only publishes too. Handle keeps no bytes, and never waits.
+// arrival, at an end that only publishes too. Handle keeps no bytes. It waits for
+// an embedded encoder, and never for a program.
 func (l *Link) Handle(m deltamw.Message) bool {
 	if m.Stream != l.stream && !l.owns(m.Stream) {
 		return false
 	}
-	defer l.wake()
+	if join := l.handle(m); join != nil {
+		l.host.convert(*join)
+	} else {
+		l.wake()
+	}
+	return true
+}
+
+// owns reports whether a stream is one of the two that the plugin takes besides the game's.
+func (l *Link) owns(stream deltamw.StreamID) bool {
+	return stream > l.stream && stream-l.stream <= reportOffset
+}
+
+// Take returns the newest snapshot that has not been taken yet. Its bytes are the caller's.
+func (l *Link) Take() (deltamw.Message, bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	m := l.in.ready
+	if m == nil {
+		return deltamw.Message{}, false
+	}
+	l.in.ready = nil
+	return *m, true
+}
+
+// handle returns the job for the plugin, if the message needs one.
+func (l *Link) handle(m deltamw.Message) *pool.Job {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch paired := l.paired(); {
@@ -59,58 +89,60 @@ func (l *Link) Handle(m deltamw.Message) bool {
 		// It was meant for the instance that this end replaced.
 		l.sendReport()
 	default:
-		l.handlePacked(m)
+		return l.handlePacked(m)
 	}
-	return true
+	return nil
 }
 
-func (l *Link) owns(stream deltamw.StreamID) bool {
-	return stream > l.stream && stream-l.stream <= reportOffset
-}
-
-// Take returns the newest snapshot that has not been taken yet. Its bytes are the caller's.
-func (l *Link) Take() (deltamw.Message, bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	m := l.in.ready
-	if l.in.ready = nil; m == nil {
-		return deltamw.Message{}, false
-	}
-	return *m, true
-}
-
-func (l *Link) handlePacked(m deltamw.Message) {
-	in := &l.in
-	in.arrived++
-	if snapshot, header, ok := packed.AsWhole(m.Bytes); ok {
-		// A report that crossed a snapshot makes the sender repeat what has arrived.
-		if in.joined.tick == m.Tick && in.joined.sum == packed.Sum(snapshot) {
-			in.settled = in.arrived
-		} else {
-			l.stats.ReceivedWhole++
-			l.deliver(in.arrived, m.Tick, bytes.Clone(snapshot))
-		}
-		if in.down && l.host.try(snapshot[header:], true) && in.pause.over() {
-			in.down, in.reported = false, false
-		}
-	} else if in.down {
+func (l *Link) handlePacked(m deltamw.Message) (join *pool.Job) {
+	l.in.arrived++
+	snapshot, headerSize, whole := packed.AsWhole(m.Bytes)
+	switch {
+	case whole:
+		l.handleWhole(m.Tick, snapshot, headerSize)
+	case l.in.down:
 		l.lose(nil)
-	} else if err := l.join(in.arrived, m); err != nil {
-		l.lose(err)
+	default:
+		join = l.joinJob(m)
 	}
 	// A first report corrects what the sender may believe of an earlier instance.
-	if !in.reported {
+	if !l.in.reported {
 		l.sendReport()
+	}
+	return join
+}
+
+func (l *Link) handleWhole(tick uint32, snapshot []byte, headerSize int) {
+	in := &l.in
+	// A report that crossed a snapshot makes the sender repeat what has arrived.
+	if in.joined.tick == tick && in.joined.sum == packed.Sum(snapshot) {
+		in.settled = in.arrived
+	} else {
+		l.stats.ReceivedWhole++
+		l.deliver(in.arrived, tick, bytes.Clone(snapshot))
+	}
+	if !in.down {
+		return
+	}
+	l.host.pool.Try(snapshot[headerSize:], true)
+	if !in.pause.Over(time.Now()) {
+		return
+	}
+	if err := l.host.pool.Admit(&in.seat); err == nil {
+		in.down, in.reported = false, false
 	}
 }
 
-func (l *Link) join(number uint64, m deltamw.Message) error {
-	j, err := l.host.joinJob(m.Bytes)
+// joinJob returns nil, and gives the snapshot up, if the state is malformed.
+func (l *Link) joinJob(m deltamw.Message) *pool.Job {
+	job, err := l.host.joinJob(m.Bytes)
 	if err != nil {
-		return err
+		l.lose(err)
+		return nil
 	}
-	tick := m.Tick
-	j.done = func(snapshot []byte, err error) {
+	number, expected := l.in.arrived, fingerprint{m.Tick, job.Sum}
+	job.Seat = &l.in.seat
+	job.Done = func(snapshot []byte, err error) {
 		defer l.wake()
 		l.mu.Lock()
 		defer l.mu.Unlock()
@@ -120,15 +152,16 @@ func (l *Link) join(number uint64, m deltamw.Message) error {
 			l.lose(err)
 		default:
 			l.stats.ReceivedSplit++
-			l.deliver(number, tick, snapshot)
-			l.in.joined = mark{tick, j.sum}
+			l.deliver(number, expected.tick, snapshot)
+			l.in.joined = expected
 		}
 	}
-	return l.host.submit(j)
+	return &job
 }
 
 func (l *Link) deliver(number uint64, tick uint32, snapshot []byte) {
-	l.in.settled, l.in.joined = number, mark{}
+	l.in.settled = number
+	l.in.joined = fingerprint{}
 	l.in.ready = &deltamw.Message{Stream: l.stream, Delivery: deltamw.Latest, Tick: tick, Bytes: snapshot}
 }
 
@@ -136,11 +169,12 @@ func (l *Link) deliver(number uint64, tick uint32, snapshot []byte) {
 func (l *Link) lose(cause error) {
 	in := &l.in
 	if !in.down {
-		in.pause.fail(&l.host.options)
+		in.pause.Fail(time.Now())
 		l.host.options.Logger.Info("asking the peer for snapshots as they are", "stream", l.stream, "error", cause)
 	}
 	l.stats.Unjoined += in.arrived - in.settled
-	in.settled, in.down = in.arrived, true
+	in.settled = in.arrived
+	in.down = true
 	in.losses++
 	l.sendReport()
 }
@@ -151,5 +185,6 @@ func (l *Link) sendReport() {
 		state[0] = 1
 	}
 	// If a limit refuses it, the next snapshot brings another attempt.
-	l.in.reported = l.conn.Publish(l.stream+reportOffset, l.in.losses, state) == nil
+	err := l.conn.Publish(l.stream+reportOffset, l.in.losses, state)
+	l.in.reported = err == nil
 }

@@ -1,4 +1,4 @@
-package plugins
+package pluginhost
 
 import (
 	"context"
@@ -60,11 +60,15 @@ func uncompressed(listed []codec.Codec) bool {
 // directions. Every method may be called from any goroutine, but not from the
 // connection's hooks. There is nothing to close.
 type Link struct {
-	host   *Host
-	conn   Connection
-	stream deltamw.StreamID
-	wake   func()
-	room   atomic.Pointer[Room]
+	host     *Host
+	conn     Connection
+	stream   deltamw.StreamID
+	wake     func()
+	splitter *splitter
+
+	room atomic.Pointer[Room]
+	// section is the one whose core has the connection, if any. The lock of room guards it.
+	section *section
 
 	mu    sync.Mutex
 	stats LinkStats
@@ -93,38 +97,54 @@ type LinkStats struct {
 //
 // wake, which may be nil, is called when [Link.Take] or an Endpoint's Outgoing
 // may have something new. It must be quick and must not call the Link, its Room
-// or its Host. It is called from any goroutine.
+// or its Host. It is called from any goroutine, and from within Publish and Handle too.
 func (h *Host) NewLink(conn Connection, stream deltamw.StreamID, wake func()) *Link {
 	if wake == nil {
 		wake = func() {}
 	}
-	return &Link{host: h, conn: conn, stream: stream, wake: wake}
+	l := &Link{host: h, conn: conn, stream: stream, wake: wake, splitter: h.newSplitter()}
+	if h != nil {
+		l.in.pause = h.options.backoff()
+	}
+	return l
 }
 
 // Settle waits until the snapshots that are now with the plugin, in either
 // direction, have gone to the connection or to [Link.Take]. That takes at most
 // twice the deadline. Call it before the last Flush, and before the last Take.
-func (l *Link) Settle(ctx context.Context) error { return l.host.settle(ctx) }
+func (l *Link) Settle(ctx context.Context) error {
+	if l.host == nil {
+		return nil
+	}
+	return l.host.pool.Settle(ctx)
+}
 
 // Stats returns the link's figures so far.
 func (l *Link) Stats() LinkStats {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	paired, stats := l.paired(), l.stats
+	stats := l.stats
+	stats.Err = l.whyWhole()
+	return stats
+}
+
+func (l *Link) whyWhole() error {
+	best := l.bestForm()
 	switch {
 	case l.mismatch != nil:
-		stats.Err = l.mismatch
-	case paired && l.out.peerDown:
-		stats.Err = fmt.Errorf("%w at the peer", ErrUnavailable)
-	case l.host != nil:
-		stats.Err = l.host.Stats().Err
+		return l.mismatch
+	case best == formWhole:
+		return fmt.Errorf("%w at the peer", ErrUnavailable)
+	case l.out.newest != nil && l.out.newest.bypass != nil:
+		return l.out.newest.bypass
 	}
-	return stats
+	return l.host.Stats().Err
 }
 
 var errNoHost = fmt.Errorf("%w: this end has none", ErrMismatch)
 
-// paired reports whether the present session has agreed on the plugin.
+// paired reports whether the present session has agreed on the plugin. It keeps
+// mismatch up to date, and logs a new one.
 func (l *Link) paired() bool {
 	if l.host == nil {
 		l.mismatch = errNoHost

@@ -1,4 +1,4 @@
-package plugins
+package pluginhost
 
 import (
 	"cmp"
@@ -10,18 +10,8 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/codec"
 	"github.com/tickdelta/tickdelta/deltamw/codec/fields"
 	"github.com/tickdelta/tickdelta/deltamw/schema"
+	"github.com/tickdelta/tickdelta/plugins/internal/pool"
 )
-
-// Program says how to run a plugin. It runs with the host's rights: there is no sandbox.
-type Program struct {
-	// Path is the file to run. A bare name is looked up in PATH.
-	Path string
-	Args []string
-	// Env is the environment, as "NAME=value". Nothing of the host's is passed on.
-	Env []string
-	// SHA256, if set, is the hash in hex that the file must have at every start.
-	SHA256 string
-}
 
 // Options tunes a Host. A zero field takes its default.
 type Options struct {
@@ -29,8 +19,8 @@ type Options struct {
 	// connection goes without it. By default nothing is logged.
 	Logger *slog.Logger
 
-	// Deadline is how long snapshots wait for a call before they go without the
-	// plugin. The default of 50 ms is three ticks at 60 Hz.
+	// Deadline is how long a snapshot waits for its turn, and then for its call,
+	// before it goes without the plugin. The default of 50 ms is three ticks at 60 Hz.
 	Deadline time.Duration
 	// HangTimeout is how long a call may take before the plugin is restarted.
 	// The default is 2 s, or Deadline if that is longer.
@@ -42,16 +32,21 @@ type Options struct {
 	// afresh. The defaults are 100 ms and 30 s.
 	MinBackoff, MaxBackoff time.Duration
 
-	// MaxReply bounds the plugin's reply to one call. A batch holds an eighth of
-	// that, since fields can be several times as large as their snapshot. The
-	// default is 32 MiB, and the least is 1 MiB.
+	// MaxReply bounds the plugin's reply to one call, and the snapshots that wait
+	// for one. A batch holds an eighth of it, since fields can be several times as
+	// large as their snapshot. The default is 32 MiB, and the least is 1 MiB.
 	MaxReply int
 
 	// Codec makes the codec for the fields. The default is [fields.New]. Both ends need the same.
 	Codec func(*schema.Schema) codec.Structured
+
+	// Workers is the most calls that run at once. For a program each is a process,
+	// which runs only while the load calls for it, and the default is GOMAXPROCS.
+	// For [Embed] the default is 1: set more only if the encoder is safe for concurrent use.
+	Workers int
 }
 
-func (o Options) withDefaults() (Options, error) {
+func (o Options) withDefaults(workers int) (Options, error) {
 	if o.Logger == nil {
 		o.Logger = slog.New(slog.DiscardHandler)
 	}
@@ -64,6 +59,7 @@ func (o Options) withDefaults() (Options, error) {
 	o.MinBackoff = cmp.Or(o.MinBackoff, 100*time.Millisecond)
 	o.MaxBackoff = cmp.Or(o.MaxBackoff, max(o.MinBackoff, 30*time.Second))
 	o.MaxReply = cmp.Or(o.MaxReply, 32<<20)
+	o.Workers = cmp.Or(o.Workers, workers)
 
 	var problem string
 	switch {
@@ -75,27 +71,15 @@ func (o Options) withDefaults() (Options, error) {
 		problem = fmt.Sprintf("MaxBackoff (%v) is less than MinBackoff (%v)", o.MaxBackoff, o.MinBackoff)
 	case o.MaxReply < 1<<20:
 		problem = fmt.Sprintf("MaxReply (%d) is less than 1 MiB", o.MaxReply)
+	case o.Workers < 0 || o.Workers > maxWorkers:
+		problem = fmt.Sprintf("Workers (%d) is not between 1 and %d", o.Workers, maxWorkers)
 	default:
 		return o, nil
 	}
 	return o, fmt.Errorf("%w: %s", deltamw.ErrConfig, problem)
 }
 
-// backoff spaces the returns of something that keeps failing.
-type backoff struct {
-	pause time.Duration
-	until time.Time
-}
+// maxWorkers is more than a server has cores.
+const maxWorkers = 1024
 
-// fail returns how long to pause from now.
-func (b *backoff) fail(o *Options) time.Duration {
-	now := time.Now()
-	if now.Sub(b.until) >= o.MaxBackoff {
-		b.pause = 0
-	}
-	b.pause = min(max(2*b.pause, o.MinBackoff), o.MaxBackoff)
-	b.until = now.Add(b.pause)
-	return b.pause
-}
-
-func (b *backoff) over() bool { return !time.Now().Before(b.until) }
+func (o *Options) backoff() pool.Backoff { return pool.Backoff{Min: o.MinBackoff, Max: o.MaxBackoff} }

@@ -7,11 +7,14 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/tickdelta/tickdelta/internal/testenv"
+	"github.com/tickdelta/tickdelta/internal/testkit"
+	"github.com/tickdelta/tickdelta/plugins/internal/fixture"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
 
@@ -35,7 +38,7 @@ var childFaults = []struct {
 
 // trouble is a match in which one end's plugin is a child process with a fault to come.
 type trouble struct {
-	*match
+	*fixture.Match
 	host         *Host
 	stage        stage
 	begin, cease func()
@@ -54,12 +57,13 @@ func forEachFault[T interface {
 				run(tb, fault.name, func() trouble {
 					host, s := start(tb, fault.role, options)
 					hosts := [2]*Host{host, host}
-					hosts[1-end] = embed(tb, units{}, options)
-					m := newMatch(tb, hosts[0], hosts[1], network)
-					m.stepUntilSplit()
+					hosts[1-end] = fixture.Embed(tb, fixture.Units{}, options)
+					m := fixture.NewMatch(tb, hosts[0], hosts[1], network)
+					m.StepUntilSplit()
 					return trouble{m, host, s, func() {
-						if s.write("fault", fault.name); fault.signal != 0 {
-							must(0, syscall.Kill(s.pid(), fault.signal))
+						s.write("fault", fault.name)
+						if fault.signal != 0 {
+							testkit.NoError(tb, syscall.Kill(s.pid(), fault.signal))
 						}
 					}, func() { s.write("fault", "") }}
 				})
@@ -68,43 +72,44 @@ func forEachFault[T interface {
 	}
 }
 
-func TestS23ChildFailsMidMatch(t *testing.T) {
+func TestChildFailsMidMatch(t *testing.T) {
 	forEachFault(t, quick, netsim.Config{Delay: time.Millisecond}, func(t *testing.T, name string, arrange func() trouble) {
 		t.Parallel()
 		m := arrange()
 		pid, before := m.stage.pid(), m.host.Stats()
 		m.begin()
-		eventually(t, "the fault is dealt with", func() bool {
-			m.step()
+		testkit.Eventually(t, "the fault to be dealt with", func() bool {
+			m.Step()
 			switch s := m.host.Stats(); name {
 			case "slow":
 				return s.Late > before.Late+1
 			case "lies":
 				// Only the receiver's checksum can tell.
-				return m.receiver.Link().Stats().Unjoined > 1
+				return m.Receiver.Link().Stats().Unjoined > 1
 			default:
 				return s.Restarts > before.Restarts && !alive(pid)
 			}
 		})
 		m.cease()
-		m.stepUntilSplit()
-		if n := m.sender.Stats().Resyncs.Total(); n != 0 {
+		m.StepUntilSplit()
+		if n := m.Sender.Stats().Resyncs.Total(); n != 0 {
 			t.Errorf("%d resyncs", n)
 		}
 	})
 }
 
-func TestS23FrozenChildHoldsUpNeitherTicksNorClose(t *testing.T) {
+func TestFrozenChildHoldsUpNeitherTicksNorClose(t *testing.T) {
 	options := quick
 	options.HangTimeout = time.Hour
 	host, s := start(t, "plugin", options)
-	m := newMatch(t, host, embed(t, units{}, options), netsim.Config{})
-	m.stepUntilSplit()
-	must(0, syscall.Kill(s.pid(), syscall.SIGSTOP))
+	m := fixture.NewMatch(t, host, fixture.Embed(t, fixture.Units{}, options), netsim.Config{})
+	m.StepUntilSplit()
+	testkit.NoError(t, syscall.Kill(s.pid(), syscall.SIGSTOP))
 	for range 50 {
-		m.step()
+		m.Step()
 	}
-	if host.Close(); alive(s.pid()) {
+	host.Close()
+	if alive(s.pid()) {
 		t.Error("the plugin outlived Close")
 	}
 }
@@ -112,15 +117,15 @@ func TestS23FrozenChildHoldsUpNeitherTicksNorClose(t *testing.T) {
 // BenchmarkGap plays at 60 Hz over a round trip of 80 ms with the default options,
 // and reports the longest time without a snapshot once the plugin has a fault.
 func BenchmarkGap(b *testing.B) {
-	forEachFault(b, Options{MaxReply: 1 << 20}, network, func(b *testing.B, _ string, arrange func() trouble) {
+	forEachFault(b, Options{MaxReply: 1 << 20, Workers: 1}, fixture.Network, func(b *testing.B, _ string, arrange func() trouble) {
 		var gap time.Duration
 		for b.Loop() {
 			m := arrange()
-			m.play(20)
-			m.longestGap()
+			m.Play(20)
+			m.LongestGap()
 			m.begin()
-			m.play(60)
-			gap = max(gap, m.longestGap())
+			m.Play(60)
+			gap = max(gap, m.LongestGap())
 		}
 		b.ReportMetric(float64(gap.Milliseconds()), "gap-ms")
 		b.ReportMetric(0, "ns/op")
@@ -139,24 +144,24 @@ func startDoomedHost(tb testing.TB) (pid int, kill func()) {
 	program := s.program("host")
 	host := exec.Command(program.Path, program.Args...)
 	host.Env = program.Env
-	must(0, host.Start())
+	testkit.NoError(tb, host.Start())
 	kill = func() { _, _ = host.Process.Kill(), host.Wait() }
 	tb.Cleanup(kill)
-	eventually(tb, "the host has started", func() bool { return s.read("started") != "" })
+	testkit.Eventually(tb, "the host to start", func() bool { return s.read("started") != "" })
 	return s.pid(), kill
 }
 
-func TestS24PluginDiesWithItsHost(t *testing.T) {
+func TestPluginDiesWithItsHost(t *testing.T) {
 	for _, frozen := range []bool{false, true} {
 		pid, kill := startDoomedHost(t)
 		if !alive(pid) {
 			t.Fatal("the plugin is not running")
 		}
 		if frozen {
-			must(0, syscall.Kill(pid, syscall.SIGSTOP))
+			testkit.NoError(t, syscall.Kill(pid, syscall.SIGSTOP))
 		}
 		kill()
-		eventually(t, "the plugin has ended", func() bool { return !alive(pid) })
+		testkit.Eventually(t, "the plugin to end", func() bool { return !alive(pid) })
 	}
 }
 
@@ -167,12 +172,12 @@ func BenchmarkOrphan(b *testing.B) {
 		pid, kill := startDoomedHost(b)
 		b.StartTimer()
 		kill()
-		eventually(b, "the plugin has ended", func() bool { return !alive(pid) })
+		testkit.Eventually(b, "the plugin to end", func() bool { return !alive(pid) })
 	}
 }
 
 // This is what ends a plugin where the kernel does not.
-func TestS24ServeEndsWithItsStandardInput(t *testing.T) {
+func TestServeEndsWithItsStandardInput(t *testing.T) {
 	s := stage(t.TempDir())
 	program := s.program("plugin")
 	plugin := exec.CommandContext(t.Context(), program.Path, program.Args...)
@@ -182,12 +187,34 @@ func TestS24ServeEndsWithItsStandardInput(t *testing.T) {
 	}
 }
 
-func TestS24WrapperScriptLeavesNothingBehind(t *testing.T) {
+func TestWrapperScriptLeavesNothingBehind(t *testing.T) {
 	s := stage(t.TempDir())
 	program := s.program("plugin")
 	program.Path, program.Args = testenv.Program(t, "sh"), []string{"-c", `"$0" "$1"; exit`, program.Path, program.Args[0]}
-	host := must(Start(t.Context(), program, quick))
-	must(0, syscall.Kill(s.pid(), syscall.SIGSTOP))
+	host := testkit.Must(Start(t.Context(), program, quick))
+	testkit.NoError(t, syscall.Kill(s.pid(), syscall.SIGSTOP))
 	host.Close()
-	eventually(t, "the script's child has ended", func() bool { return !alive(s.pid()) })
+	testkit.Eventually(t, "the script's child to end", func() bool { return !alive(s.pid()) })
+}
+
+func TestLoadStartsMoreProcessesAndCloseEndsThem(t *testing.T) {
+	options := quick
+	options.Workers = 2
+	options.HangTimeout = testkit.Patience
+	host, s := start(t, "plugin", options)
+	first := s.pid()
+	s.write("fault", "busy")
+	testkit.Eventually(t, "a second process", func() bool {
+		var calls sync.WaitGroup
+		for range 16 {
+			calls.Go(func() { testkit.Must(host.Pack(t.Context(), fixture.StateAt(0))) })
+		}
+		calls.Wait()
+		return host.Stats().Workers == 2
+	})
+	second := s.pid()
+	host.Close()
+	if first == second || alive(first) || alive(second) {
+		t.Errorf("after Close, process %d is alive: %v, and process %d: %v", first, alive(first), second, alive(second))
+	}
 }

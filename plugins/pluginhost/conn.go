@@ -1,4 +1,4 @@
-package plugins
+package pluginhost
 
 import (
 	"bytes"
@@ -8,17 +8,19 @@ import (
 	"sync"
 
 	"github.com/tickdelta/tickdelta/deltamw"
+	"github.com/tickdelta/tickdelta/internal/fanout"
 	"github.com/tickdelta/tickdelta/transport"
 )
 
 // Conn is a [deltamw.Conn] with one stream that goes through a plugin. Its other
 // streams work as usual. Every method may be called from any goroutine.
 //
-// A [deltamw.Room] may serve only those other streams. It would go past the
-// plugin, and a peer that has the same plugin drops what does. Use a [Room].
-// Progress and Codec, too, are for the other streams: [Link.Stats] has the plugin's.
+// A Conn may be a member of a [deltamw.Room], whose states then go through the
+// plugin once for each member. A [Room] needs one call for all of them.
+// Progress and Codec are for the other streams: [Link.Stats] has the plugin's.
 type Conn struct {
 	*deltamw.Conn
+	roomDetour
 	link *Link
 
 	// reports holds the peer's newest report. It comes by the Install hook, as a
@@ -35,6 +37,9 @@ type Conn struct {
 	interrupt context.CancelFunc
 }
 
+// roomDetour is embedded under a name that is not exported.
+type roomDetour = fanout.Detour
+
 // Wrap is [deltamw.Wrap], with the plugin on a stream as by [Host.Configure].
 // Config.Install sees none of that stream's snapshots, since they are acked
 // before they are joined.
@@ -42,11 +47,13 @@ func (h *Host) Wrap(channel transport.Channel, config deltamw.Config, stream del
 	c := &Conn{reports: make(chan deltamw.Message, 1), stopped: make(chan struct{}), turn: make(chan struct{}, 1)}
 	c.link = h.NewLink(nil, stream, c.wake)
 	config.Install = c.install(config.Install)
-	var err error
-	if c.Conn, err = deltamw.Wrap(channel, h.Configure(config, stream)); err != nil {
+	conn, err := deltamw.Wrap(channel, h.Configure(config, stream))
+	if err != nil {
 		return nil, err
 	}
-	c.link.conn = c.Conn
+	c.Conn = conn
+	c.link.conn = conn
+	c.roomDetour = fanout.NewDetour(c.publishForRoom)
 	go c.followReports()
 	return c, nil
 }
@@ -97,6 +104,15 @@ func (c *Conn) Publish(stream deltamw.StreamID, tick uint32, state []byte) error
 		return c.reserved(stream)
 	}
 	return c.Conn.Publish(stream, tick, state)
+}
+
+// publishForRoom takes what a deltamw.Room publishes on the plugin's streams.
+func (c *Conn) publishForRoom(id uint16, tick uint32, state []byte) (taken bool, err error) {
+	stream := deltamw.StreamID(id)
+	if stream != c.link.stream && !c.link.owns(stream) {
+		return false, nil
+	}
+	return true, c.Publish(stream, tick, state)
 }
 
 // Post is [deltamw.Conn.Post], for the streams that are not the plugin's.
@@ -161,7 +177,8 @@ func (c *Conn) Receive(ctx context.Context) (deltamw.Message, error) {
 	}
 	defer func() { <-c.turn }()
 	for {
-		if m, ok, err := c.next(ctx); ok || err != nil {
+		m, ok, err := c.next(ctx)
+		if ok || err != nil {
 			return m, err
 		}
 	}
@@ -179,15 +196,21 @@ func (c *Conn) next(ctx context.Context) (m deltamw.Message, ok bool, err error)
 	c.mu.Lock()
 	c.interrupt = cancel
 	c.mu.Unlock()
-	if m, ok = c.link.Take(); ok {
+	m, ok = c.link.Take()
+	if ok {
 		return m, true, nil
 	}
-	if err, c.held = c.held, nil; err != nil {
-		return m, false, err
+	if held := c.held; held != nil {
+		c.held = nil
+		return m, false, held
 	}
-	switch m, err = c.Conn.Receive(wait); {
+	m, err = c.Conn.Receive(wait)
+	switch {
+	case err == nil && c.isReport(m):
+		return m, false, nil
 	case err == nil:
-		return m, !c.isReport(m) && !c.link.Handle(m), nil
+		handled := c.link.Handle(m)
+		return m, !handled, nil
 	case !errors.Is(err, wait.Err()) || errors.Is(err, deltamw.ErrDetached) || errors.Is(err, deltamw.ErrClosed):
 		c.held = err
 		return m, false, nil
