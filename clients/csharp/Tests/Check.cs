@@ -42,11 +42,13 @@ namespace Tickdelta.Tests
 
     static class Files
     {
-        public static Schema Schema(string path) => Tickdelta.Schema.Parse(File.ReadAllText(path));
+        public static Schema Schema(string path) =>
+            path.EndsWith(".bin") ? Tickdelta.Schema.FromCanonicalBytes(File.ReadAllBytes(path)) : Tickdelta.Schema.Parse(File.ReadAllText(path));
 
         public static Codec Codec(string name, string schemaPath)
         {
             if (name == "fields") return Tickdelta.Codec.Fields(Schema(schemaPath));
+            if (name == "fields2") return Tickdelta.Codec.Fields(Schema(schemaPath)).Successor;
             if (name == "mask") return Tickdelta.Codec.Mask(Schema(schemaPath));
             return new[] { Tickdelta.Codec.Learned, Tickdelta.Codec.Vcdiff, Tickdelta.Codec.Raw }.Single(codec => codec.Name == name);
         }

@@ -24,6 +24,34 @@ namespace Tickdelta.Tests
             for (int i = 0; i < rounds / 100; i++) Messages(random);
         }
 
+        /// <summary>Damages a schema's canonical bytes, and gives its decoders noise.</summary>
+        public static void Nested(string path, int rounds)
+        {
+            var random = new Random(1);
+            foreach (string name in new[] { "fields", "fields2", "mask" }) Payloads(Files.Codec(name, path), random, rounds);
+            byte[] bytes = File.ReadAllBytes(path);
+            Schema schema = Schema.FromCanonicalBytes(bytes);
+            for (int i = 0; i < rounds / 10; i++)
+            {
+                byte[] damaged = bytes.Take(i % 2 == 0 ? bytes.Length : random.Next(1, bytes.Length)).ToArray();
+                damaged[random.Next(damaged.Length)] ^= (byte)(1 << random.Next(8));
+                if (ReadsAsAnother(damaged, schema)) throw new Exception("damaged bytes gave another schema");
+            }
+        }
+
+        /// <summary>Damage to an option that the field's kind does not use may go unseen, and then changes nothing.</summary>
+        static bool ReadsAsAnother(byte[] bytes, Schema schema)
+        {
+            try
+            {
+                return !Schema.FromCanonicalBytes(bytes).Description.SameAs(schema.Description);
+            }
+            catch (FormatException)
+            {
+                return false;
+            }
+        }
+
         /// <summary>Whatever decodes is valid, and becomes the next baseline, so that memos get into odd states too.</summary>
         static void Payloads(Codec codec, Random random, int rounds)
         {

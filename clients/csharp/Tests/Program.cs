@@ -10,6 +10,7 @@ namespace Tickdelta.Tests
   vectors DIR                  run the golden vectors
   damage DIR                   run them with each packet cut and corrupted first
   fuzz DIR ROUNDS              give the decoders and the endpoint made-up bytes
+  nested SCHEMA ROUNDS         do that for a schema's canonical bytes, and damage those
   units                        test the rest of the API
   schema FILE                  print a schema's description
   udp|tcp PORT CODEC SCHEMA STATES
@@ -17,7 +18,7 @@ namespace Tickdelta.Tests
   steady VECTOR                check that the last third of a vector allocates nothing
   decode CODEC SCHEMA PAYLOADS LAG PASSES
                                print the nanoseconds that a payload takes, and the CRC of all states
-SCHEMA is a file, or - for none.";
+SCHEMA is a schema file, canonical bytes in a .bin, or - for none.";
 
         static int Main(string[] args)
         {
@@ -39,6 +40,7 @@ SCHEMA is a file, or - for none.";
                 case "vectors/1": VectorTests.RunAll(args[0]); break;
                 case "damage/1": VectorTests.DamageAll(args[0]); break;
                 case "fuzz/2": Fuzz.Run(args[0], int.Parse(args[1])); break;
+                case "nested/2": Fuzz.Nested(args[0], int.Parse(args[1])); break;
                 case "units/0": Units.Run(); break;
                 case "schema/1": Console.WriteLine(Check.Hex(Files.Schema(args[0]).Description.Segment)); break;
                 case "udp/4":

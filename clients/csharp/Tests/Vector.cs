@@ -50,7 +50,8 @@ namespace Tickdelta.Tests
                 }
                 else if (words[0] == "codec")
                 {
-                    Codec[] list = { Files.Codec(words[2], Path.Combine(folder, words.Last())) };
+                    // A vector names exactly what is offered.
+                    Codec[] list = { Files.Codec(words[2], Path.Combine(folder, words.Last())).WithoutSuccessor() };
                     if (words[1] == "*") config.Codecs = list;
                     else config.StreamCodecs[ushort.Parse(words[1])] = list;
                 }

@@ -1,4 +1,5 @@
 using System;
+using System.Linq;
 
 namespace Tickdelta
 {
@@ -7,8 +8,9 @@ namespace Tickdelta
     {
         readonly Func<Schema, Decoder> newDecoder;
 
-        Codec(string name, Schema schema, Func<Schema, Decoder> newDecoder)
+        Codec(string name, Schema schema, Func<Schema, Decoder> newDecoder, Codec successor = null)
         {
+            Successor = successor;
             Name = name;
             Schema = schema;
             this.newDecoder = newDecoder;
@@ -23,8 +25,13 @@ namespace Tickdelta
         /// <summary>No compression.</summary>
         public static Codec Raw { get; } = new Codec("raw", null, _ => new RawDecoder());
 
-        /// <summary>For entities: the smallest payloads.</summary>
-        public static Codec Fields(Schema schema) => new Codec("fields", Required(schema), agreed => new FieldsDecoder(agreed));
+        /// <summary>For entities: the smallest payloads. It offers fields2 too, in which an edited string or list costs about its edits.</summary>
+        public static Codec Fields(Schema schema)
+        {
+            bool gains = Required(schema).Layout.Types.Any(type => type.Blobs.Any(field => field.Row == null));
+            Codec successor = gains ? new Codec("fields2", schema, agreed => new FieldsDecoder(agreed, editAll: true)) : null;
+            return new Codec("fields", schema, agreed => new FieldsDecoder(agreed, editAll: false), successor);
+        }
 
         /// <summary>For entities: the quickest, with deltas that a server can share among its clients.</summary>
         public static Codec Mask(Schema schema) => new Codec("mask", Required(schema), agreed => new MaskDecoder(agreed));
@@ -33,6 +40,11 @@ namespace Tickdelta
         public string Name { get; }
 
         internal Schema Schema { get; }
+
+        /// <summary>A better format for the same states, which the handshake offers first; or null.</summary>
+        internal Codec Successor { get; }
+
+        internal Codec WithoutSuccessor() => new Codec(Name, Schema, newDecoder);
 
         internal Decoder NewDecoder(Schema agreed) => newDecoder(agreed);
 

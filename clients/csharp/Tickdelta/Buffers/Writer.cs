@@ -90,6 +90,18 @@ namespace Tickdelta
             Bytes(bytes);
         }
 
+        /// <summary>Puts their length before the bytes from an index on.</summary>
+        public void SizeFrom(int start)
+        {
+            int size = Length - start;
+            Var(size);
+            int added = Length - start - size;
+            ulong prefix = 0;
+            for (int i = 0; i < added; i++) prefix |= (ulong)Array[start + size + i] << 8 * i;
+            Buffer.BlockCopy(Array, start, Array, start + added, size);
+            for (int i = 0; i < added; i++) Array[start + i] = (byte)(prefix >> 8 * i);
+        }
+
         void Grow(int needed)
         {
             var grown = new byte[Math.Min(2L * needed, limit)];

@@ -26,6 +26,12 @@ namespace Tickdelta
         String,
         /// <summary>Any bytes.</summary>
         Bytes,
+        /// <summary>An instant. Generated code reads it.</summary>
+        Time,
+        /// <summary>A length of time. Generated code reads it.</summary>
+        Duration,
+        /// <summary>Fields of its own. Generated code reads it.</summary>
+        Struct,
     }
 
     /// <summary>Defines one field, exactly as the server's schema does. It never changes: each modifier returns a copy.</summary>
@@ -62,7 +68,14 @@ namespace Tickdelta
 
         internal bool IsRestricted { get; private set; }
 
-        internal bool IsBlob => Kind >= FieldKind.String;
+        /// <summary>The key of a map, or null.</summary>
+        internal Field Key { get; private set; }
+
+        internal Field[] Members { get; private set; } = new Field[0];
+
+        internal bool IsBlob => Kind == FieldKind.String || Kind == FieldKind.Bytes;
+
+        internal bool HasRows => Key != null || IsList && Kind == FieldKind.Struct;
 
         /// <summary>Defines a <see cref="FieldKind.Bool"/>.</summary>
         public static Field Bool(string name) => new Field(name, FieldKind.Bool);
@@ -122,15 +135,38 @@ namespace Tickdelta
         /// <summary>Says that the server shows it only to some clients. Which ones is the server's business.</summary>
         public Field Restricted() => Copy(field => field.IsRestricted = true);
 
+        /// <summary>Defines a time. Its step is the unit in nanoseconds.</summary>
+        internal static Field Time(string name, double unit) => new Field(name, FieldKind.Time).WithUnit(unit);
+
+        internal static Field Duration(string name, int bits, double unit) => new Field(name, FieldKind.Duration).WithBits(bits, 1, 64).WithUnit(unit);
+
+        internal static Field Struct(string name, Field[] members) => new Field(name, FieldKind.Struct) { Members = members };
+
+        internal Field Map(Field key) => Copy(field => field.Key = key);
+
+        /// <summary>The fields of each row of a map or of a list of structs.</summary>
+        internal Field[] RowFields()
+        {
+            Field value = Copy(field =>
+            {
+                field.Key = null;
+                field.IsList = field.IsOptional = field.IsRestricted = false;
+            });
+            return Key == null ? new[] { value } : new[] { Key, value };
+        }
+
         /// <summary>The bytes whose hash stands for the field in the handshake.</summary>
         internal Slice Definition()
         {
             var bytes = new Writer();
             bytes.Byte((byte)Kind);
             bytes.Byte((byte)BitCount);
-            bytes.Byte((byte)((IsList ? 1 : 0) | (IsOptional ? 2 : 0) | (IsRestricted ? 4 : 0)));
+            bytes.Byte((byte)((IsList ? 1 : 0) | (IsOptional ? 2 : 0) | (IsRestricted ? 4 : 0) | (Key != null ? 8 : 0)));
             bytes.Fixed(2, (ulong)Length);
             foreach (double number in new[] { Min, Max, Step, Turn }) bytes.Fixed(8, number == 0 ? 0 : (ulong)BitConverter.DoubleToInt64Bits(number));
+            if (Key != null) bytes.Bytes(new Slice(new[] { (byte)Key.Kind, (byte)Key.BitCount }));
+            if (Kind == FieldKind.Struct) bytes.Var(Members.Length);
+            foreach (Field member in Members) bytes.Sized(member.Definition());
             bytes.Bytes(new Slice(Encoding.UTF8.GetBytes(Name)));
             return bytes.Written;
         }
@@ -139,6 +175,13 @@ namespace Tickdelta
         {
             Require(bits >= least && bits <= most, $"needs {least} to {most} bits");
             BitCount = bits;
+            return this;
+        }
+
+        Field WithUnit(double nanoseconds)
+        {
+            Require(nanoseconds == 1 || nanoseconds == 1e3 || nanoseconds == 1e6 || nanoseconds == 1e9, "needs a unit of s, ms, us or ns");
+            Step = nanoseconds;
             return this;
         }
 

@@ -22,6 +22,12 @@ namespace Tickdelta
         /// <summary>The offset of its first lane, or if <see cref="InBlobs"/> the index of its first blob.</summary>
         public int Start;
 
+        /// <summary>For a struct: where the lanes of its members end, and the number of their blobs.</summary>
+        public int End, MemberBlobs;
+
+        /// <summary>The layout of each row of a map or of a list of structs, or null.</summary>
+        public readonly TypeLayout Row;
+
         readonly bool takesAnyLanes;
 
         public FieldLayout(Field field)
@@ -30,11 +36,17 @@ namespace Tickdelta
             ValueLanes = LanesOf(field, out Origin);
             ValueSize = ValueLanes.Sum(lane => lane.Width);
             takesAnyLanes = ValueLanes.All(lane => lane.TakesAnything);
+            if (field.HasRows) Row = new TypeLayout(field.Name, field.RowFields());
+            if (Row?.Parts == 0) throw new ArgumentException($"the items of \"{field.Name}\" hold nothing");
         }
 
-        public bool InBlobs => Field.IsList || Field.IsBlob;
+        public bool IsCollection => Field.IsList || Row != null;
 
-        public int BlobCount => Field.IsList ? 1 : Field.IsBlob ? Field.Length : 0;
+        public bool IsStruct => Field.Kind == FieldKind.Struct && Row == null;
+
+        public bool InBlobs => IsCollection || Field.IsBlob;
+
+        public int BlobCount => IsCollection ? 1 : Field.IsBlob ? Field.Length : 0;
 
         public bool NeedsCheck => StatusOffset >= 0 || Field.IsList || !takesAnyLanes;
 
@@ -42,7 +54,7 @@ namespace Tickdelta
         public Slice Values(Slice body, ref Reader blobs)
         {
             if (!InBlobs) return body.Cut(Start, ValueSize * Field.Length);
-            if (Field.IsList) return blobs.Sized();
+            if (IsCollection) return blobs.Sized();
             int start = blobs.Position;
             for (int i = 0; i < Field.Length; i++) blobs.Sized();
             return new Slice(body.Array, start, blobs.Position - start);
@@ -57,14 +69,18 @@ namespace Tickdelta
             return count;
         }
 
-        public bool IsValid(Slice body, Slice values)
+        /// <summary>Checks the field, and moves past its blobs. Those of a struct are left for its members.</summary>
+        public bool IsValid(Slice body, ref Reader blobs)
         {
+            Slice values = IsStruct ? body.Cut(Start, End - Start) : Values(body, ref blobs);
             if (StatusOffset >= 0)
             {
                 byte status = body[StatusOffset];
                 if (status > Hidden || status == Hidden && !Field.IsRestricted || status == Present && !Field.IsOptional) return false;
-                if (status != (Field.IsOptional ? Present : 0)) return Field.IsList ? values.Length == 0 : IsZero(values);
+                if (status != (Field.IsOptional ? Present : 0)) return IsCollection ? values.Length == 0 : IsZero(values) && AreEmpty(blobs, MemberBlobs);
             }
+            if (IsStruct) return true;
+            if (Row != null) return AreValidRows(values);
             if (Field.IsBlob) return Count(values) % Field.Length == 0;
             if (values.Length % (ValueSize * Field.Length) != 0) return false;
             for (int at = 0; at < values.Length && !takesAnyLanes; at += ValueSize)
@@ -76,6 +92,36 @@ namespace Tickdelta
             }
             return true;
         }
+
+        bool AreValidRows(Slice rows)
+        {
+            Slice previous = Slice.Empty;
+            for (Reader reader = Layout.Open(rows); reader.Left > 0;)
+            {
+                Slice row = Row.TakeBody(ref reader);
+                Row.Check(row);
+                if (Field.Key != null && previous.Length > 0 && !KeysAscend(previous, row)) return false;
+                previous = row;
+            }
+            return true;
+        }
+
+        bool KeysAscend(Slice first, Slice second)
+        {
+            if (!Field.Key.IsBlob)
+            {
+                LaneLayout key = Row.Lanes[0];
+                return key.Class == LaneClass.Signed ? key.Extend(key.Load(first)) < key.Extend(key.Load(second)) : key.Load(first) < key.Load(second);
+            }
+            Slice a = Row.BlobsOf(first).Sized(), b = Row.BlobsOf(second).Sized();
+            for (int i = 0; i < a.Length && i < b.Length; i++)
+            {
+                if (a[i] != b[i]) return a[i] < b[i];
+            }
+            return a.Length < b.Length;
+        }
+
+        static bool AreEmpty(Reader blobs, int count) => IsZero(blobs.Take((ulong)count));
 
         static bool IsZero(Slice bytes)
         {
@@ -111,6 +157,12 @@ namespace Tickdelta
                     var part = new LaneLayout(LaneClass.Signed, field.BitCount);
                     int width = part.Width;
                     return new[] { new LaneLayout(LaneClass.Unsigned, 2) { Width = width }, part.At(width), part.At(2 * width), part.At(3 * width) };
+                case FieldKind.Time:
+                    var fraction = new LaneLayout(LaneClass.Signed, 64) { Low = 0, High = (long)(1e9 / field.Step) - 1 };
+                    return new[] { fraction, new LaneLayout(LaneClass.Signed, 64).At(fraction.Width) };
+                case FieldKind.Duration:
+                    long unit = (long)field.Step;
+                    return new[] { new LaneLayout(LaneClass.Signed, field.BitCount) { Low = long.MinValue / unit, High = long.MaxValue / unit } };
                 default:
                     return new LaneLayout[0];
             }

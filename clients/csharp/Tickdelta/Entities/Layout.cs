@@ -42,10 +42,7 @@ namespace Tickdelta
         {
             if (reader.Left == 0) return false;
             ReadKey(ref reader, ref record);
-            TypeLayout type = Types[record.Type];
-            Slice lanes = reader.Take((ulong)type.LaneBytes);
-            for (int i = 0; i < type.Blobs.Length; i++) reader.Sized();
-            record.Body = new Slice(lanes.Array, lanes.Offset, reader.Position - lanes.Offset);
+            record.Body = Types[record.Type].TakeBody(ref reader);
             return true;
         }
 

@@ -12,7 +12,8 @@ namespace Tickdelta
     /// </summary>
     public sealed class Schema
     {
-        const int MaxTypes = 1024, MaxParts = 16384, DescriptionFormat = 1, HashSize = 4;
+        internal const int MaxTypes = 1024;
+        const int MaxParts = 16384, DescriptionFormat = 1, HashSize = 4;
 
         /// <summary>Defines a schema with the server's types, in the server's order.</summary>
         /// <exception cref="ArgumentException">A name is repeated, or there are no types or too many.</exception>
@@ -52,6 +53,14 @@ namespace Tickdelta
         /// <summary>Reads the schema file that the server loads, or that its Schema.Marshal wrote.</summary>
         /// <exception cref="FormatException">The text is no valid schema. The message names the line or the field.</exception>
         public static Schema Parse(string toml) => SchemaFile.Parse(toml);
+
+        /// <summary>Takes the schema from the code that <c>tickdelta generate</c> wrote. It may have every kind of field.</summary>
+        /// <exception cref="FormatException">The bytes are no schema.</exception>
+        public static Schema FromCanonicalBytes(byte[] bytes)
+        {
+            if (bytes == null) throw new ArgumentNullException(nameof(bytes));
+            return CanonicalSchema.Read(new Slice(bytes));
+        }
 
         /// <summary>Checks that bytes are a snapshot of this schema, and opens them without a copy.</summary>
         /// <exception cref="TickdeltaException">They are not.</exception>

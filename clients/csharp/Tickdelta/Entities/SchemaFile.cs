@@ -44,12 +44,20 @@ namespace Tickdelta
             if (Take("list", false)) field = field.List();
             if (Take("optional", false)) field = field.Optional();
             if (Take("visible", new List<object>()).Count > 0) field = field.Restricted();
+
+            // These are for the sender and for generated code.
+            Take("clamp", false);
+            if (Take("interpolate", "") == "angle") Take("turn", 0.0);
             return Done(field);
         }
 
         Field ReadKind(string name)
         {
             string kind = Take("kind", "");
+            if (kind == "time" || kind == "duration" || kind == "struct" || table.ContainsKey("key"))
+            {
+                throw new FormatException($"{where} is a time, a duration, a struct or a map; run tickdelta generate, and use Schema.FromCanonicalBytes");
+            }
             switch (kind)
             {
                 case "bool": return Field.Bool(name);

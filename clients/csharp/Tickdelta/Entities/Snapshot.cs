@@ -1,3 +1,5 @@
+using System;
+
 namespace Tickdelta
 {
     /// <summary>A checked state, whose entities foreach yields by type and then by id. It is valid while its bytes stay as they are.</summary>
@@ -32,6 +34,7 @@ namespace Tickdelta
         {
             readonly Schema schema;
             Reader reader;
+            int start;
             internal Record Record;
 
             internal Enumerator(Schema schema, Slice state) : this()
@@ -41,10 +44,15 @@ namespace Tickdelta
             }
 
             /// <summary>The entity reached.</summary>
-            public Entity Current => new Entity(schema.Types[Record.Type], Record);
+            public Entity Current => new Entity(schema.Types[Record.Type], Record, start);
 
             /// <summary>Moves to the next entity, if there is one.</summary>
-            public bool MoveNext() => schema != null && schema.Layout.TryRead(ref reader, ref Record);
+            public bool MoveNext()
+            {
+                if (reader.Left == 0) return false;
+                start = reader.Position;
+                return schema.Layout.TryRead(ref reader, ref Record);
+            }
         }
     }
 
@@ -52,10 +60,13 @@ namespace Tickdelta
     public readonly struct Entity
     {
         readonly Slice body;
+        readonly int start;
 
-        internal Entity(EntityType type, Record record)
+        internal Entity(EntityType type, Record record, int start)
         {
+            this.start = start;
             Type = type;
+            TypeIndex = record.Type;
             Id = record.Id;
             Generation = record.Generation;
             body = record.Body;
@@ -63,6 +74,12 @@ namespace Tickdelta
 
         /// <summary>Its type, which is one of the schema's own and so can be compared with ==.</summary>
         public EntityType Type { get; }
+
+        /// <summary>The index of its type in the schema, which each generated class has as a constant.</summary>
+        public int TypeIndex { get; }
+
+        /// <summary>Its part of the snapshot, which the Read method of a generated class takes. Do not change it.</summary>
+        public ArraySegment<byte> Bytes => new Slice(body.Array, start, body.End - start).Segment;
 
         /// <summary>Its id, which is unique within the type.</summary>
         public ulong Id { get; }
@@ -74,11 +91,13 @@ namespace Tickdelta
         public Value this[string field] => this[Type.IndexOf(field)];
 
         /// <summary>The value of the field with an index from <see cref="EntityType.IndexOf"/>.</summary>
+        /// <exception cref="NotSupportedException">The field is a struct or a map, which generated code reads.</exception>
         public Value this[int field]
         {
             get
             {
                 FieldLayout layout = Type.Layout.Fields[field];
+                if (layout.IsStruct || layout.Row != null) throw new NotSupportedException($"\"{layout.Field.Name}\" is a struct or a map; read it with generated code");
                 Reader blobs = Type.Layout.BlobsOf(body);
                 for (int i = 0; layout.InBlobs && i < layout.Start; i++) blobs.Sized();
                 Slice values = layout.Values(body, ref blobs);

@@ -25,18 +25,22 @@ namespace Tickdelta
 
         public static Offer Of(Config config, Limits limits)
         {
+            // Successors take room, and a config that fits without them is still valid.
+            Offer offer = TryOf(config, limits, withSuccessors: true) ?? TryOf(config, limits, withSuccessors: false);
+            if (offer == null) throw new ArgumentException($"the handshake takes {MaxCodecs} codecs, {MaxLists} streams with lists and {MaxSize} bytes at most");
+            return offer;
+        }
+
+        static Offer TryOf(Config config, Limits limits, bool withSuccessors)
+        {
             var offer = new Offer
             {
                 Snapshot = limits.Snapshot, Streams = limits.Streams, Records = limits.PendingRecords,
                 Queue = limits.QueueBytes, Memory = limits.Memory,
             };
-            offer.DefaultList = offer.Enlist(config.Codecs);
-            foreach (var pair in config.StreamCodecs.OrderBy(pair => pair.Key)) offer.streamLists[pair.Key] = offer.Enlist(pair.Value);
-            if (offer.codecs.Count > MaxCodecs || offer.streamLists.Count > MaxLists || offer.ToBytes().Length > MaxSize)
-            {
-                throw new ArgumentException($"the handshake takes {MaxCodecs} codecs, {MaxLists} streams with lists and {MaxSize} bytes at most");
-            }
-            return offer;
+            offer.DefaultList = offer.Enlist(config.Codecs, withSuccessors);
+            foreach (var pair in config.StreamCodecs.OrderBy(pair => pair.Key)) offer.streamLists[pair.Key] = offer.Enlist(pair.Value, withSuccessors);
+            return offer.codecs.Count <= MaxCodecs && offer.streamLists.Count <= MaxLists && offer.ToBytes().Length <= MaxSize ? offer : null;
         }
 
         public static Offer Read(Slice bytes)
@@ -95,11 +99,11 @@ namespace Tickdelta
 
         void WriteList(Writer writer, Entry[] list) => writer.Sized(new Slice(list.Select(entry => (byte)codecs.IndexOf(entry)).ToArray()));
 
-        Entry[] Enlist(Codec[] list)
+        Entry[] Enlist(Codec[] list, bool withSuccessors)
         {
             if (list == null || list.Length == 0 || list.Contains(null)) throw new ArgumentException("a list of codecs is empty, or holds null");
             if (list.Select(codec => codec.Name).Distinct().Count() < list.Length) throw new ArgumentException("a list has one codec twice");
-            return list.Select(EntryOf).ToArray();
+            return list.SelectMany(codec => withSuccessors && codec.Successor != null ? new[] { codec.Successor, codec } : new[] { codec }).Select(EntryOf).ToArray();
         }
 
         Entry EntryOf(Codec codec)

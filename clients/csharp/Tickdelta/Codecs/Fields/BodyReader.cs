@@ -6,7 +6,9 @@ namespace Tickdelta
     internal sealed class BodyReader
     {
         const byte InLast = 1, InEarlier = 2;
+        const int MaxBorrowedBytes = 512;
 
+        readonly Places places;
         readonly Layout layout;
         readonly FieldsInput input;
         readonly FieldsMemo memo;
@@ -22,15 +24,17 @@ namespace Tickdelta
         readonly int[] changed;
         int changedCount, changedLanes;
 
+        RowsReader rows;
         Writer target;
-        bool surprise;
+        bool surprise, borrowed;
         TypeLayout type;
         Slice old, made;
-        int slots;
+        int place, slots;
 
-        public BodyReader(Layout layout, FieldsInput input)
+        public BodyReader(Places places, FieldsInput input)
         {
-            this.layout = layout;
+            this.places = places;
+            layout = places.Layout;
             this.input = input;
             memo = input.Memo;
             lanes = new LaneReader(input);
@@ -70,10 +74,21 @@ namespace Tickdelta
             return changedCount;
         }
 
-        /// <summary>Writes a new entity's body. The kind says what the old one was taken from.</summary>
-        public void ReadCreated(Record record, int kind)
+        /// <summary>Writes a changed row, which has no history.</summary>
+        public void ReadPatched(Record row)
+        {
+            int odds = Begin(row, 0);
+            surprise = true;
+            ReadFlags(-1);
+            ReadNewParts(odds + TypeOdds.NewPart);
+            ReadValues(mayTrain: true);
+        }
+
+        /// <summary>Writes a new entity's body, or a new row. The kind says what the old one was taken from.</summary>
+        public void ReadCreated(Record record, int kind, bool isBorrowed)
         {
             int odds = Begin(record, 1);
+            borrowed = isBorrowed;
             surprise = true;
             ReadFlags(kind);
             ReadNewParts(odds + TypeOdds.NewPart + 2);
@@ -84,6 +99,8 @@ namespace Tickdelta
         {
             TypeModel model = memo.ModelOf(record.Type, layout);
             type = layout.Types[record.Type];
+            place = record.Type;
+            borrowed = false;
             old = record.Body;
             slots = model.Slots + table * type.Parts;
             changedCount = 0;
@@ -156,9 +173,21 @@ namespace Tickdelta
             for (int part = type.Lanes.Length, next = changedLanes; part < type.Parts; part++)
             {
                 Slice blob = oldBlobs.Sized();
-                if (next < changedCount && changed[next] == part) blobs.Read(type.Blobs[part - type.Lanes.Length], ref ModelOf(changed[next++]), blob, target);
+                if (next < changedCount && changed[next] == part) ReadBlob(part - type.Lanes.Length, ref ModelOf(changed[next++]), blob);
                 else target.Sized(blob);
             }
+        }
+
+        void ReadBlob(int index, ref PartModel model, Slice blob)
+        {
+            int rowsPlace = places.RowsOf(place, index);
+            if (rowsPlace == 0)
+            {
+                blobs.Read(type.Blobs[index], ref model, blob, target, places.UsesEdits(place));
+                return;
+            }
+            rows = rows ?? new RowsReader(places, input);
+            rows.Read(rowsPlace, memo.EditsOf(ref model), borrowed && blob.Length > MaxBorrowedBytes ? Slice.Empty : blob, target);
         }
 
         void ReadLane(int part, ref PartModel model)

@@ -7,19 +7,21 @@ namespace Tickdelta
         const int OwnBody = 0, DefaultBody = 1, PreviousBody = 2, NextBody = 3, FirstSample = 4;
 
         readonly Layout layout;
+        readonly Places places;
         readonly FieldsMemo initial, memo;
         readonly FieldsInput input = new FieldsInput();
         readonly Rewrite rewrite;
         readonly BodyReader bodies;
         readonly Writer ownBody = new Writer();
 
-        public FieldsDecoder(Schema schema)
+        public FieldsDecoder(Schema schema, bool editAll)
         {
             layout = schema.Layout;
-            initial = FieldsMemo.Initial(layout);
+            places = new Places(layout, editAll);
+            initial = FieldsMemo.Initial(places.Layout);
             memo = input.Memo;
             rewrite = new Rewrite(layout);
-            bodies = new BodyReader(layout, input);
+            bodies = new BodyReader(places, input);
         }
 
         public override Memo Decode(Slice baseline, Memo baselineMemo, Slice payload, Writer target)
@@ -104,7 +106,7 @@ namespace Tickdelta
 
             memo.Histories.Add(new History { Record = rewrite.Written });
             rewrite.BeginCreate(record);
-            bodies.ReadCreated(record, choice >= FirstSample ? 3 : choice == NextBody ? PreviousBody : choice);
+            bodies.ReadCreated(record, choice >= FirstSample ? 3 : choice == NextBody ? PreviousBody : choice, isBorrowed: choice != OwnBody);
             rewrite.End(record);
         }
 

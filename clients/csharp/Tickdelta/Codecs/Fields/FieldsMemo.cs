@@ -24,7 +24,7 @@ namespace Tickdelta
         int nextPhrase;
 
         public override long Size => phrases.Length + Samples.Size + 2L * Odds.Items.Length + 24L * Types.Items.Length + 4L * Slots.Items.Length
-            + 112L * Parts.Items.Length + 4L * Recent.Items.Length + 24L * Histories.Items.Length + 16L * Moves.Items.Length;
+            + 120L * Parts.Items.Length + 4L * Recent.Items.Length + 24L * Histories.Items.Length + 16L * Moves.Items.Length;
 
         public override Memo CopyInto(Memo spare)
         {
@@ -80,6 +80,12 @@ namespace Tickdelta
             Array.Clear(Recent.Items, model.Recent, PartModel.RecentCount);
             Slots.Items[slot] = Parts.Count;
             Parts.Add(model);
+        }
+
+        public int EditsOf(ref PartModel blob)
+        {
+            if (blob.Edits == 0) blob.Edits = Odds.AddRange(EditOdds.Initial, 0, EditOdds.Initial.Length);
+            return blob.Edits;
         }
 
         public Slice Phrase(int index) => new Slice(phrases, index * PhraseLimit + 1, phrases[index * PhraseLimit]);

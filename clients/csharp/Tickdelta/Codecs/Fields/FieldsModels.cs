@@ -44,6 +44,16 @@ namespace Tickdelta
         static ushort[] Finish(Odds odds) => odds.Symbols(1, 4, 4, 8, 8, 8, 8, 8, 8, 8, 8, 8, 6, 4, 3, 2, 2, 4).Bits(3, 7, 2048).ToArray();
     }
 
+    /// <summary>The same for a blob's edits, from <see cref="PartModel.Edits"/>.</summary>
+    internal static class EditOdds
+    {
+        public const int Adds = 0, Patches = 4, Jumps = 8, ToEnd = 16, Run = 19, Change = Run + 48, Jump = Change + 16;
+
+        public static readonly ushort[] Initial = new Odds()
+            .Bits(1, 1, 1536, 1024, 128, 1536).Bits(1, 1, 2560, 256, 512, 1536)
+            .Bits(1, 1, 3968).Bits(7, 1, 768).Bits(3, 0, 2048).Numbers(5).ToArray();
+    }
+
     /// <summary>Builds a row of initial models.</summary>
     internal sealed class Odds
     {
@@ -82,6 +92,9 @@ namespace Tickdelta
         public const int RecentCount = 9;
 
         public int Odds, Recent;
+
+        /// <summary>Where the odds of a blob's edits start, or 0 until it is first edited.</summary>
+        public int Edits;
         public int Size, Uses, OffGrid, Lead;
         public ulong Latest;
         public long Step, Grid;
