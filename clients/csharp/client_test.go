@@ -17,6 +17,7 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/codec/learned"
 	"github.com/tickdelta/tickdelta/deltamw/schema"
 	"github.com/tickdelta/tickdelta/internal/bench"
+	"github.com/tickdelta/tickdelta/internal/generate"
 	"github.com/tickdelta/tickdelta/internal/testenv"
 	"github.com/tickdelta/tickdelta/internal/testkit"
 )
@@ -55,6 +56,12 @@ func TestCutOrCorruptMessagesChangeNothing(t *testing.T) {
 func TestNoiseGivesOnlyTypedErrors(t *testing.T) {
 	testenv.NothingToRace(t)
 	run(t, "fuzz", vectorsDir, "2000")
+}
+
+func TestNoiseGivesOnlyTypedErrorsForListsAndMaps(t *testing.T) {
+	testenv.NothingToRace(t)
+	s := testkit.Must(schema.Load("../../deltamw/schema/testdata/nested.toml"))
+	run(t, "nested", save(t, "nested.bin", s.CanonicalBytes()), "2000")
 }
 
 func TestEndpointFramingAndSchemas(t *testing.T) {
@@ -97,7 +104,10 @@ func TestTheManualCompiles(t *testing.T) {
 		t.Skip("it needs the build by Mono")
 	}
 	args := []string{"-target:library", "-r:" + filepath.Join(buildDir, "Tickdelta.dll"), "-out:" + filepath.Join(t.TempDir(), "manual.dll")}
-	blocks := regexp.MustCompile("(?s)```csharp\r?\n(.*?)```").FindAllSubmatch(testkit.Must(os.ReadFile("../../docs/unity.md")), -1)
+	manual := testkit.Must(os.ReadFile("../../docs/unity.md"))
+	s := testkit.Must(schema.Parse(regexp.MustCompile("(?s)```toml(.*?)```").FindSubmatch(manual)[1]))
+	args = append(args, save(t, "Arena.cs", generate.CSharp(s, "Arena")))
+	blocks := regexp.MustCompile("(?s)```csharp\r?\n(.*?)```").FindAllSubmatch(manual, -1)
 	if len(blocks) == 0 {
 		t.Fatal("the manual has no C#")
 	}

@@ -31,11 +31,13 @@ const (
 type commandLine struct {
 	Version kong.VersionFlag `help:"Print the release and the wire version."`
 
-	Demo    demoCommand    `cmd:"" help:"Play a built-in match over KCP with loss, and show the bytes saved."`
-	Bench   benchCommand   `cmd:"" help:"Measure codecs on traces: bytes and time per frame."`
-	Replay  replayCommand  `cmd:"" help:"Send a trace through the whole stack, over loopback with a bad network."`
-	Analyze analyzeCommand `cmd:"" help:"Predict from a packet capture what the bridge would save."`
-	Vcdiff  vcdiffCommand  `cmd:"" help:"Make and apply standard byte deltas between files."`
+	Demo     demoCommand     `cmd:"" help:"Play a built-in match over KCP with loss, and show the bytes saved."`
+	Bench    benchCommand    `cmd:"" help:"Measure codecs on traces: bytes and time per frame."`
+	Replay   replayCommand   `cmd:"" help:"Send a trace through the whole stack, over loopback with a bad network."`
+	Analyze  analyzeCommand  `cmd:"" help:"Predict from a packet capture what the bridge would save."`
+	Generate generateCommand `cmd:"" help:"Write typed C#, TypeScript or C that reads the snapshots of a schema."`
+	Schema   schemaCommand   `cmd:"" help:"Work with schema files."`
+	Vcdiff   vcdiffCommand   `cmd:"" help:"Make and apply standard byte deltas between files."`
 }
 
 func main() {

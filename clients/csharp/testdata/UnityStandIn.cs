@@ -34,11 +34,6 @@ namespace UnityEngine
         }
     }
 
-    public class TextAsset
-    {
-        public string text;
-    }
-
     public static class Debug
     {
         public static void LogWarning(object message) => Console.WriteLine(message);

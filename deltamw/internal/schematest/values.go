@@ -162,6 +162,9 @@ func (w *World) value(f schema.Field, old any) any {
 	noise := make([]byte, pick(rng, 1, 3, 3, 10, 10, 140))
 	for i := range noise {
 		noise[i] = byte(rng.Uint32())
+		if w.ASCII {
+			noise[i] &= 0x7f
+		}
 	}
 	cut := rng.IntN(len(was) + 1)
 	return pick(rng, "", string(noise), was[:cut]+"ab"+was[cut:], was[cut:])

@@ -24,8 +24,10 @@ type Entity struct {
 type World struct {
 	Types    []schema.Type
 	Entities []*Entity
-	rng      *rand.Rand
-	gone     []*Entity
+	// ASCII keeps strings to characters that every language reads alike.
+	ASCII bool
+	rng   *rand.Rand
+	gone  []*Entity
 }
 
 // NewWorld returns an empty world.
