@@ -14,6 +14,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net"
 	"time"
 
 	"github.com/tickdelta/tickdelta/adapters/enet/internal/machine"
@@ -29,6 +30,9 @@ type Config struct {
 
 	// ConnectData is the number that Dial gives the server.
 	ConnectData uint32
+
+	// Dialer opens the socket of Dial, for a source address or socket options. It may be nil.
+	Dialer *net.Dialer
 
 	// Checksum adds libenet's enet_crc32 to each datagram, or the CRC64 of
 	// ENet-CSharp for such a peer. Both ends must agree.
@@ -90,5 +94,9 @@ func (c Config) resolve(defaultChannels int) (machine.Config, error) {
 	if c.IdleTimeout = cmp.Or(c.IdleTimeout, 10*time.Second); c.IdleTimeout < 0 || c.IdleTimeout > 24*time.Hour {
 		errs = append(errs, fmt.Errorf("enet: Config.IdleTimeout is %v, outside 0 to 24h", c.IdleTimeout))
 	}
-	return machine.Config(c), errors.Join(errs...)
+	return machine.Config{
+		Channels: c.Channels, ConnectData: c.ConnectData, Checksum: c.Checksum, MTU: c.MTU, IdleTimeout: c.IdleTimeout,
+		MaxPeers: c.MaxPeers, MaxPeersPerHost: c.MaxPeersPerHost, MaxPacket: c.MaxPacket, MaxWaiting: c.MaxWaiting,
+		KeepPeerThrottle: c.KeepPeerThrottle,
+	}, errors.Join(errs...)
 }

@@ -120,7 +120,9 @@ func Dial(ctx context.Context, address string, cfg Config) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	attempt := func(ctx context.Context, address string) (*Conn, error) { return connect(ctx, address, resolved) }
+	attempt := func(ctx context.Context, address string) (*Conn, error) {
+		return connect(ctx, cfg.Dialer, address, resolved)
+	}
 	c, err := udpsock.Race(ctx, address, attempt, func(c *Conn) { c.DisconnectNow(0) })
 	if err != nil {
 		return nil, fmt.Errorf("enet: dial %s: %w", address, err)
@@ -129,8 +131,8 @@ func Dial(ctx context.Context, address string, cfg Config) (*Conn, error) {
 }
 
 // connect runs the handshake with one address.
-func connect(ctx context.Context, address string, cfg machine.Config) (*Conn, error) {
-	udp, err := udpsock.Connect(ctx, address)
+func connect(ctx context.Context, dialer *net.Dialer, address string, cfg machine.Config) (*Conn, error) {
+	udp, err := udpsock.ConnectWith(ctx, dialer, address)
 	if err != nil {
 		return nil, err
 	}

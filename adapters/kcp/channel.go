@@ -64,7 +64,8 @@ type Channel struct {
 	keptAlive   time.Time
 	ponged      time.Time
 
-	bytesSent, bytesReceived uint64
+	bytesSent, bytesReceived         uint64
+	datagramsSent, datagramsReceived uint64
 }
 
 type shortcutPoint = shortcut.Point
@@ -165,6 +166,7 @@ func (c *Channel) Stats() Stats {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	stats.BytesSent, stats.BytesReceived = c.bytesSent, c.bytesReceived
+	stats.DatagramsSent, stats.DatagramsReceived = c.datagramsSent, c.datagramsReceived
 	return stats
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"time"
 
 	"github.com/tickdelta/tickdelta/adapters/internal/mailbox"
@@ -25,6 +26,8 @@ type Config struct {
 	// ones frame unreliable messages differently and look the same otherwise, so
 	// without it a stock peer gets them on the reliable lane until it has sent one.
 	NoOldPeers bool
+	// ListenConfig opens the socket of Listen, for options such as SO_REUSEPORT. It may be nil.
+	ListenConfig *net.ListenConfig
 }
 
 func (c Config) checked() (Config, error) {

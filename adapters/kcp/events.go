@@ -24,6 +24,7 @@ func (c *Channel) handle(b []byte) {
 	if c.done {
 		return
 	}
+	c.datagramsReceived++
 	c.bytesReceived += uint64(len(b))
 	if ok && c.cookie == 0 {
 		c.cookie = d.cookie
@@ -176,6 +177,7 @@ func (c *Channel) emit(packet []byte) {
 		c.box.CountUnsent()
 		return
 	}
+	c.datagramsSent++
 	c.bytesSent += uint64(len(packet))
 }
 

@@ -66,7 +66,7 @@ func Listen(address string, cfg Config) (*Listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	socket, err := udpsock.Listen(address)
+	socket, err := udpsock.ListenWith(cfg.ListenConfig, address)
 	if err != nil {
 		return nil, fmt.Errorf("kcp: %w", err)
 	}

@@ -36,6 +36,8 @@ type Stats struct {
 	// BytesSent and BytesReceived count a Channel's UDP payload, acks and pings
 	// included. They are zero for a Session, because kcp-go does not tell.
 	BytesSent, BytesReceived uint64
+	// DatagramsSent and DatagramsReceived count the datagrams that held those bytes.
+	DatagramsSent, DatagramsReceived uint64
 }
 
 // Session is a [transport.Channel] over a kcp-go session.

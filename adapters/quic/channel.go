@@ -26,6 +26,8 @@ type Stats struct {
 	Malformed uint64
 	// BytesSent and BytesReceived count UDP payload, with the handshake, acks and pings.
 	BytesSent, BytesReceived uint64
+	// DatagramsSent and DatagramsReceived count the datagrams that held those bytes.
+	DatagramsSent, DatagramsReceived uint64
 }
 
 // Channel is a [transport.Channel] over one QUIC connection.
@@ -85,6 +87,8 @@ func (c *Channel) Stats() Stats {
 	traffic := c.conn.ConnectionStats()
 	stats.BytesSent = traffic.BytesSent
 	stats.BytesReceived = traffic.BytesReceived
+	stats.DatagramsSent = traffic.PacketsSent
+	stats.DatagramsReceived = traffic.PacketsReceived
 	return stats
 }
 

@@ -1,6 +1,7 @@
 package quic
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -74,7 +75,7 @@ func Listen(address string, tlsConfig *tls.Config, cfg Config) (*Listener, error
 	if len(tlsConfig.Certificates) == 0 && tlsConfig.GetCertificate == nil && tlsConfig.GetConfigForClient == nil {
 		return nil, errors.New("quic: the TLS configuration has no certificate")
 	}
-	sock, err := net.ListenPacket("udp", address)
+	sock, err := cmp.Or(cfg.ListenConfig, new(net.ListenConfig)).ListenPacket(context.Background(), "udp", address)
 	if err != nil {
 		return nil, fmt.Errorf("quic: %w", err)
 	}

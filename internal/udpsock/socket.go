@@ -4,6 +4,7 @@
 package udpsock
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -46,8 +47,11 @@ type Socket struct {
 }
 
 // Listen opens a socket that any peer may send to.
-func Listen(address string) (*Socket, error) {
-	conn, err := net.ListenPacket("udp", address)
+func Listen(address string) (*Socket, error) { return ListenWith(nil, address) }
+
+// ListenWith is Listen with socket options. config may be nil.
+func ListenWith(config *net.ListenConfig, address string) (*Socket, error) {
+	conn, err := cmp.Or(config, new(net.ListenConfig)).ListenPacket(context.Background(), "udp", address)
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +60,12 @@ func Listen(address string) (*Socket, error) {
 
 // Connect opens a socket for one address, such as [Race] gives to an attempt.
 func Connect(ctx context.Context, address string) (*Socket, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, "udp", address)
+	return ConnectWith(ctx, nil, address)
+}
+
+// ConnectWith is Connect with a source address or socket options. dialer may be nil.
+func ConnectWith(ctx context.Context, dialer *net.Dialer, address string) (*Socket, error) {
+	conn, err := cmp.Or(dialer, new(net.Dialer)).DialContext(ctx, "udp", address)
 	if err != nil {
 		return nil, err
 	}

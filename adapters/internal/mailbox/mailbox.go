@@ -45,7 +45,9 @@ func TimedOut(silence time.Duration) error {
 // Stats has the fields of the adapters' types of that name, which explain them.
 type Stats struct {
 	Busy, Overflowed, Unsent, Malformed uint64
-	BytesSent, BytesReceived            uint64 // for the adapter to fill in
+	// These are for the adapter to fill in.
+	BytesSent, BytesReceived         uint64
+	DatagramsSent, DatagramsReceived uint64
 }
 
 // Box holds received messages. Its methods may be called from any goroutine.
