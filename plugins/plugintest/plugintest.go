@@ -89,7 +89,8 @@ func Check(ctx context.Context, host *plugins.Host, snapshots [][]byte) (Report,
 	refusal := errors.New("there are none")
 	for i, snapshot := range snapshots {
 		var err error
-		if states[i], err = host.Pack(ctx, snapshot); errors.Is(err, plugins.ErrDeclined) {
+		states[i], err = host.Pack(ctx, snapshot)
+		if errors.Is(err, plugins.ErrDeclined) {
 			report.Declined, refusal = report.Declined+1, err
 		} else if err != nil {
 			return report, fmt.Errorf("snapshot %d: %w", i, err)
@@ -162,7 +163,8 @@ func meanPayload(c codec.Codec, states [][]byte) (float64, error) {
 		base := &baselines[i%lag]
 		var memo codec.Memo
 		var err error
-		if payload, memo, err = c.Encode(payload[:0], *base, state); err != nil {
+		payload, memo, err = c.Encode(payload[:0], *base, state)
+		if err != nil {
 			return 0, fmt.Errorf("coding snapshot %d: %w", i, err)
 		}
 		base.Release()

@@ -1,9 +1,12 @@
 package main
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -35,7 +38,8 @@ func loadMessage(path, name string, imports []string) (protoreflect.MessageDescr
 	}
 	var all, matches []string
 	for full := range messages {
-		if all = append(all, full); strings.HasSuffix(full, "."+name) {
+		all = append(all, full)
+		if strings.HasSuffix(full, "."+name) {
 			matches = append(matches, full)
 		}
 	}
@@ -50,7 +54,8 @@ func loadMessage(path, name string, imports []string) (protoreflect.MessageDescr
 
 func some(names []string) string {
 	const most = 8
-	switch slices.Sort(names); {
+	slices.Sort(names)
+	switch {
 	case len(names) == 0:
 		return "none"
 	case len(names) > most:
@@ -85,6 +90,9 @@ func loadFiles(path string, imports []string) ([]protoreflect.FileDescriptor, er
 	if err != nil {
 		return nil, err
 	}
+	if bytes.HasPrefix(content, []byte("\xff\xfe")) || bytes.HasPrefix(content, []byte("\xfe\xff")) {
+		return nil, fmt.Errorf("%s is saved as UTF-16, and protobuf source must be UTF-8", path)
+	}
 	var set descriptorpb.FileDescriptorSet
 	if proto.Unmarshal(content, &set) != nil || len(set.File) == 0 || set.File[0].GetName() == "" {
 		return compile(path, imports)
@@ -114,8 +122,11 @@ func compile(path string, imports []string) ([]protoreflect.FileDescriptor, erro
 		ImportPaths: append([]string{filepath.Dir(path)}, imports...),
 	})}
 	files, err := compiler.Compile(context.Background(), filepath.Base(path))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%w; give the folder of imported files with --import", err)
+	}
 	if err != nil {
-		return nil, fmt.Errorf("%s is neither a descriptor set nor valid source: %w", path, err)
+		return nil, err
 	}
 	return []protoreflect.FileDescriptor{files[0]}, nil
 }

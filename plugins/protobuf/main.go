@@ -12,6 +12,7 @@ import (
 	"io"
 	"os"
 
+	"github.com/tickdelta/tickdelta/internal/printable"
 	"github.com/tickdelta/tickdelta/plugins"
 	"github.com/tickdelta/tickdelta/plugins/protobuf/pbfields"
 )
@@ -24,7 +25,7 @@ func main() {
 	file := flags.String("proto", "", "the .proto `file`, or a descriptor set from protoc --include_imports -o")
 	name := flags.String("message", "", "the `name` of the snapshot's message, such as game.World")
 	flags.Func("import", "a `directory` with imported files, besides that of --proto; may be repeated", appendTo(&imports))
-	flags.Func("id", "a `field` that identifies repeated messages, besides id and the like; may be repeated", appendTo(&idFields))
+	flags.Func("id", "a `field` that identifies repeated messages, such as tag or meta.serial; may be repeated", appendTo(&idFields))
 	// A host reports the last line of a plugin that does not start, so the cause must be in it.
 	flags.SetOutput(io.Discard)
 	switch err := flags.Parse(os.Args[1:]); {
@@ -57,6 +58,6 @@ func appendTo(list *[]string) func(string) error {
 }
 
 func exit(status int, reason any) {
-	fmt.Fprintln(os.Stderr, reason)
+	fmt.Fprintln(os.Stderr, printable.Text(fmt.Sprint(reason)))
 	os.Exit(status)
 }

@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"github.com/tickdelta/tickdelta/internal/testenv"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/plugins"
+	"github.com/tickdelta/tickdelta/plugins/internal/fixture"
 	"github.com/tickdelta/tickdelta/plugins/plugintest"
 	"github.com/tickdelta/tickdelta/plugins/protobuf/pbfields"
 )
@@ -98,14 +100,29 @@ func TestMistakesAreNamedToTheHost(t *testing.T) {
 		"no message Wrld; it has google.":        {"--proto", "testdata/world.proto", "--message", "Wrld"},
 		"test.Legacy.Member, test.Team.Member":   {"--proto", "testdata/world.proto", "--message", "Member"},
 		"it has none":                            {"--proto", write(t, "empty.proto", ""), "--message", "World"},
-		"nor valid source: bad.proto:1:11":       {"--proto", write(t, "bad.proto", "message A }"), "--message", "A"},
+		": bad.proto:1:11: syntax error":         {"--proto", write(t, "bad.proto", "message A }"), "--message", "A"},
 		"legacy.proto: no such file":             {"--proto", write(t, "top.proto", importer), "--message", "Top"},
 		"needs protoc's --include_imports":       {"--proto", protoc(t, "-I", filepath.Dir(write(t, "top.proto", importer)), "top.proto"), "--message", "Top"},
+		"imported files with --import":           {"--proto", write(t, "top.proto", importer), "--message", "Top"},
+		`edition value "2077"`:                   {"--proto", write(t, "new.proto", `edition = "2077"; message A {}`), "--message", "A"},
+		"saved as UTF-16":                        {"--proto", write(t, "wide.proto", "\xff\xfem\x00"), "--message", "A"},
+		`a\nb\x1b.proto: no such file`:           {"--proto", "a\nb\x1b.proto", "--message", "A"},
+		`the id "cereal" names no`:               {"--proto", "testdata/world.proto", "--message", "World", "--id", "cereal"},
 		"flag provided but not defined: -massag": {"--massage", "World"},
 	} {
 		_, err := plugins.Start(t.Context(), program(t, args...), plugins.Options{StartTimeout: time.Minute})
-		if err == nil || !strings.Contains(err.Error(), words) {
+		if err == nil || !strings.Contains(err.Error(), words) || strings.Contains(err.Error(), plugins.ErrNotPlugin.Error()) {
 			t.Errorf("%q: got %v, want %q", args, err, words)
 		}
+	}
+}
+
+func TestFallingBackToIndexesIsAWarningInTheHostsLog(t *testing.T) {
+	var log fixture.Log
+	plugin := program(t, "--proto", "testdata/world.proto", "--message", "World", "--id", "serial")
+	testkit.Own(t, testkit.Must(plugins.Start(t.Context(), plugin, plugins.Options{Logger: log.Logger(), StartTimeout: time.Minute})))
+	testkit.Eventually(t, "the warning", func() bool { return log.Count("(see --id): test.Vector") == 1 })
+	if log.Count("level=WARN") != 1 || log.Count("test.Node") > 0 {
+		t.Error(log.String())
 	}
 }

@@ -26,7 +26,8 @@ func (e *Encoder) Join(dst []byte, fields schema.Snapshot) ([]byte, error) {
 		}
 		if next != key {
 			j.byHolder[key] = group
-			key, group = next, j.byHolder[next]
+			key = next
+			group = j.byHolder[next]
 		}
 		group = append(group, entity)
 	}
@@ -35,7 +36,8 @@ func (e *Encoder) Join(dst []byte, fields schema.Snapshot) ([]byte, error) {
 	if len(roots) != 1 || roots[0].ID != 0 {
 		return dst, errRoot
 	}
-	if j.message(e.collections[0].message, &source{Entity: roots[0]}); j.err != nil {
+	j.message(e.collections[0].message, &source{Entity: roots[0]})
+	if j.err != nil {
 		return dst, j.err
 	}
 	return j.out, nil
@@ -106,7 +108,8 @@ func (j *joiner) writeUsual(f *field, from *source) {
 
 func (s *source) single(f *field) (v value, present bool) {
 	held := s.Field(f.slot)
-	if v = f.get(held); f.inID {
+	v = f.get(held)
+	if f.inID {
 		v.number = f.wrap(v.number + s.implied)
 	}
 	return v, !held.Null()

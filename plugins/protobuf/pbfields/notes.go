@@ -37,7 +37,8 @@ func (m *message) appendNotes(dst []byte, runs []run, pieces []int) []byte {
 	for i := range runs {
 		r := &runs[i]
 		if f := r.field; f != nil && f.index >= next && pieces[f.index] == 1 && r.packed == f.packed && !r.zero {
-			r.before, next = usual, f.index+1
+			r.before = usual
+			next = f.index + 1
 		}
 	}
 	// What trails every field keeps its note when the last of them comes and goes.
@@ -71,7 +72,8 @@ func (m *message) parseNotes(notes []byte) (runs []run, err error) {
 		var numbers [3]uint64
 		for i := range numbers {
 			var size int
-			if numbers[i], size = protowire.ConsumeVarint(notes); size < 0 || numbers[i] > maxCount {
+			numbers[i], size = protowire.ConsumeVarint(notes)
+			if size < 0 || numbers[i] > maxCount {
 				return nil, errNotes
 			}
 			notes = notes[size:]
@@ -81,7 +83,8 @@ func (m *message) parseNotes(notes []byte) (runs []run, err error) {
 		case before > len(m.fields) || index >= len(m.fields) || index < 0 && count > len(notes):
 			return nil, errNotes
 		case index < 0:
-			runs, notes = append(runs, run{before: before, literal: notes[:count]}), notes[count:]
+			runs = append(runs, run{before: before, literal: notes[:count]})
+			notes = notes[count:]
 		default:
 			runs = append(runs, run{before: before, field: m.fields[index], count: count >> 1, packed: count&1 == 1})
 		}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"hash"
 	"slices"
-	"strings"
 
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -25,7 +24,9 @@ const (
 type collection struct {
 	typ     int
 	message *message
-	// key identifies an element. Without one, its index does.
+	// id identifies an element. Without one, its index does.
+	id *idReader
+	// key is the id, if that is a scalar of the element itself. Join needs to know no other.
 	key *field
 	// shift is the slot of an element's place on the wire, less its place by id.
 	// parent is the slot of the id of the entity that holds it. Either may be none.
@@ -89,10 +90,14 @@ func (p *planner) collection(md protoreflect.MessageDescriptor, name string, hol
 	if holder == nil {
 		return c
 	}
-	if fd := p.keyOf(md); fd != nil {
-		c.key = c.message.byNumber[fd.Number()]
+	path := findID(md, p.idFields)
+	if path != nil {
+		c.id = path.reader()
+	}
+	if path.isOwnScalar() {
+		c.key = c.message.byNumber[path[0].Number()]
 		c.key.inID = c.key.kind == schema.Int || c.key.kind == schema.Uint
-		fmt.Fprintln(p.digest, "key", c.typ, fd.Number())
+		fmt.Fprintln(p.digest, "key", c.typ, c.key.number)
 	}
 	c.shift = p.slot(c, schema.Field{Name: "#shift", Kind: schema.Int})
 	if holder.typ != 0 {
@@ -115,7 +120,9 @@ func (p *planner) message(md protoreflect.MessageDescriptor, in *collection, pre
 		// A group has no length, and is kept in the notes as an unknown field is.
 		if fd.Kind() != protoreflect.GroupKind {
 			f := p.field(fd, in, prefix+string(fd.Name()))
-			f.index, m.fields, m.byNumber[f.number] = len(m.fields), append(m.fields, f), f
+			f.index = len(m.fields)
+			m.fields = append(m.fields, f)
+			m.byNumber[f.number] = f
 		}
 	}
 	m.notes = p.slot(in, schema.Field{Name: prefix + "#notes", Kind: schema.Bytes, Optional: prefix != ""})
@@ -155,22 +162,4 @@ func shorten(name string, index int) string {
 		return name
 	}
 	return fmt.Sprintf("#%d%s", index, name[len(name)-maxName/2:])
-}
-
-func (p *planner) keyOf(md protoreflect.MessageDescriptor) protoreflect.FieldDescriptor {
-	fields := md.Fields()
-	if md.IsMapEntry() {
-		return fields.ByNumber(1)
-	}
-	plain := func(name string) string { return strings.ToLower(strings.ReplaceAll(name, "_", "")) }
-	usual := []string{"id", string(md.Name()) + "id", "entityid", "objectid", "netid", "networkid", "uid", "guid", "uuid"}
-	for _, name := range slices.Concat(p.idFields, usual) {
-		for i := range fields.Len() {
-			fd := fields.Get(i)
-			if plain(string(fd.Name())) == plain(name) && fd.Cardinality() != protoreflect.Repeated && fd.Message() == nil {
-				return fd
-			}
-		}
-	}
-	return nil
 }

@@ -65,7 +65,8 @@ func (s *scalar) wrap(n uint64) uint64 {
 func (s *scalar) consume(b []byte) (v value, size int) {
 	switch s.wire {
 	case protowire.BytesType:
-		if v.bytes, size = protowire.ConsumeBytes(b); size != protowire.SizeBytes(len(v.bytes)) {
+		v.bytes, size = protowire.ConsumeBytes(b)
+		if size != protowire.SizeBytes(len(v.bytes)) {
 			return v, none
 		}
 	case protowire.Fixed32Type:
@@ -75,7 +76,8 @@ func (s *scalar) consume(b []byte) (v value, size int) {
 	case protowire.Fixed64Type:
 		v.number, size = protowire.ConsumeFixed64(b)
 	default:
-		if v.number, size = protowire.ConsumeVarint(b); size != protowire.SizeVarint(v.number) {
+		v.number, size = protowire.ConsumeVarint(b)
+		if size != protowire.SizeVarint(v.number) {
 			return v, none
 		}
 		if s.zigzag {

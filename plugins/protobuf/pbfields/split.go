@@ -3,7 +3,6 @@ package pbfields
 import (
 	"cmp"
 	"fmt"
-	"hash/crc32"
 	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -71,11 +70,17 @@ type messageScratch struct {
 func (s *splitter) collection(h held) {
 	ids, places := make([]uint64, len(h.elements)), make([]int, len(h.elements))
 	for i, element := range h.elements {
-		ids[i], places[i] = s.claim(h.typ, h.holder<<holderShift+h.keyOf(element, i)), i
+		key := uint64(i)
+		if h.id != nil {
+			key = h.id.read(element)
+		}
+		ids[i] = s.claim(h.typ, h.holder<<holderShift+key)
+		places[i] = i
 	}
 	slices.SortFunc(places, func(a, b int) int { return cmp.Compare(ids[a], ids[b]) })
 	for rank, place := range places {
-		s.id, s.implied = ids[place], ids[place]-h.holder<<holderShift
+		s.id = ids[place]
+		s.implied = s.id - h.holder<<holderShift
 		s.row = s.to.Add(h.typ, s.id, 0)
 		if h.shift != none {
 			s.row.Field(h.shift).SetInt(int64(place - rank))
@@ -99,33 +104,16 @@ func (s *splitter) claim(typ int, id uint64) uint64 {
 	return id
 }
 
-// keyOf only decides which entities are coded against each other, so any answer is safe.
-func (c *collection) keyOf(element []byte, index int) uint64 {
-	if c.key == nil {
-		return uint64(index)
-	}
-	for len(element) > 0 {
-		number, wire, size := protowire.ConsumeField(element)
-		if size < 0 {
-			break
-		}
-		if number == c.key.number && wire == c.key.wire {
-			_, _, tagSize := protowire.ConsumeTag(element)
-			v, _ := c.key.consume(element[tagSize:])
-			return v.number + uint64(crc32.ChecksumIEEE(v.bytes))
-		}
-		element = element[size:]
-	}
-	return 0
-}
-
 func (s *splitter) message(m *message, b []byte, depth int) {
 	t := &s.scratch[depth]
-	t.runs, t.pieces, t.queued = t.runs[:0], zeroed(t.pieces, len(m.fields)), zeroed(t.queued, len(m.fields))
+	t.runs = t.runs[:0]
+	t.pieces = zeroed(t.pieces, len(m.fields))
+	t.queued = zeroed(t.queued, len(m.fields))
 	for len(b) > 0 {
 		r, size := s.field(m, b, depth)
 		if size < 0 {
-			if _, _, size = protowire.ConsumeField(b); size < 0 {
+			_, _, size = protowire.ConsumeField(b)
+			if size < 0 {
 				size = len(b)
 			}
 			r = run{literal: b[:size]}
@@ -134,7 +122,10 @@ func (s *splitter) message(m *message, b []byte, depth int) {
 		last := len(t.runs) - 1
 		if last >= 0 && r.field != nil && t.runs[last].field == r.field && !r.packed && !t.runs[last].packed {
 			t.runs[last].count++
-		} else if t.runs = append(t.runs, r); r.field != nil {
+			continue
+		}
+		t.runs = append(t.runs, r)
+		if r.field != nil {
 			t.pieces[r.field.index]++
 		}
 	}
@@ -170,7 +161,8 @@ func (s *splitter) field(m *message, b []byte, depth int) (r run, size int) {
 		s.message(f.nested, v.bytes, depth+1)
 	case f.elements != nil:
 		if t.queued[f.index] == 0 {
-			t.queued[f.index], s.queue = len(s.queue), append(s.queue, held{collection: f.elements, holder: s.id})
+			t.queued[f.index] = len(s.queue)
+			s.queue = append(s.queue, held{collection: f.elements, holder: s.id})
 		}
 		h := &s.queue[t.queued[f.index]]
 		h.elements = append(h.elements, v.bytes)

@@ -26,7 +26,8 @@ func (l *layout) controls() controls {
 	flags := l.lane("flags", schema.Uint, 16)
 	// The wheel mostly stands where it is asked to, which is sent as a size and a flag.
 	settled := func(size, right uint32) uint32 {
-		if size = min(size, 0x7fff); right == 0 {
+		size = min(size, 0x7fff)
+		if right == 0 {
 			return -size
 		}
 		return size

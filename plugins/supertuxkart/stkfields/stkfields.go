@@ -63,7 +63,8 @@ func New() *Encoder {
 		types = append(types, l.Type)
 	}
 	var err error
-	if e.schema, err = schema.New(types...); err != nil {
+	e.schema, err = schema.New(types...)
+	if err != nil {
 		panic(err) // The types are constant.
 	}
 	return e
@@ -158,7 +159,8 @@ func (e *Encoder) Join(dst []byte, fields schema.Snapshot) ([]byte, error) {
 		if len(o.id) == 0 || len(objects) == math.MaxUint8 {
 			return dst, errFields
 		}
-		if o.data = w.write(e.layouts[entity.Type], o.id, entity); len(o.data) > math.MaxUint16 {
+		o.data = w.write(e.layouts[entity.Type], o.id, entity)
+		if len(o.data) > math.MaxUint16 {
 			return dst, errFields
 		}
 		objects = append(objects, o)

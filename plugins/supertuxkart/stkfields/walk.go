@@ -110,7 +110,8 @@ func (w *walk) bits(size int, v uint32) uint32 {
 		}
 		return v
 	}
-	if v = 0; len(w.data) < size {
+	v = 0
+	if len(w.data) < size {
 		w.short = true
 		return 0
 	}
