@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/tickdelta/tickdelta/deltamw"
+	"github.com/tickdelta/tickdelta/deltamw/traffic"
 )
 
 // Source is a connection: a [*deltamw.Conn] or a [*deltamw.Endpoint].
@@ -19,6 +20,10 @@ type Source interface {
 // from any goroutine. For totals by room or region, register one for each with
 // [prometheus.WrapRegistererWith].
 type Collector struct {
+	// Meter, if set before the Collector is registered, adds its figures: IP bytes
+	// and datagrams, and the bytes of each stream and type of message.
+	Meter *traffic.Meter
+
 	mu      sync.Mutex
 	sources map[*Source]struct{}
 	// departed keeps the counters from falling when a connection is removed.
@@ -63,6 +68,9 @@ func (c *Collector) sum() (total deltamw.Stats, connections int) {
 
 // Describe implements [prometheus.Collector].
 func (c *Collector) Describe(out chan<- *prometheus.Desc) {
+	if c.Meter != nil {
+		describeTraffic(out)
+	}
 	out <- connections
 	for _, m := range numbers {
 		out <- m.desc
@@ -77,6 +85,9 @@ func (c *Collector) Describe(out chan<- *prometheus.Desc) {
 
 // Collect implements [prometheus.Collector].
 func (c *Collector) Collect(out chan<- prometheus.Metric) {
+	if c.Meter != nil {
+		collectTraffic(out, c.Meter.Report())
+	}
 	total, count := c.sum()
 	out <- prometheus.MustNewConstMetric(connections, prometheus.GaugeValue, float64(count))
 	for _, m := range numbers {

@@ -10,6 +10,8 @@ import (
 
 	"github.com/tickdelta/tickdelta/deltamw"
 	"github.com/tickdelta/tickdelta/deltamw/metrics"
+	"github.com/tickdelta/tickdelta/deltamw/traffic"
+	"github.com/tickdelta/tickdelta/transport"
 )
 
 // gather scrapes a collector. It gives a histogram's count, and a reason in braces.
@@ -124,4 +126,24 @@ func ExampleCollector() {
 
 	fmt.Println(collector.Total().PublishedBytes)
 	// Output: 5
+}
+
+func TestAMetersFiguresAreExported(t *testing.T) {
+	meter := traffic.NewMeter(traffic.Config{Link: traffic.UDP, Type: func(m deltamw.Message) string { return string(m.Bytes) }})
+	tap := meter.Open()
+	tap.Packet(traffic.Sent, transport.Unreliable, 12)
+	tap.Plain(traffic.Sent, transport.Unreliable, 72)
+	tap.Message(traffic.Received, deltamw.Message{Stream: 7, Bytes: []byte("a\"\xff")}, 1.5)
+	values := scrape(t, &metrics.Collector{Meter: meter})
+	for name, want := range map[string]float64{
+		"tickdelta_wire_datagrams_total{sent}":           1,
+		"tickdelta_wire_ip_bytes_total{sent}":            40,
+		"tickdelta_plain_ip_bytes_total{sent}":           100,
+		"tickdelta_stream_bytes_total{received}{7}":      3,
+		`tickdelta_type_wire_bytes_total{received}{a"?}`: 1.5,
+	} {
+		if values[name] != want {
+			t.Errorf("%s is %v, want %v", name, values[name], want)
+		}
+	}
 }

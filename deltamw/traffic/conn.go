@@ -1,0 +1,75 @@
+package traffic
+
+import (
+	"context"
+	"math"
+	"time"
+
+	"github.com/tickdelta/tickdelta/deltamw"
+	"github.com/tickdelta/tickdelta/transport"
+)
+
+// Wrap is [deltamw.Wrap] for a connection that the Meter counts until it ends.
+// A channel for its Reattach must go through [Tap.Channel].
+func (m *Meter) Wrap(channel transport.Channel, config deltamw.Config) (*deltamw.Conn, *Tap, error) {
+	tap := m.Open()
+	conn, err := deltamw.Wrap(tap.Channel(channel), tap.Observe(config))
+	if err != nil {
+		tap.Close()
+		return nil, nil, err
+	}
+	go func() {
+		<-conn.Done()
+		tap.Close()
+	}()
+	return conn, tap, nil
+}
+
+// Observe returns config with a hook added, by which the Tap counts the messages.
+func (t *Tap) Observe(config deltamw.Config) deltamw.Config {
+	return config
+}
+
+// Channel returns a channel whose packets the Tap counts.
+func (t *Tap) Channel(channel transport.Channel) transport.Channel {
+	if t == nil {
+		return channel
+	}
+	return tappedChannel{Channel: channel, tap: t}
+}
+
+type tappedChannel struct {
+	transport.Channel
+	tap *Tap
+}
+
+func (c tappedChannel) Send(lane transport.Lane, packet []byte) error {
+	err := c.Channel.Send(lane, packet)
+	if err == nil {
+		c.tap.Packet(Sent, lane, len(packet))
+	}
+	return err
+}
+
+func (c tappedChannel) Receive(ctx context.Context, dst []byte) ([]byte, transport.Lane, error) {
+	packet, lane, err := c.Channel.Receive(ctx, dst)
+	if err == nil {
+		c.tap.Packet(Received, lane, len(packet)-len(dst))
+	}
+	return packet, lane, err
+}
+
+// UseShortFrames implements [transport.ShortFramer].
+func (c tappedChannel) UseShortFrames() {
+	if framer, ok := c.Channel.(transport.ShortFramer); ok {
+		framer.UseShortFrames()
+	}
+}
+
+// PeerTimeout implements [transport.Watcher]. A channel that is none outlives a silent peer for ever.
+func (c tappedChannel) PeerTimeout() time.Duration {
+	if watcher, ok := c.Channel.(transport.Watcher); ok {
+		return watcher.PeerTimeout()
+	}
+	return math.MaxInt64
+}

@@ -1,0 +1,108 @@
+package traffic_test
+
+import (
+	"bytes"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/tickdelta/tickdelta/deltamw"
+	"github.com/tickdelta/tickdelta/deltamw/traffic"
+	"github.com/tickdelta/tickdelta/internal/testkit"
+	"github.com/tickdelta/tickdelta/internal/trace"
+	"github.com/tickdelta/tickdelta/transport"
+)
+
+func event(text string) deltamw.Message {
+	return deltamw.Message{Stream: 1, Delivery: deltamw.Every, Bytes: []byte(text)}
+}
+
+func TestTotalsKeepWhatDepartedConnectionsDid(t *testing.T) {
+	meter := traffic.NewMeter(traffic.Config{})
+	for range 2 {
+		tap := meter.Open()
+		tap.Packet(traffic.Sent, transport.Reliable, 10)
+		tap.Plain(traffic.Sent, transport.Reliable, 124)
+		tap.Message(traffic.Sent, event("jump"), 2.5)
+		tap.Close()
+		tap.Close()
+		tap.Packet(traffic.Sent, transport.Reliable, 10)
+	}
+	report := meter.Report()
+	if report.Sent.Wire != (traffic.Cost{Datagrams: 2, Bytes: 124}) || report.Received.Wire != (traffic.Cost{Datagrams: 2, Bytes: 104}) ||
+		report.Sent.Streams["1"] != (traffic.Count{Messages: 2, Bytes: 8, WireBytes: 5}) || report.Ratio() != 0.5 {
+		t.Errorf("the report is %+v", report)
+	}
+}
+
+func TestAPeerCannotMakeLabelsWithoutBound(t *testing.T) {
+	meter := traffic.NewMeter(traffic.Config{Type: func(m deltamw.Message) string { return string(m.Bytes) }})
+	const messages = 3 * traffic.MaxNames
+	for i := range messages {
+		tap := meter.Open()
+		tap.Message(traffic.Received, event(strconv.Itoa(i)+"\xff"+strings.Repeat("é", 100)), 1)
+		tap.Close()
+	}
+	types := meter.Report().Received.Types
+	if len(types) != traffic.MaxNames+1 || types[traffic.Other].Messages != messages-traffic.MaxNames {
+		t.Errorf("there are %d types, and %+v of others", len(types), types[traffic.Other])
+	}
+	for name := range types {
+		if len(name) > 64 || !utf8.ValidString(name) {
+			t.Fatalf("a label is %q", name)
+		}
+	}
+}
+
+func recorded(t *testing.T, folder, ending string) string {
+	t.Helper()
+	paths := testkit.Must(filepath.Glob(filepath.Join(folder, "*"+ending)))
+	if len(paths) != 1 {
+		t.Fatalf("the traces that end in %s are %q", ending, paths)
+	}
+	return string(bytes.Join(testkit.Must(trace.Load(paths[0])).States(), []byte("|")))
+}
+
+func TestMessagesAreRecordedAsTraces(t *testing.T) {
+	folder := filepath.Join(t.TempDir(), "new")
+	tap := traffic.NewMeter(traffic.Config{Record: folder}).Open()
+	tap.Message(traffic.Sent, event("spawn"), 1)
+	tap.Message(traffic.Sent, deltamw.Message{Stream: 4, Delivery: deltamw.Latest, Bytes: []byte("state")}, 1)
+	tap.Message(traffic.Sent, event(""), 1)
+	tap.Message(traffic.Received, event("jump"), 1)
+	tap.Close()
+	for ending, want := range map[string]string{"-sent.trace": "spawn|", "-sent-stream4.trace": "state", "-received.trace": "jump"} {
+		if got := recorded(t, folder, ending); got != want {
+			t.Errorf("%s holds %q", ending, got)
+		}
+	}
+}
+
+func TestRecordingStopsAtItsBoundWithoutAGap(t *testing.T) {
+	folder := t.TempDir()
+	meter := traffic.NewMeter(traffic.Config{Record: folder, RecordBytes: 40})
+	tap := meter.Open()
+	for _, text := range []string{"one", "too long for what is left", "x"} {
+		tap.Message(traffic.Sent, event(text), 1)
+	}
+	tap.Close()
+	report := meter.Report()
+	testkit.WantError(t, report.RecordErr, nil, "RecordBytes")
+	if got := recorded(t, folder, ".trace"); got != "one" || report.Unrecorded != 2 {
+		t.Errorf("recorded %q, and not %d messages", got, report.Unrecorded)
+	}
+}
+
+func TestAFolderThatCannotBeWrittenHarmsOnlyTheRecording(t *testing.T) {
+	meter := traffic.NewMeter(traffic.Config{Record: testkit.File(t, "a file", "")})
+	tap := meter.Open()
+	defer tap.Close()
+	tap.Message(traffic.Sent, event("jump"), 1)
+	report := meter.Report()
+	testkit.WantError(t, report.RecordErr, nil, "a file")
+	if report.Unrecorded != 1 || report.Sent.Streams["1"].Messages != 1 {
+		t.Errorf("the report is %+v", report)
+	}
+}
