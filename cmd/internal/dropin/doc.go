@@ -1,0 +1,3 @@
+// Package dropin has only tests: those of package netconn that need libraries
+// which the root module must not bring into a game.
+package dropin

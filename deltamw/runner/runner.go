@@ -1,0 +1,261 @@
+// Package runner drives a [deltamw.Endpoint] for a game that has its own message
+// ids and router. The game gives up one id, passes what arrives under it to
+// [Runner.Handle], and supplies a function that sends under it. The Runner does
+// the rest: the pump, the timers, and the fallback for clients without tickdelta.
+package runner
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/tickdelta/tickdelta/deltamw"
+	"github.com/tickdelta/tickdelta/deltamw/traffic"
+	"github.com/tickdelta/tickdelta/internal/burst"
+	"github.com/tickdelta/tickdelta/transport"
+)
+
+// Config sets up a [Runner]. Only Send is required.
+type Config struct {
+	// Endpoint configures the protocol. Set its Lanes to what the game's messages really travel on.
+	Endpoint deltamw.Config
+
+	// Send puts one packet on the game's connection, and does not keep its bytes.
+	// It runs on the Runner's goroutine and may block. An error ends the Runner.
+	Send func(deltamw.Packet) error
+
+	// Receive takes each message from the peer, and does not keep its bytes. It runs
+	// within Handle, so these messages stay in order with the game's others.
+	Receive func(deltamw.Message)
+
+	// Fallback, if set, gets what is given to Publish, Post and Send until the
+	// handshake is done, which with an old peer is for good. It sends the message as
+	// the game always did, on the caller's goroutine. Without it, messages wait for the handshake.
+	Fallback func(deltamw.Message) error
+
+	// Meter, if set, counts the connection's traffic.
+	Meter *traffic.Meter
+}
+
+// Runner is an Endpoint with a goroutine that sends its packets. Its methods may
+// be called from any goroutine.
+type Runner struct {
+	config Config
+	end    *deltamw.Endpoint
+	tap    *traffic.Tap
+	writes burst.Detector
+
+	wake    chan struct{}
+	closing chan struct{}
+	stop    func()
+	done    chan struct{}
+	// handling keeps messages in order when several goroutines call Handle.
+	handling sync.Mutex
+
+	mu      sync.Mutex
+	sendErr error
+	// upgraded is set once the handshake is done. Nothing falls back after that, or it could overtake.
+	upgraded bool
+}
+
+// Server returns a Runner that sends nothing until the peer says hello, so that
+// a server can keep one for every client, old ones included.
+func Server(config Config) (*Runner, error) {
+	if config.Send == nil {
+		return nil, fmt.Errorf("%w: runner.Config.Send is nil", deltamw.ErrConfig)
+	}
+	end, err := deltamw.NewEndpoint(config.Endpoint)
+	if err != nil {
+		return nil, err
+	}
+	r := &Runner{
+		config:  config,
+		end:     end,
+		tap:     config.Meter.Open(),
+		wake:    make(chan struct{}, 1),
+		closing: make(chan struct{}),
+		done:    make(chan struct{}),
+	}
+	r.stop = sync.OnceFunc(func() { close(r.closing) })
+	go r.pump()
+	return r, nil
+}
+
+// Client returns a Runner that says hello. The server must know the message id.
+func Client(config Config) (*Runner, error) {
+	r, err := Server(config)
+	if err != nil {
+		return nil, err
+	}
+	r.end.Connect()
+	r.Wake()
+	return r, nil
+}
+
+// Handle takes one packet from the peer, and passes the messages that it completes
+// to Config.Receive. Its errors are those of [deltamw.Endpoint.Handle]: only one
+// that wraps deltamw.ErrClosed is final.
+func (r *Runner) Handle(packet deltamw.Packet) error {
+	r.handling.Lock()
+	defer r.handling.Unlock()
+	defer r.Wake()
+	r.tap.Packet(traffic.Received, packet.Lane, len(packet.Bytes))
+	err := r.end.Handle(packet.Bytes, time.Now())
+	r.noteUpgrade()
+	for message := range r.end.Incoming() {
+		if r.config.Receive != nil {
+			r.config.Receive(message)
+		}
+	}
+	return r.explain(err)
+}
+
+// Publish is [deltamw.Endpoint.Publish]: complete state, which may be skipped for newer.
+func (r *Runner) Publish(stream deltamw.StreamID, tick uint32, state []byte) error {
+	if r.fallsBack() {
+		return r.fallBack(deltamw.Message{Stream: stream, Delivery: deltamw.Latest, Tick: tick, Bytes: state})
+	}
+	return r.submitted(r.end.Publish(stream, tick, state))
+}
+
+// Post is [deltamw.Endpoint.Post]: a datagram, which may be lost.
+func (r *Runner) Post(stream deltamw.StreamID, tick uint32, datagram []byte) error {
+	if r.fallsBack() {
+		return r.fallBack(deltamw.Message{Stream: stream, Delivery: deltamw.Arrival, Tick: tick, Bytes: datagram})
+	}
+	return r.submitted(r.end.Post(stream, tick, datagram))
+}
+
+// Send is [deltamw.Endpoint.Send]: a message that must arrive, in order.
+func (r *Runner) Send(stream deltamw.StreamID, message []byte) error {
+	if r.fallsBack() {
+		return r.fallBack(deltamw.Message{Stream: stream, Delivery: deltamw.Every, Bytes: message})
+	}
+	return r.submitted(r.end.Send(stream, message))
+}
+
+// Endpoint returns the Endpoint, for its statistics or to join a Room. Leave its
+// Handle, Incoming and Outgoing to the Runner, and call Wake after giving it work.
+func (r *Runner) Endpoint() *deltamw.Endpoint { return r.end }
+
+// Wake has the Runner send what the Endpoint was given directly, as by a Room.
+func (r *Runner) Wake() {
+	select {
+	case r.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Done is closed once the Runner has ended, and calls Config.Send no more.
+func (r *Runner) Done() <-chan struct{} { return r.done }
+
+// Err returns nil, or why the Runner has ended: an error that wraps deltamw.ErrClosed.
+func (r *Runner) Err() error { return r.explain(r.end.Err()) }
+
+// Close sends what is ready, tells a peer that has tickdelta, and waits for the
+// Runner's goroutine. So it waits for Config.Send, which must not call it. The
+// game's connection stays open. Close may be called twice.
+func (r *Runner) Close() {
+	r.stop()
+	<-r.done
+}
+
+func (r *Runner) noteUpgrade() {
+	connected := r.end.Connected()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.upgraded = r.upgraded || connected
+}
+
+func (r *Runner) fallsBack() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.config.Fallback != nil && !r.upgraded
+}
+
+func (r *Runner) fallBack(message deltamw.Message) error {
+	if err := r.Err(); err != nil {
+		return err
+	}
+	if err := r.config.Fallback(message); err != nil {
+		return err
+	}
+	r.tap.Packet(traffic.Sent, transport.Reliable, len(message.Bytes))
+	r.tap.Plain(traffic.Sent, transport.Reliable, len(message.Bytes))
+	r.tap.Message(traffic.Sent, message, float64(len(message.Bytes)))
+	return nil
+}
+
+func (r *Runner) submitted(err error) error {
+	if err != nil {
+		return r.explain(err)
+	}
+	r.writes.Wrote()
+	r.Wake()
+	return nil
+}
+
+// explain adds the cause to the Endpoint's end, if that came of a failed Send.
+func (r *Runner) explain(err error) error {
+	if !errors.Is(err, deltamw.ErrClosed) {
+		return err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.sendErr != nil {
+		return fmt.Errorf("%w: sending: %w", deltamw.ErrClosed, r.sendErr)
+	}
+	return err
+}
+
+func (r *Runner) pump() {
+	defer close(r.done)
+	defer r.tap.Close()
+	timer := time.NewTimer(time.Hour)
+	defer timer.Stop()
+	for r.flush() {
+		if r.end.Err() != nil {
+			// The farewell may have become ready after the pass above.
+			r.flush()
+			return
+		}
+		if deadline, ok := r.end.Deadline(); ok {
+			timer.Reset(time.Until(deadline))
+		} else {
+			timer.Stop()
+		}
+		select {
+		case <-r.wake:
+			r.writes.Wait()
+		case <-timer.C:
+		case <-r.closing:
+			if !r.flush() {
+				return
+			}
+			r.end.Close()
+		}
+	}
+}
+
+// flush sends the packets that are due, and reports whether Config.Send took them all.
+func (r *Runner) flush() bool {
+	for packet := range r.end.Outgoing(time.Now()) {
+		if err := r.config.Send(packet); err != nil {
+			r.fail(err)
+			return false
+		}
+		r.tap.Packet(traffic.Sent, packet.Lane, len(packet.Bytes))
+	}
+	return true
+}
+
+func (r *Runner) fail(sendErr error) {
+	if r.end.Err() != nil {
+		return
+	}
+	r.mu.Lock()
+	r.sendErr = sendErr
+	r.mu.Unlock()
+	r.end.Close()
+}

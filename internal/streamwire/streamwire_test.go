@@ -1,0 +1,123 @@
+package streamwire
+
+import (
+	"bytes"
+	"encoding/hex"
+	"errors"
+	"io"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/tickdelta/tickdelta/deltamw/codec"
+	"github.com/tickdelta/tickdelta/internal/testkit"
+)
+
+var exampleID = ID{1, 2, 3, 4, 5, 6, 7, 8}
+
+func blockOf(writes ...string) *codec.Block {
+	block := new(codec.Block)
+	for _, write := range writes {
+		block.Add(0, 0, []byte(write))
+	}
+	return block
+}
+
+// example is the client's frames in docs/netconn-format.md.
+func example() []byte {
+	encoder := NewEncoder(exampleID)
+	wire := testkit.Must(encoder.AppendBlock(nil, blockOf("move north"), Known))
+	wire = testkit.Must(encoder.AppendBlock(wire, blockOf("move north", "jump"), Known))
+	return encoder.AppendPacket(wire, []byte{0xaa, 0xbb})
+}
+
+// decodeAll returns the bytes of all blocks up to the first error.
+func decodeAll(wire []byte, seed ID) (writes []byte, err error) {
+	decoder := NewDecoder(bytes.NewReader(wire), seed)
+	for {
+		frame, err := decoder.Next()
+		if err != nil {
+			return writes, err
+		}
+		if frame.Block != nil {
+			writes = append(writes, frame.Block.Bytes...)
+		}
+	}
+}
+
+const exampleWrites = "move northmove northjump"
+
+func TestTheDocumentedFramesAreRead(t *testing.T) {
+	writes, err := decodeAll(testkit.Must(hex.DecodeString("fd000bff6d6f7665206e6f7274685898c1a1080ffdc8a07c3471bb224e246dfe02aabb")), exampleID)
+	if string(writes) != exampleWrites || !errors.Is(err, io.EOF) {
+		t.Errorf("read %q, %v", writes, err)
+	}
+}
+
+func TestDamageNeverYieldsOtherBytes(t *testing.T) {
+	wire := example()
+	check := func(damaged []byte, seed ID) {
+		writes, _ := decodeAll(damaged, seed)
+		if !slices.Contains([]string{"", "move north", exampleWrites}, string(writes)) {
+			t.Errorf("%x is read as %q", damaged, writes)
+		}
+	}
+	for bit := range 8 * len(wire) {
+		damaged := bytes.Clone(wire)
+		damaged[bit/8] ^= 1 << (bit % 8)
+		check(damaged, exampleID)
+		check(wire[:bit/8], exampleID)
+	}
+	_, err := decodeAll(wire[:len(wire)-1], exampleID)
+	testkit.WantError(t, err, io.ErrUnexpectedEOF)
+	_, err = decodeAll(wire, exampleID.Mark())
+	testkit.WantError(t, err, ErrCorrupt, "checksum")
+	_, err = decodeAll(bytes.Repeat([]byte{kindCodec, 0}, maxCodecFrames+1), exampleID)
+	testkit.WantError(t, err, ErrCorrupt, "choices of codec")
+}
+
+func TestNoiseInTheMostPiecesFitsAFrame(t *testing.T) {
+	noise := testkit.Noise(1, MaxBlock)
+	block := new(codec.Block)
+	for piece := range slices.Chunk(noise, MaxBlock/codec.MaxEntries) {
+		block.Add(0, 0, piece)
+	}
+	writes, _ := decodeAll(testkit.Must(NewEncoder(exampleID).AppendBlock(nil, block, Known)), exampleID)
+	if !bytes.Equal(writes, noise) {
+		t.Error("it comes back changed")
+	}
+}
+
+func TestTheScannerFindsTheMarkHoweverTheBytesAreCut(t *testing.T) {
+	mark := exampleID.Mark()
+	before := slices.Concat([]byte("plain"), mark[:3], mark[:7], []byte("x"), mark[:1])
+	stream := slices.Concat(before, mark[:], []byte("frames"))
+	random := rand.New(rand.NewPCG(1, 1))
+	for range 500 {
+		var plain []byte
+		scanner := NewScanner(exampleID)
+		unread := stream
+		for {
+			piece := unread[:1+random.IntN(min(len(unread), 9))]
+			unread = unread[len(piece):]
+			rest, found := scanner.Scan(piece, func(p []byte) { plain = append(plain, p...) })
+			if found {
+				unread = slices.Concat(rest, unread)
+				break
+			}
+		}
+		if !bytes.Equal(plain, before) || string(unread) != "frames" {
+			t.Fatalf("found %q before the mark and %q after it", plain, unread)
+		}
+	}
+}
+
+func FuzzDecoder(f *testing.F) {
+	f.Add(example())
+	f.Fuzz(func(t *testing.T, wire []byte) {
+		_, err := decodeAll(wire, exampleID)
+		if !errors.Is(err, ErrCorrupt) && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
+			t.Errorf("the error is %v", err)
+		}
+	})
+}
