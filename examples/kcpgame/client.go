@@ -4,6 +4,9 @@ import (
 	"encoding/binary"
 	"fmt"
 	"time"
+
+	"github.com/tickdelta/tickdelta/deltamw"
+	"github.com/tickdelta/tickdelta/deltamw/runner"
 )
 
 // drawFunc shows a state, and returns false when the player quits.
@@ -28,42 +31,33 @@ func playOld(s *session, draw drawFunc) error {
 
 // playNew still takes msgWorld, which comes until the handshake is done.
 func playNew(s *session, draw drawFunc) error {
-	// tickdelta: the client says hello.
-	end, err := newEndpoint()
+	// tickdelta: the client says hello. Out come the very bytes that msgWorld would have carried.
+	playing := true
+	config := runnerConfig(s)
+	config.Receive = func(m deltamw.Message) { playing = playing && draw(m.Tick, m.Bytes) }
+	delta, err := runner.Client(config)
 	if err != nil {
 		return err
 	}
-	defer end.Close()
-	end.Connect()
+	defer delta.Close()
 
-	for {
-		// tickdelta: send the hello, and later the acks. A message comes every
-		// tick, so this loop needs no timer.
-		if err := flush(end, s); err != nil {
-			return err
-		}
+	for playing {
 		id, body, err := s.receiveInTime()
 		switch {
 		case err != nil:
 			return err
 		case id == msgWorld && len(body) >= 4:
-			if !draw(binary.LittleEndian.Uint32(body), body[4:]) {
-				return nil
-			}
+			playing = draw(binary.LittleEndian.Uint32(body), body[4:])
 		case id == msgTickdelta:
-			// tickdelta: out come the very bytes that msgWorld would have carried.
-			if err := end.Handle(body, time.Now()); err != nil {
+			// tickdelta: deltas.
+			if err := delta.Handle(deltamw.Packet{Bytes: body}); err != nil {
 				return err
-			}
-			for msg := range end.Incoming() {
-				if !draw(msg.Tick, msg.Bytes) {
-					return nil
-				}
 			}
 		default:
 			return fmt.Errorf("unexpected message %d", id)
 		}
 	}
+	return nil
 }
 
 func (s *session) receiveInTime() (id byte, body []byte, err error) {

@@ -3,25 +3,18 @@ package main
 // tickdelta: all of this file.
 
 import (
-	"time"
-
 	"github.com/tickdelta/tickdelta/deltamw"
+	"github.com/tickdelta/tickdelta/deltamw/runner"
 	"github.com/tickdelta/tickdelta/transport"
 )
 
 const worldStream deltamw.StreamID = 1
 
-// newEndpoint says that the game's messages are reliable, so that nothing is sent twice.
-func newEndpoint() (*deltamw.Endpoint, error) {
-	return deltamw.NewEndpoint(deltamw.Config{Lanes: transport.Limits{Reliable: maxBody}})
-}
-
-// flush carries the Endpoint's packets inside the game's messages.
-func flush(end *deltamw.Endpoint, s *session) error {
-	for packet := range end.Outgoing(time.Now()) {
-		if err := s.send(msgTickdelta, packet.Bytes); err != nil {
-			return err
-		}
+// runnerConfig carries tickdelta's packets inside the game's messages.
+func runnerConfig(s *session) runner.Config {
+	return runner.Config{
+		// The game's messages are reliable, so nothing is sent twice.
+		Endpoint: deltamw.Config{Lanes: transport.Limits{Reliable: maxBody}},
+		Send:     func(packet deltamw.Packet) error { return s.send(msgTickdelta, packet.Bytes) },
 	}
-	return nil
 }

@@ -12,7 +12,6 @@ import (
 
 	"github.com/xtaci/kcp-go/v5"
 
-	"github.com/tickdelta/tickdelta/internal/demoworld"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
 
@@ -43,17 +42,14 @@ func TestOldAndNewClientsPlayOnOnePort(t *testing.T) {
 				return
 			}
 			defer s.Close()
-			world := demoworld.New(matchSeed, matchPlayers)
+			var last uint32
 			drawn, small, before := 0, 0, 0
 			// playOld fails on tickdelta's message id, so it proves that none came.
 			err = play(s, func(tick uint32, state []byte) bool {
-				fresh := tick > world.Tick()
-				for world.Tick() < tick {
-					world.Step()
-				}
-				if !fresh || !bytes.Equal(state, world.AppendBytes(nil)) {
+				if tick <= last || !bytes.Equal(state, worldAt(tick)) {
 					t.Errorf("client %d: tick %d is stale or wrong", i, tick)
 				}
+				last = tick
 				if s.received-before < len(state)/2 {
 					small++
 				}

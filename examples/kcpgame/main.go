@@ -16,12 +16,10 @@ import (
 	"sync"
 
 	"github.com/xtaci/kcp-go/v5"
-
-	"github.com/tickdelta/tickdelta/internal/demoworld"
 )
 
 func main() {
-	if err := run(os.Stdout, 3*demoworld.TickRate); err != nil {
+	if err := run(os.Stdout, 3*tickRate); err != nil {
 		log.Fatal(err)
 	}
 }
@@ -46,7 +44,10 @@ func run(out io.Writer, states int) error {
 			}
 			defer s.Close()
 			drawn := 0
-			errs[i] = play(s, func(uint32, []byte) bool { drawn++; return drawn < states })
+			errs[i] = play(s, func(uint32, []byte) bool {
+				drawn++
+				return drawn < states
+			})
 			reports[i] = fmt.Sprintf("%d states in %d bytes", drawn, s.received)
 		})
 	}

@@ -11,12 +11,7 @@ import (
 	"github.com/xtaci/kcp-go/v5"
 
 	"github.com/tickdelta/tickdelta/deltamw"
-	"github.com/tickdelta/tickdelta/internal/demoworld"
-)
-
-const (
-	matchSeed    = 1
-	matchPlayers = 16
+	"github.com/tickdelta/tickdelta/deltamw/runner"
 )
 
 type frame struct {
@@ -55,10 +50,10 @@ func serve(ctx context.Context, listener *kcp.Listener) {
 }
 
 func (m *match) simulate(ctx context.Context) {
-	world := demoworld.New(matchSeed, matchPlayers)
-	for ticks := time.Tick(time.Second / demoworld.TickRate); ctx.Err() == nil; <-ticks {
-		world.Step()
-		next := frame{world.Tick(), world.AppendBytes(nil)}
+	var tick uint32
+	for ticks := time.Tick(time.Second / tickRate); ctx.Err() == nil; <-ticks {
+		tick++
+		next := frame{tick, worldAt(tick)}
 		m.mu.Lock()
 		for frames := range m.clients {
 			select {
@@ -78,22 +73,25 @@ func (m *match) host(ctx context.Context, s *session) error {
 	defer stop(nil)
 	context.AfterFunc(ctx, func() { s.Close() })
 
-	// tickdelta: every client gets an Endpoint. It stays silent until it hears a hello.
-	end, err := newEndpoint()
+	// tickdelta: every client gets a runner. Until one says hello, it gets what it always got.
+	config := runnerConfig(s)
+	config.Fallback = func(m deltamw.Message) error { return sendWorld(s, frame{m.Tick, m.Bytes}) }
+	delta, err := runner.Server(config)
 	if err != nil {
 		return err
 	}
-	defer end.Close()
+	defer delta.Close()
 
 	frames := make(chan frame, 1)
 	reading.Go(func() {
 		defer m.setJoined(frames, false)
-		stop(m.route(s, end, frames))
+		stop(m.route(s, delta, frames))
 	})
 	for {
 		select {
 		case next := <-frames:
-			if err := sendWorld(s, end, next); err != nil {
+			// tickdelta: this was sendWorld.
+			if err := delta.Publish(worldStream, next.tick, next.state); err != nil {
 				return err
 			}
 		case <-ctx.Done():
@@ -103,7 +101,7 @@ func (m *match) host(ctx context.Context, s *session) error {
 }
 
 // route is the game's read loop.
-func (m *match) route(s *session, end *deltamw.Endpoint, frames chan frame) error {
+func (m *match) route(s *session, delta *runner.Runner, frames chan frame) error {
 	// Any datagram opens a session, so one that never joins must end by itself.
 	if err := s.SetReadDeadline(time.Now().Add(m.joinTimeout)); err != nil {
 		return err
@@ -120,7 +118,7 @@ func (m *match) route(s *session, end *deltamw.Endpoint, frames chan frame) erro
 			}
 		case id == msgTickdelta:
 			// tickdelta: hellos and acks.
-			if err := end.Handle(body, time.Now()); err != nil {
+			if err := delta.Handle(deltamw.Packet{Bytes: body}); err != nil {
 				return err
 			}
 		default:
@@ -129,18 +127,8 @@ func (m *match) route(s *session, end *deltamw.Endpoint, frames chan frame) erro
 	}
 }
 
-func sendWorld(s *session, end *deltamw.Endpoint, next frame) error {
-	var err error
-	// tickdelta: a client that has said hello gets deltas, and any other what it always got.
-	if end.Connected() {
-		err = end.Publish(worldStream, next.tick, next.state)
-	} else {
-		err = s.send(msgWorld, append(binary.LittleEndian.AppendUint32(nil, next.tick), next.state...))
-	}
-	if err != nil {
-		return err
-	}
-	return flush(end, s)
+func sendWorld(s *session, next frame) error {
+	return s.send(msgWorld, append(binary.LittleEndian.AppendUint32(nil, next.tick), next.state...))
 }
 
 func (m *match) setJoined(frames chan frame, joined bool) {

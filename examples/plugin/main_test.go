@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/tickdelta/tickdelta/deltamw"
-	"github.com/tickdelta/tickdelta/internal/testenv"
 	"github.com/tickdelta/tickdelta/plugins"
 	"github.com/tickdelta/tickdelta/plugins/plugintest"
 	"github.com/tickdelta/tickdelta/transport"
@@ -54,7 +53,10 @@ func pythonProgram(t *testing.T) plugins.Program {
 		t.Fatal(err)
 	}
 	generated := t.TempDir()
-	protoc := exec.Command(testenv.Program(t, "protoc"), "-I", "../../plugins", "--python_out", generated, "encoder.proto")
+	if _, err := exec.LookPath("protoc"); err != nil {
+		missing(t, "protoc is not installed")
+	}
+	protoc := exec.Command("protoc", "-I", "../../plugins", "--python_out", generated, "encoder.proto")
 	if output, err := protoc.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
@@ -64,8 +66,16 @@ func pythonProgram(t *testing.T) plugins.Program {
 			return plugins.Program{Path: string(path), Args: []string{script}, Env: []string{"PYTHONPATH=" + generated}}
 		}
 	}
-	testenv.Missing(t, "no python3 has the packages grpcio and protobuf")
+	missing(t, "no python3 has the packages grpcio and protobuf")
 	return plugins.Program{}
+}
+
+// missing skips the test, except in CI.
+func missing(t *testing.T, reason string) {
+	if os.Getenv("CI") != "" {
+		t.Fatal(reason)
+	}
+	t.Skip(reason)
 }
 
 func TestExamplesPassAndPay(t *testing.T) {

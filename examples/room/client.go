@@ -6,10 +6,9 @@ import (
 
 	"github.com/tickdelta/tickdelta/adapters/kcp"
 	"github.com/tickdelta/tickdelta/deltamw"
-	"github.com/tickdelta/tickdelta/internal/demoworld"
 )
 
-var ammoField = demoworld.Schema().Types()[playerType].FieldIndex("Ammo")
+var ammoField = gameSchema.Types()[0].FieldIndex("Ammo")
 
 // report is what a client saw last, and what it paid for a tick on average.
 type report struct {
@@ -49,14 +48,14 @@ func play(ctx context.Context, address string, views int) (r report, err error) 
 }
 
 func (r *report) draw(view []byte) error {
-	snapshot, err := demoworld.Schema().Read(view)
+	snapshot, err := gameSchema.Read(view)
 	if err != nil {
 		return err
 	}
 	r.entities, r.ammoShown = 0, 0
 	for e := range snapshot.All() {
 		r.entities++
-		if e.Type == playerType && !e.Field(ammoField).Hidden() {
+		if !e.Field(ammoField).Hidden() {
 			r.ammoShown++
 		}
 	}

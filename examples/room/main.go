@@ -18,7 +18,6 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw"
 	"github.com/tickdelta/tickdelta/deltamw/codec"
 	"github.com/tickdelta/tickdelta/deltamw/codec/fields"
-	"github.com/tickdelta/tickdelta/internal/demoworld"
 )
 
 const (
@@ -28,11 +27,11 @@ const (
 
 // Both ends use one Config. The scoreboard is plain bytes, and takes the default codec.
 var config = deltamw.Config{
-	StreamCodecs: map[deltamw.StreamID][]codec.Codec{viewStream: {fields.New(demoworld.Schema())}},
+	StreamCodecs: map[deltamw.StreamID][]codec.Codec{viewStream: {fields.New(gameSchema)}},
 }
 
 func main() {
-	if err := run(os.Stdout, 24, 3*demoworld.TickRate); err != nil {
+	if err := run(os.Stdout, 24, 3*tickRate); err != nil {
 		log.Fatal(err)
 	}
 }

@@ -18,7 +18,7 @@ func TestEachClientSeesAPartOfTheMatchAndOnlyItsOwnAmmunition(t *testing.T) {
 	for _, line := range lines {
 		var entities, ammo, bytes, red int
 		_, err := fmt.Sscanf(line, "sees %d entities and the ammunition of %d, in %d bytes a tick; red %d", &entities, &ammo, &bytes, &red)
-		if err != nil || entities >= 2*matchPlayers || ammo != 1 || bytes == 0 {
+		if err != nil || entities >= matchPlayers || ammo != 1 || bytes == 0 {
 			t.Errorf("%q: %v", line, err)
 		}
 	}

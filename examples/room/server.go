@@ -5,26 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"log"
-	"math"
 	"time"
 
 	"github.com/tickdelta/tickdelta/deltamw"
 	"github.com/tickdelta/tickdelta/deltamw/budget"
 	"github.com/tickdelta/tickdelta/deltamw/schema"
-	"github.com/tickdelta/tickdelta/internal/demoworld"
 	"github.com/tickdelta/tickdelta/transport"
 )
 
 const (
 	matchPlayers = 200
 	sightRadius  = 300
-	viewBytes    = 150
-)
-
-var (
-	matchType  = demoworld.Schema().TypeIndex("Match")
-	playerType = demoworld.Schema().TypeIndex("Player")
-	scoreField = demoworld.Schema().Types()[matchType].FieldIndex("Score")
+	viewBytes    = 40
 )
 
 // server belongs to the goroutine of the game's loop.
@@ -32,17 +24,11 @@ type server struct {
 	room    deltamw.Room
 	seats   map[deltamw.Member]*seat
 	joined  uint64
-	game    *demoworld.World
+	game    *game
 	builder *schema.Builder
 	world   schema.World
-	// places has each entity's position, by [schema.WorldEntity.Order].
-	places []place
-	// players has each player's position, by id.
-	players [matchPlayers + 1]place
 	score   []byte
 }
-
-type place struct{ x, y float64 }
 
 type seat struct {
 	conn   *deltamw.Conn
@@ -51,7 +37,7 @@ type seat struct {
 }
 
 func serve(ctx context.Context, listener transport.Listener) error {
-	s := &server{seats: map[deltamw.Member]*seat{}, game: demoworld.New(1, matchPlayers), builder: schema.NewBuilder(demoworld.Schema())}
+	s := &server{seats: map[deltamw.Member]*seat{}, game: newGame(), builder: schema.NewBuilder(gameSchema)}
 	defer func() {
 		for _, seat := range s.seats {
 			seat.conn.Close()
@@ -59,7 +45,7 @@ func serve(ctx context.Context, listener transport.Listener) error {
 	}()
 	arrivals := make(chan transport.Channel)
 	go accept(ctx, listener, arrivals)
-	ticker := time.NewTicker(time.Second / demoworld.TickRate)
+	ticker := time.NewTicker(time.Second / tickRate)
 	defer ticker.Stop()
 	for {
 		select {
@@ -94,20 +80,17 @@ func (s *server) admit(channel transport.Channel) error {
 	}
 	player := 1 + s.joined%matchPlayers
 	s.joined++
-	distance := func(e *schema.WorldEntity) float64 {
-		at, eye := s.places[e.Order], s.players[player]
-		return math.Hypot(at.x-eye.x, at.y-eye.y)
-	}
-	seat := &seat{conn: conn, budget: budget.New(demoworld.Schema(), viewBytes)}
+	away := func(e *schema.WorldEntity) float64 { return distance(s.game.place(e.ID), s.game.place(player)) }
+	seat := &seat{conn: conn, budget: budget.New(gameSchema, viewBytes)}
 	seat.viewer = schema.Viewer{
 		Client: player,
-		Sees:   func(e *schema.WorldEntity) bool { return e.Type != matchType && distance(e) < sightRadius },
+		Sees:   func(e *schema.WorldEntity) bool { return away(e) < sightRadius },
 	}
 	seat.budget.Priority = func(e *schema.WorldEntity) float64 {
 		if e.Owner == player {
 			return budget.Always
 		}
-		return sightRadius / (30 + distance(e))
+		return sightRadius / (30 + away(e))
 	}
 	s.seats[conn] = seat
 	return s.room.Join(conn)
@@ -124,7 +107,7 @@ func (s *server) tick() error {
 	if err := s.step(); err != nil {
 		return err
 	}
-	tick := s.game.Tick()
+	tick := s.game.tick
 	s.dismiss(s.room.Publish(scoreStream, tick, s.score))
 	// This runs on all cores. It reads the server, and changes only the member's own seat.
 	s.dismiss(s.room.PublishEach(viewStream, tick, func(dst []byte, member deltamw.Member) ([]byte, error) {
@@ -136,26 +119,10 @@ func (s *server) tick() error {
 
 // step advances the game, and builds the one world from which all views are cut.
 func (s *server) step() error {
-	s.game.Step()
-	s.game.AddTo(s.builder)
-	if err := s.builder.FinishWorld(&s.world); err != nil {
-		return err
-	}
-	entities := s.world.Entities()
-	s.places = append(s.places[:0], make([]place, len(entities))...)
-	for _, e := range entities {
-		if e.Type == matchType {
-			score := e.Field(scoreField)
-			s.score = fmt.Appendf(s.score[:0], "red %d, blue %d", score.At(0).Uint(), score.At(1).Uint())
-			continue
-		}
-		// Every other type begins with its position.
-		s.places[e.Order] = place{e.Field(0).At(0).Float64(), e.Field(0).At(1).Float64()}
-		if e.Type == playerType {
-			s.players[e.ID] = s.places[e.Order]
-		}
-	}
-	return nil
+	s.game.step()
+	s.score = fmt.Appendf(s.score[:0], "red %d, blue %d", s.game.score[0], s.game.score[1])
+	s.game.addTo(s.builder)
+	return s.builder.FinishWorld(&s.world)
 }
 
 // dismiss closes the clients that refused a snapshot, as one with too small a limit would.

@@ -18,6 +18,7 @@ const (
 type goPackage struct {
 	ImportPath, Name, Dir, Doc string
 	Imports, Deps, CgoFiles    []string
+	TestImports, XTestImports  []string
 	TestGoFiles, XTestGoFiles  []string
 }
 
@@ -68,11 +69,15 @@ var directions = []struct {
 	{"deltamw/codec/...", []string{"deltamw/codec", "deltamw/schema", "deltamw/internal/layout", "deltamw/internal/rangecoder"}},
 	{"deltamw", []string{"transport", "internal/fanout", "internal/shortcut", "deltamw/codec", "deltamw/codec/learned", "deltamw/internal/..."}},
 	{"deltamw/budget", []string{"deltamw", "deltamw/schema", "deltamw/internal/layout"}},
-	{"deltamw/metrics", []string{"deltamw"}},
+	{"deltamw/metrics", []string{"deltamw", "deltamw/traffic"}},
+	{"deltamw/traffic", []string{"deltamw", "transport", "internal/ipcost"}},
+	{"deltamw/netconn", []string{"deltamw", "deltamw/codec", "deltamw/traffic", "transport", "internal/burst", "internal/streamwire"}},
+	{"deltamw/runner", []string{"deltamw", "deltamw/traffic", "transport", "internal/burst"}},
+	{"deltamw/session", []string{"deltamw", "deltamw/traffic", "transport"}},
 	{"plugins/plugintest", []string{"plugins", "deltamw/...", "internal/trace"}},
 	{"plugins/internal/fixture", []string{"plugins/...", "deltamw/...", "transport/...", "internal/testkit"}},
 	{"plugins/...", []string{"plugins/...", "internal/fanout", "internal/printable", "deltamw/...", "transport"}},
-	{"examples/...", []string{"transport/...", "adapters/...", "deltamw/...", "plugins/...", "internal/demoworld"}},
+	{"examples/...", []string{"transport/...", "adapters/...", "deltamw/...", "plugins/..."}},
 	{"internal/enet/wire", nil},
 	{"internal/fanout", nil},
 	{"internal/trace", nil},
@@ -114,6 +119,16 @@ func TestTheCoreNeedsOnlyTheStandardLibrary(t *testing.T) {
 	for _, dep := range core.Deps {
 		if host, _, _ := strings.Cut(dep, "/"); strings.Contains(host, ".") && !strings.HasPrefix(dep, module) {
 			t.Errorf("deltamw pulls in %s", dep)
+		}
+	}
+}
+
+func TestExamplesCanBeCopiedOutWithTheirTests(t *testing.T) {
+	for _, p := range packages(t) {
+		for _, imported := range slices.Concat(p.Imports, p.TestImports, p.XTestImports) {
+			if matches("examples/...", p.path()) && strings.Contains(imported, "/internal/") {
+				t.Errorf("%s imports %s", p.path(), imported)
+			}
 		}
 	}
 }

@@ -1,5 +1,5 @@
-// Package demoworld is a small team shooter that plays itself, for the demo,
-// examples and tests. It computes in integers, so a seed gives the same bytes on
+// Package demoworld is a small team shooter that plays itself, for the demo
+// and tests. It computes in integers, so a seed gives the same bytes on
 // every platform. Golden vectors depend on those bytes.
 package demoworld
 
