@@ -2,10 +2,9 @@ package vcdiff
 
 import (
 	"bytes"
-	"encoding/binary"
+	"cmp"
 	"errors"
 	"fmt"
-	"hash/adler32"
 	"slices"
 
 	"github.com/tickdelta/tickdelta/deltamw/codec"
@@ -13,19 +12,24 @@ import (
 
 // Decode appends to dst the target that delta rebuilds from source. It appends
 // at most limit bytes, or returns [codec.ErrTooLarge]. Every other error wraps
-// [codec.ErrMalformed]; one for secondary compression, a custom code table or
-// open-vcdiff's extensions wraps [errors.ErrUnsupported] as well. With an error
-// it returns dst as it was.
+// [codec.ErrMalformed]; one for secondary compression or a custom code table
+// wraps [errors.ErrUnsupported] as well. With an error it returns dst as it was.
 //
-// A wrong source goes unnoticed unless the delta has xdelta3's checksum.
+// It also reads the checksums of xdelta3 and open-vcdiff, and open-vcdiff's
+// interleaved windows. Without a checksum, a wrong source goes unnoticed.
 func Decode(dst, source, delta []byte, limit int) ([]byte, error) {
 	file := reader{rest: delta, name: "delta"}
-	if err := skipHeader(&file); err != nil {
+	version, err := readHeader(&file)
+	if err != nil {
 		return dst, fmt.Errorf("vcdiff header: %w", err)
+	}
+	// open-vcdiff writes no window for an empty target. In a standard file that is taken for a truncation.
+	if version == openVCDIFFVersion && len(file.rest) == 0 {
+		return dst, nil
 	}
 	out := dst
 	for index := 0; index == 0 || len(file.rest) > 0; index++ {
-		w, err := readWindow(&file, source, out[len(dst):])
+		w, err := readWindow(&file, version, source, out[len(dst):])
 		if made := len(out) - len(dst); err == nil && w.targetSize > limit-made {
 			err = fmt.Errorf("%d bytes after %d pass the limit of %d: %w", w.targetSize, made, limit, codec.ErrTooLarge)
 		}
@@ -50,46 +54,45 @@ func (u unsupported) Error() string { return string(u) }
 func (unsupported) Unwrap() []error { return []error{errors.ErrUnsupported, codec.ErrMalformed} }
 
 const (
-	errSecondary  unsupported = "secondary compression is not supported; encode with xdelta3 -S none"
-	errCodeTable  unsupported = "a custom code table is not supported; encode with the default table"
-	errOpenVCDIFF unsupported = "open-vcdiff's S format is not supported; encode without -interleaved and -checksum"
+	errSecondary unsupported = "secondary compression is not supported; encode with xdelta3 -S none"
+	errCodeTable unsupported = "a custom code table is not supported; encode with the default table"
 )
 
-func skipHeader(file *reader) error {
+func readHeader(file *reader) (version byte, err error) {
 	if head := file.rest[:min(len(file.rest), len(magic))]; !bytes.HasPrefix([]byte(magic), head) {
-		return malformed("not VCDIFF: it begins with % x, not % x", head, magic)
+		return 0, malformed("not VCDIFF: it begins with % x, not % x", head, magic)
 	}
 	file.take(len(magic), "the magic number")
-	version := file.byte("the version")
+	version = file.byte("the version")
 	indicator := file.byte("the header indicator")
 	switch {
 	case file.err != nil:
-		return file.err
-	case version == openVCDIFFVersion:
-		return errOpenVCDIFF
-	case version != standardVersion:
-		return malformed("unknown version %d", version)
+		return 0, file.err
+	case version != standardVersion && version != openVCDIFFVersion:
+		return 0, malformed("unknown version %d", version)
 	case indicator&^(headerSecondary|headerCodeTable|headerApplication) != 0:
-		return malformed("unknown bits in the indicator %#02x", indicator)
+		return 0, malformed("unknown bits in the indicator %#02x", indicator)
 	case indicator&headerSecondary != 0:
-		return errSecondary
+		return 0, errSecondary
 	case indicator&headerCodeTable != 0:
-		return errCodeTable
+		return 0, errCodeTable
 	case indicator&headerApplication != 0:
 		file.take(file.int("the application header's length"), "the application header")
 	}
-	return file.err
+	return version, file.err
 }
 
 type window struct {
 	// segment is the part of the source, or of earlier windows, that copies reach.
 	segment                       []byte
 	targetSize                    int
-	checksum                      []byte
+	checksum                      checksum
 	data, instructions, addresses reader
+	// interleaved says that each instruction is followed by its own data or address.
+	interleaved bool
 }
 
-func readWindow(file *reader, source, earlier []byte) (window, error) {
+func readWindow(file *reader, version byte, source, earlier []byte) (window, error) {
 	var w window
 	indicator := file.byte("the window indicator")
 	switch indicator &^ windowAdler32 {
@@ -113,8 +116,9 @@ func readWindow(file *reader, source, earlier []byte) (window, error) {
 	instructions := body.int("a section's length")
 	addresses := body.int("a section's length")
 	if indicator&windowAdler32 != 0 {
-		w.checksum = body.take(adler32.Size, "the checksum")
+		w.checksum = readChecksum(&body, version)
 	}
+	w.interleaved = version == openVCDIFFVersion && data == 0 && addresses == 0
 	w.data = reader{rest: body.take(data, "the data section"), name: "data section"}
 	w.instructions = reader{rest: body.take(instructions, "the instruction section"), name: "instruction section"}
 	w.addresses = reader{rest: body.take(addresses, "the address section"), name: "address section"}
@@ -135,6 +139,11 @@ func readSegment(file *reader, from []byte, name string) []byte {
 // not the declared size.
 func (w *window) execute(out []byte) ([]byte, error) {
 	var cache addressCache
+	data, addresses := &w.data, &w.addresses
+	if w.interleaved {
+		data = &w.instructions
+		addresses = &w.instructions
+	}
 	start := len(out)
 	for len(w.instructions.rest) > 0 {
 		for _, inst := range codeTable[w.instructions.byte("an opcode")] {
@@ -150,18 +159,18 @@ func (w *window) execute(out []byte) ([]byte, error) {
 			}
 			switch inst.op {
 			case opAdd:
-				out = append(out, w.data.take(size, "an ADD")...)
+				out = append(out, data.take(size, "an ADD")...)
 			case opRun:
-				if value := w.data.take(1, "a RUN"); len(value) > 0 && size > 0 {
+				if value := data.take(1, "a RUN"); len(value) > 0 && size > 0 {
 					out = appendRepeating(append(out, value...), len(out), size-1)
 				}
 			case opCopy:
-				if address, ok := w.readAddress(&cache, int(inst.mode), len(w.segment)+made); ok {
+				if address, ok := readAddress(addresses, &cache, int(inst.mode), len(w.segment)+made); ok {
 					out = w.appendCopy(out, start, address, size)
 				}
 			}
-			if w.data.err != nil || w.addresses.err != nil {
-				return nil, errors.Join(w.data.err, w.addresses.err)
+			if data.err != nil || addresses.err != nil {
+				return nil, cmp.Or(data.err, addresses.err)
 			}
 		}
 	}
@@ -178,30 +187,30 @@ func (w *window) verify(target []byte) error {
 		return w.data.err
 	case w.addresses.finish() != nil:
 		return w.addresses.err
-	case w.checksum != nil && binary.BigEndian.Uint32(w.checksum) != adler32.Checksum(target):
+	case !w.checksum.matches(target):
 		return malformed("Adler-32 checksum mismatch: the source is the wrong one, or the delta is damaged")
 	}
 	return nil
 }
 
 // readAddress returns an address below here, in the segment followed by the target.
-func (w *window) readAddress(cache *addressCache, mode, here int) (int, bool) {
+func readAddress(from *reader, cache *addressCache, mode, here int) (int, bool) {
 	var address int
 	switch {
 	case mode == modeSelf:
-		address = w.addresses.int("an address")
+		address = from.int("an address")
 	case mode == modeHere:
-		address = here - w.addresses.int("an address")
+		address = here - from.int("an address")
 	case mode < modeSame:
 		// An overflow here comes out negative.
-		address = cache.near[mode-modeNear] + w.addresses.int("an address")
+		address = cache.near[mode-modeNear] + from.int("an address")
 	default:
-		address = cache.same[256*(mode-modeSame)+int(w.addresses.byte("an address"))]
+		address = cache.same[256*(mode-modeSame)+int(from.byte("an address"))]
 	}
 	if address < 0 || address >= here {
-		w.addresses.fail(malformed("a COPY from address %d, where only %d bytes exist", address, here))
+		from.fail(malformed("a COPY from address %d, where only %d bytes exist", address, here))
 	}
-	if w.addresses.err != nil {
+	if from.err != nil {
 		return 0, false
 	}
 	cache.update(address)

@@ -47,7 +47,7 @@ func patchwork(seed uint64, source []byte, size int) []byte {
 func TestEncoderUsesEveryModeRunsAndPairs(t *testing.T) {
 	source := noise(1, 2000)
 	file := reader{rest: Encode(nil, source, patchwork(1, source, 20000))[len(header):]}
-	w, err := readWindow(&file, source, nil)
+	w, err := readWindow(&file, standardVersion, source, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -16,7 +16,7 @@ const (
 
 	windowSource  = 0x01
 	windowTarget  = 0x02
-	windowAdler32 = 0x04 // xdelta3
+	windowAdler32 = 0x04 // xdelta3 and open-vcdiff
 )
 
 // appendInt writes n in base 128, most significant digit first (section 2).

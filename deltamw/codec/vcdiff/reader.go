@@ -38,14 +38,17 @@ func (r *reader) byte(what string) byte {
 	return 0
 }
 
-func (r *reader) int(what string) int {
-	n := 0
+func (r *reader) int(what string) int { return int(r.integer(what, math.MaxInt)) }
+
+// integer reads a number of at most largest, which is one less than a power of two.
+func (r *reader) integer(what string, largest uint64) uint64 {
+	var n uint64
 	for i, digit := range r.rest {
-		if n > math.MaxInt>>7 {
+		if n > largest>>7 {
 			r.fail(malformed("%s overflows", what))
 			return 0
 		}
-		n = n<<7 | int(digit&0x7f)
+		n = n<<7 | uint64(digit&0x7f)
 		if digit < 0x80 {
 			r.rest = r.rest[i+1:]
 			return n
