@@ -32,6 +32,7 @@ type commandLine struct {
 	Version kong.VersionFlag `help:"Print the release and the wire version."`
 
 	Demo     demoCommand     `cmd:"" help:"Play a built-in match over KCP with loss, and show the bytes saved."`
+	Compare  compareCommand  `cmd:"" help:"Say from traces what tickdelta would save on the wire, and how to use it."`
 	Bench    benchCommand    `cmd:"" help:"Measure codecs on traces: bytes and time per frame."`
 	Replay   replayCommand   `cmd:"" help:"Send a trace through the whole stack, over loopback with a bad network."`
 	Analyze  analyzeCommand  `cmd:"" help:"Predict from a packet capture what the bridge would save."`
