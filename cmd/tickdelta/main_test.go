@@ -114,8 +114,8 @@ func TestVersionNamesTheReleaseAndTheWire(t *testing.T) {
 
 func TestBenchRunsEveryCodecThatApplies(t *testing.T) {
 	for described, want := range map[bool]string{
-		false: "[learned vcdiff zstd zstd-plain raw]",
-		true:  "[learned vcdiff zstd zstd-plain fields mask raw]",
+		false: "[learned protobuf vcdiff zstd zstd-plain raw]",
+		true:  "[learned protobuf vcdiff zstd zstd-plain fields mask raw]",
 	} {
 		out, log := invoke(t, exitOK, "bench", sampleTrace(t, described), "--json")
 		var names []any

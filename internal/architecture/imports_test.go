@@ -66,6 +66,7 @@ var directions = []struct {
 	{"deltamw/codec", nil},
 	{"deltamw/codec/codectest", []string{"deltamw/codec", "internal/testenv"}},
 	{"deltamw/codec/learned/...", []string{"deltamw/codec", "deltamw/codec/learned/internal/...", "deltamw/internal/rangecoder"}},
+	{"deltamw/codec/protobuf", []string{"deltamw/codec", "deltamw/codec/learned", "deltamw/internal/rangecoder"}},
 	{"deltamw/codec/...", []string{"deltamw/codec", "deltamw/schema", "deltamw/internal/layout", "deltamw/internal/rangecoder"}},
 	{"deltamw", []string{"transport", "internal/fanout", "internal/shortcut", "deltamw/codec", "deltamw/codec/learned", "deltamw/internal/..."}},
 	{"deltamw/budget", []string{"deltamw", "deltamw/schema", "deltamw/internal/layout"}},

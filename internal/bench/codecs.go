@@ -8,6 +8,7 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/codec"
 	"github.com/tickdelta/tickdelta/deltamw/codec/fields"
 	"github.com/tickdelta/tickdelta/deltamw/codec/learned"
+	"github.com/tickdelta/tickdelta/deltamw/codec/protobuf"
 	"github.com/tickdelta/tickdelta/deltamw/codec/vcdiff"
 	"github.com/tickdelta/tickdelta/deltamw/codec/zstd"
 	"github.com/tickdelta/tickdelta/deltamw/schema"
@@ -36,6 +37,7 @@ type entry struct {
 
 var catalog = []entry{
 	{name: "learned", prepare: onBytes(learned.New)},
+	{name: "protobuf", prepare: onBytes(protobuf.New)},
 	{name: "vcdiff", prepare: onBytes(vcdiff.New)},
 	{name: Yardstick, prepare: onBytes(zstd.New)},
 	{name: PlainZstd, prepare: func(t *trace.Trace) (Subject, error) {

@@ -8,6 +8,7 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/codec"
 	"github.com/tickdelta/tickdelta/deltamw/codec/fields"
 	"github.com/tickdelta/tickdelta/deltamw/codec/learned"
+	"github.com/tickdelta/tickdelta/deltamw/codec/protobuf"
 	"github.com/tickdelta/tickdelta/deltamw/codec/vcdiff"
 	"github.com/tickdelta/tickdelta/deltamw/codec/zstd"
 	"github.com/tickdelta/tickdelta/deltamw/internal/schematest"
@@ -17,7 +18,7 @@ import (
 const largestState = 32 << 10
 
 var opaqueCodecs = map[string]codec.Codec{
-	"learned": learned.New(), "vcdiff": vcdiff.New(), "zstd": zstd.New(), "raw": codec.Raw(),
+	"learned": learned.New(), "protobuf": protobuf.New(), "vcdiff": vcdiff.New(), "zstd": zstd.New(), "raw": codec.Raw(),
 }
 
 // content is one side's codec, and the maker of states that suit it.
@@ -43,6 +44,9 @@ func newContent(tb testing.TB, rng *rand.Rand, p *plan) (sides [2]content) {
 		}
 		if types == nil {
 			sides[i].newStream = func() func() []byte { return opaqueStates(rng, rng.IntN(p.stateSize+1)) }
+		}
+		if p.codec == "protobuf" {
+			sides[i].newStream = func() func() []byte { return protobufStates(rng, rng.IntN(p.stateSize+1)) }
 		}
 	}
 	return sides

@@ -56,7 +56,7 @@ func upTo(rng *rand.Rand, most time.Duration) time.Duration {
 
 func newPlan(rng *rand.Rand) plan {
 	p := plan{
-		codec:     pick(rng, "witness", "witness", "learned", "learned", "fields", "mask", "vcdiff", "zstd", "raw"),
+		codec:     pick(rng, "witness", "witness", "learned", "learned", "fields", "mask", "protobuf", "vcdiff", "zstd", "raw"),
 		tick:      millis(rng, 8, 16, 16, 33, 50),
 		stateSize: pick(rng, 20, 300, 300, 300, 2000, 2000, 12000),
 		corrupts:  chance(rng, 0.25),

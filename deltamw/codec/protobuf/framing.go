@@ -1,0 +1,162 @@
+package protobuf
+
+// framing is what the encoder takes to surround the protobuf in a message or a
+// state. Without a length there is one frame: inner bytes, then protobuf. With
+// one there are any number, each of lead bytes, the length, inner bytes and
+// protobuf. The zero framing is plain protobuf.
+type framing struct {
+	lead, inner uint8
+	counted     bool // whether there is a length
+	style       style
+	bias        int8
+	// volatile has a bit for each header byte that turned out to be a counter or
+	// an id. The other bytes name the type of the message.
+	volatile uint16
+}
+
+const (
+	maxLead     = 4
+	maxInner    = 8
+	framingBits = 32
+)
+
+func (f framing) pack() uint32 {
+	return uint32(f.lead) | uint32(f.inner)<<3 | bit(f.counted)<<7 | uint32(f.style)<<8 | uint32(uint8(f.bias+16))<<12 | uint32(f.volatile)<<17
+}
+
+// unpackFraming makes a usable framing of any bits, since a peer chose them.
+func unpackFraming(v uint32) framing {
+	f := framing{inner: min(uint8(v>>3&15), maxInner), counted: v>>7&1 != 0, volatile: uint16(v >> 17)}
+	if f.counted {
+		f.lead = min(uint8(v&7), maxLead)
+		f.style = style(v >> 8 & 15)
+		f.bias = int8(v>>12&31) - 16
+	}
+	if f.style < styleLength8 || f.style >= styleCount {
+		f.style = styleMessage
+	}
+	return f
+}
+
+// cutsLike reports whether two framings differ at most in which bytes are volatile.
+func (f framing) cutsLike(other framing) bool {
+	f.volatile = other.volatile
+	return f == other
+}
+
+// frame holds positions: the lead bytes are at start, and the inner ones at content.
+type frame struct{ start, content, body, end int }
+
+// cut returns the frame at b[at:], if there is a whole one.
+func (f framing) cut(b []byte, at int) (frame, bool) {
+	content := at + int(f.lead)
+	size := uint64(len(b) - at)
+	if f.counted {
+		size, content = readLength(b, content, f.style)
+		size -= uint64(f.bias)
+		if content == 0 {
+			return frame{}, false
+		}
+	}
+	if size > uint64(len(b)-content) || size < uint64(f.inner) {
+		return frame{}, false
+	}
+	return frame{start: at, content: content, body: content + int(f.inner), end: content + int(size)}, true
+}
+
+// readLength is like varint, for a length of any style.
+func readLength(b []byte, at int, s style) (size uint64, end int) {
+	width := s.width()
+	if width == 0 {
+		return varint(b, at)
+	}
+	if at+width > len(b) {
+		return 0, 0
+	}
+	for i, v := range b[at : at+width] {
+		if s.bigEndian() {
+			size = size<<8 | uint64(v)
+		} else {
+			size |= uint64(v) << (8 * i)
+		}
+	}
+	return size, at + width
+}
+
+// header returns byte i of a frame's lead and inner bytes.
+func (f framing) header(b []byte, fr frame, i int) byte {
+	if i < int(f.lead) {
+		return b[fr.start+i]
+	}
+	return b[fr.content+i-int(f.lead)]
+}
+
+func (f framing) headerSize() int { return int(f.lead + f.inner) }
+
+// weigh returns the evidence that b has this framing, or -1 if it has not.
+func (f framing) weigh(b []byte) int {
+	const mostFrames = 8
+	var w witness
+	var score, bodies, frames, at int
+	for ; at < len(b) && frames < mostFrames; frames++ {
+		fr, whole := f.cut(b, at)
+		if !whole {
+			return -1
+		}
+		found := w.weigh(b[fr.body:fr.end])
+		if found < 0 {
+			return -1
+		}
+		score += found
+		bodies += fr.end - fr.body
+		at = fr.end
+	}
+	// With enough bytes set aside as headers, anything would pass.
+	if 2*bodies < at || score < someEvidence {
+		return -1
+	}
+	// Beyond some amount, more evidence only reflects which fields were looked at.
+	score = min(score, 2*strongEvidence)
+	if f.counted {
+		score += 6 + 2*f.style.width()
+	}
+	return score - f.headerSize()
+}
+
+// detect returns the framing for which b has the most evidence, and that evidence.
+func detect(b []byte) (best framing, most int) {
+	try := func(f framing) {
+		if score := f.weigh(b); score > most {
+			best, most = f, score
+		}
+	}
+	for inner := range uint8(maxInner + 1) {
+		try(framing{inner: inner})
+	}
+	// Any field with a length looks like a frame.
+	if best.inner == 0 && most >= goodEvidence {
+		return best, most
+	}
+	for lead := range uint8(maxLead + 1) {
+		for s := range styleCount {
+			size, content := readLength(b, int(lead), s)
+			if s != styleMessage && s < styleLength8 || size < 2 || size > uint64(len(b)) {
+				continue
+			}
+			for inner := range uint8(maxInner + 1) {
+				// A length counts what follows it, or itself too, or the whole frame, or the protobuf alone.
+				biases := [...]int{0, s.width(), content, -int(inner)}
+				for i, bias := range biases {
+					if i == 0 || bias != 0 && bias != biases[i-1] {
+						try(framing{lead: lead, inner: inner, counted: true, style: s, bias: int8(bias)})
+					}
+				}
+			}
+		}
+	}
+	return best, most
+}
+
+// worthLooking spaces out the search for a framing, which would slow down a
+// game that sends no protobuf. misses is how often it was missing in a row.
+func worthLooking(misses uint32) bool { return misses < 4 || misses%63 == 0 || misses&(misses-1) == 0 }
