@@ -17,11 +17,19 @@ import (
 
 var badNetwork = netsim.Config{Seed: 1, Loss: 0.1, Reorder: 0.1, ReorderDelay: 3 * time.Millisecond, Duplicate: 0.02}
 
-// The cases spend their time waiting for retransmissions, so they all run at
-// once, whatever the number of processors.
 func TestLibenet(t *testing.T) {
 	t.Parallel()
-	program := buildLibenetPeer(t)
+	interoperate(t, buildLibenetPeer(t))
+}
+
+func TestENetCSharp(t *testing.T) {
+	t.Parallel()
+	interoperate(t, buildCSharpPeer(t))
+}
+
+// The cases spend their time waiting for retransmissions, so they all run at
+// once, whatever the number of processors.
+func interoperate(t *testing.T, program string) {
 	cases := map[string]func(*testing.T, meeting){
 		"reliable sizes":            reliableSizes,
 		"sequence numbers wrap":     sequenceNumbersWrap,
@@ -98,10 +106,10 @@ func unreliableKinds(t *testing.T, m meeting) {
 		size         int
 	}{
 		{enet.Sequenced, enet.Sequenced, 4},
-		{enet.Sequenced, enet.Sequenced, 1190},
+		{enet.Sequenced, enet.Sequenced, 1180},
 		{enet.Sequenced, enet.Sequenced, 4000},
 		{enet.Unsequenced, enet.Unsequenced, 4},
-		{enet.Unsequenced, enet.Unsequenced, 1190},
+		{enet.Unsequenced, enet.Unsequenced, 1180},
 		{enet.Unsequenced, enet.Sequenced, 3000},
 		{enet.Reliable, enet.Reliable, 4},
 	}

@@ -31,8 +31,23 @@ func buildLibenetPeer(tb testing.TB) string {
 	if out, err := exec.Command(cc, "-E", "-include", "enet/enet.h", "-x", "c", os.DevNull, "-o", os.DevNull).CombinedOutput(); err != nil {
 		testenv.Missing(tb, "libenet-dev is not installed: "+string(out))
 	}
+	return buildPeer(tb, "-O2", "-Wall", "-lenet")
+}
+
+// buildCSharpPeer compiles it against ENet-CSharp, which no distribution packages.
+func buildCSharpPeer(tb testing.TB) string {
+	tb.Helper()
+	checkout := os.Getenv("ENET_CSHARP")
+	if checkout == "" {
+		tb.Skip("ENET_CSHARP does not name a checkout of ENet-CSharp")
+	}
+	return buildPeer(tb, "-DCSHARP", "-I", filepath.Join(checkout, "Source", "Native"))
+}
+
+func buildPeer(tb testing.TB, flags ...string) string {
+	tb.Helper()
 	path := filepath.Join(tb.TempDir(), "peer")
-	if out, err := exec.Command(cc, "-O2", "-Wall", "-o", path, "testdata/peer.c", "-lenet").CombinedOutput(); err != nil {
+	if out, err := exec.Command(testenv.Program(tb, "cc"), append([]string{"-o", path, "testdata/peer.c"}, flags...)...).CombinedOutput(); err != nil {
 		tb.Fatalf("cc: %v\n%s", err, out)
 	}
 	return path

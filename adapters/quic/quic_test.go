@@ -159,3 +159,15 @@ func TestNonsenseIsRefusedByName(t *testing.T) {
 		t.Error("Listen took a negative cap")
 	}
 }
+
+func TestAPeersCloseReasonArrivesAsText(t *testing.T) {
+	l := listen(t, quic.Config{})
+	bareTLS := clientTLS.Clone()
+	bareTLS.NextProtos = []string{"tickdelta"}
+	sock := testkit.Own(t, testkit.Must(net.ListenPacket("udp", "127.0.0.1:0")))
+	bare := testkit.Must(quicgo.Dial(testkit.Context(t), sock, l.Addr(), bareTLS, nil))
+	server := testkit.Own(t, testkit.Must(l.Accept(testkit.Context(t))))
+	testkit.NoError(t, bare.CloseWithError(7, "\x1b[2Jkicked\n"))
+	fixture.ExpectEnd(t, server, `\x1b[2Jkicked\n`)
+	testkit.WantError(t, server.Send(transport.Reliable, []byte("hi")), transport.ErrClosed, `\x1b[2Jkicked\n`)
+}

@@ -1,4 +1,5 @@
-/* A stock libenet peer for the tests, on loopback.
+/* A stock peer for the tests, on loopback: libenet, or with -DCSHARP the native
+ * library of ENet-CSharp.
  *
  * usage: peer server|client PORT [checksum] [compress] [slow] [sink] [STREAM-ORDER]
  *
@@ -7,8 +8,16 @@
  * the last channel is an order, in text: see obey. Events go to standard
  * output. It ends with its connection, or with its standard input.
  */
+#ifdef CSHARP
+#define ENET_IMPLEMENTATION
+#include <enet.h>
+#define ENET_PACKET_FLAG_UNRELIABLE_FRAGMENT ENET_PACKET_FLAG_UNRELIABLE_FRAGMENTED
+#define enet_peer_throttle_configure(...) enet_peer_throttle_configure(__VA_ARGS__, ENET_PEER_PACKET_THROTTLE_THRESHOLD)
+#else
 #include <enet/enet.h>
+#endif
 #include <poll.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,19 +33,19 @@ static unsigned long long received, received_bytes;
 static unsigned stream_left, stream_size, stream_data, stream_sent, states_left;
 static size_t backlog;
 
-static void sent(ENetPacket *packet) { backlog -= packet->dataLength; }
+static void sent(void *packet) { backlog -= ((ENetPacket *)packet)->dataLength; }
 
-static ENetPacket *numbered(unsigned number, size_t size, enet_uint32 flags) {
+static ENetPacket *numbered(unsigned number, size_t size, uint32_t flags) {
     ENetPacket *packet = enet_packet_create(NULL, size, flags);
     memset(packet->data, (int)number, size);
-    memcpy(packet->data, &(enet_uint32){ENET_HOST_TO_NET_32(number)}, 4);
+    memcpy(packet->data, &(uint32_t){ENET_HOST_TO_NET_32(number)}, 4);
     return packet;
 }
 
 static void pump_stream(void) {
     while (peer && stream_left > 0 && backlog < BACKLOG) {
         ENetPacket *packet = numbered(stream_sent++, stream_size, ENET_PACKET_FLAG_RELIABLE);
-        packet->freeCallback = sent;
+        packet->freeCallback = (ENetPacketFreeCallback)sent;
         backlog += stream_size;
         if (enet_peer_send(peer, 0, packet) < 0) exit(1);
         if (--stream_left == 0) enet_peer_disconnect_later(peer, stream_data);
@@ -45,6 +54,11 @@ static void pump_stream(void) {
 
 static int plan_stream(const char *order) {
     return sscanf(order, "stream %u of %u then later %u", &stream_left, &stream_size, &stream_data) == 3;
+}
+
+/* libenet passes its limit only to a peer that has declared a rate of its own. */
+static void share_bandwidth(void) {
+    if (peer) peer->outgoingBandwidth = host->incomingBandwidth;
 }
 
 static void obey(const ENetPacket *packet) {
@@ -60,6 +74,7 @@ static void obey(const ENetPacket *packet) {
         exit(0);
     } else if (sscanf(order, "bandwidth %u", &n) == 1) {
         enet_host_bandwidth_limit(host, n, 0);
+        share_bandwidth();
     } else if (sscanf(order, "throttle %u", &n) == 1) {
         enet_peer_throttle_configure(peer, n, 2, 0);
     } else if (strcmp(order, "report") == 0) {
@@ -101,13 +116,20 @@ int main(int argc, char **argv) {
     if (argc < 3 || enet_initialize() != 0) return 2;
     setvbuf(stdout, NULL, _IOLBF, 0);
     int server = strcmp(argv[1], "server") == 0, slow = has(argv, "slow"), sink = has(argv, "sink");
-    ENetAddress local = {0}, remote = {.port = (enet_uint16)atoi(argv[2])};
+    ENetAddress local = {0}, remote = {.port = (uint16_t)atoi(argv[2])};
+    if (server) local.port = remote.port;
+#ifdef CSHARP
+    enet_address_set_ip(&local, "127.0.0.1");
+    remote.ipv6 = local.ipv6;
+    if (!(host = enet_host_create(&local, 4, CHANNELS, 0, 0, 1 << 20))) return 1;
+    if (has(argv, "checksum")) host->checksumCallback = enet_crc64;
+#else
     enet_address_set_host(&local, "127.0.0.1");
     remote.host = local.host;
-    if (server) local.port = remote.port;
     if (!(host = enet_host_create(&local, 4, CHANNELS, 0, 0))) return 1;
     if (has(argv, "checksum")) host->checksum = enet_crc32;
     if (has(argv, "compress")) enet_host_compress_with_range_coder(host);
+#endif
     plan_stream(argv[argc - 1]);
     if (server) {
         printf("port %u\n", host->address.port);
@@ -120,8 +142,7 @@ int main(int argc, char **argv) {
     for (;;) {
         ENetEvent event;
         while (enet_host_service(host, &event, 0) > 0) handle(&event, sink);
-        /* libenet passes its limit only to a peer that has declared a rate of its own. */
-        if (peer) peer->outgoingBandwidth = host->incomingBandwidth;
+        share_bandwidth();
         pump_stream();
         if (states_left > 0) enet_peer_send(peer, 1, numbered(--states_left, 100, 0));
         enet_host_flush(host);
