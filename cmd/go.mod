@@ -12,6 +12,8 @@ require (
 	github.com/tickdelta/tickdelta v1.1.0
 	github.com/tickdelta/tickdelta/adapters/kcp v1.1.0
 	github.com/tickdelta/tickdelta/adapters/quic v1.1.0
+	github.com/tickdelta/tickdelta/adapters/websocket v1.1.0
+	github.com/tickdelta/tickdelta/adapters/webtransport v1.1.0
 	github.com/tickdelta/tickdelta/deltamw/metrics v1.1.0
 	github.com/tickdelta/tickdelta/plugins v1.1.0
 	github.com/xtaci/kcp-go/v5 v5.7.6
@@ -24,6 +26,8 @@ require (
 require (
 	github.com/beorn7/perks v1.0.1 // indirect
 	github.com/cespare/xxhash/v2 v2.3.0 // indirect
+	github.com/coder/websocket v1.8.16 // indirect
+	github.com/dunglas/httpsfv v1.1.1 // indirect
 	github.com/fatih/color v1.13.0 // indirect
 	github.com/golang/protobuf v1.5.4 // indirect
 	github.com/hashicorp/go-hclog v1.6.3 // indirect
@@ -42,7 +46,9 @@ require (
 	github.com/prometheus/client_model v0.6.3 // indirect
 	github.com/prometheus/common v0.72.0 // indirect
 	github.com/prometheus/procfs v0.22.0 // indirect
+	github.com/quic-go/qpack v0.6.0 // indirect
 	github.com/quic-go/quic-go v0.66.0 // indirect
+	github.com/quic-go/webtransport-go v0.14.0 // indirect
 	github.com/rivo/uniseg v0.4.7 // indirect
 	github.com/tjfoc/gmsm v1.4.1 // indirect
 	golang.org/x/crypto v0.59.0 // indirect

@@ -31,9 +31,7 @@ type Channel struct {
 // Wrap takes over conn and clears its deadlines. Close the channel, not conn,
 // also after the channel has ended.
 func Wrap(conn net.Conn) *Channel {
-	if tcp, ok := framed.Innermost(conn).(*net.TCPConn); ok {
-		limitUnsent(tcp)
-	}
+	framed.ShortenQueue(conn)
 	box := mailbox.New()
 	return &Channel{remote: conn.RemoteAddr(), box: box, lane: framed.StartConn(conn, box)}
 }

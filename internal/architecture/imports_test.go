@@ -56,6 +56,7 @@ var directions = []struct {
 	to   []string
 }{
 	{"transport/...", []string{"transport"}},
+	{"adapters/internal/browser", []string{"internal/testenv", "internal/testkit"}},
 	{"adapters/internal/fixture", []string{"transport", "internal/testkit"}},
 	{"adapters/...", []string{"adapters/...", "transport/...", "internal/admit", "internal/enet/wire", "internal/printable", "internal/shortcut", "internal/udpsock"}},
 	{"deltamw/internal/rangecoder", nil},

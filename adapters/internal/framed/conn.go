@@ -25,6 +25,13 @@ func Innermost(conn net.Conn) net.Conn {
 	return conn
 }
 
+// ShortenQueue makes a slow link show soon, if conn runs over TCP.
+func ShortenQueue(conn net.Conn) {
+	if tcp, ok := Innermost(conn).(*net.TCPConn); ok {
+		limitUnsent(tcp)
+	}
+}
+
 type promptCloser struct{ net.Conn }
 
 func (c promptCloser) Close() error {

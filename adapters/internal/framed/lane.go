@@ -27,7 +27,8 @@ const (
 // Lane moves messages between a stream and a mailbox. One goroutine reads;
 // another exists only while there is something to write.
 type Lane struct {
-	stream    io.ReadWriteCloser
+	stream    io.WriteCloser
+	next      func() ([]byte, error)
 	box       *mailbox.Box
 	workers   waitgroup.Group
 	closeOnce sync.Once
@@ -44,7 +45,11 @@ type Lane struct {
 
 // Start takes over stream, whose Close must wake its Read and Write.
 func Start(stream io.ReadWriteCloser, box *mailbox.Box) *Lane {
-	l := &Lane{stream: stream, box: box}
+	return start(stream, newFrameReader(stream).next, box)
+}
+
+func start(stream io.WriteCloser, next func() ([]byte, error), box *mailbox.Box) *Lane {
+	l := &Lane{stream: stream, next: next, box: box}
 	l.workers.Go(l.read)
 	return l
 }
@@ -117,10 +122,9 @@ func (l *Lane) writeFailed(err error) {
 }
 
 func (l *Lane) read() {
-	frames := newFrameReader(l.stream)
 	for {
 		l.box.WaitForRoom()
-		msg, err := frames.next()
+		msg, err := l.next()
 		if err != nil {
 			l.readEnded(err)
 			return

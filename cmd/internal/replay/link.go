@@ -48,8 +48,8 @@ func (n Network) Check() error {
 		return fmt.Errorf("--rtt is %v, want 0 to %v", n.RTT, maxDelay)
 	case n.Jitter < 0 || n.Jitter > maxDelay:
 		return fmt.Errorf("--jitter is %v, want 0 to %v", n.Jitter, maxDelay)
-	case n.Transport == tcp && (n.Loss > 0 || n.Duplicate > 0 || n.Jitter > 0):
-		return errors.New("tcp takes only --rtt: --loss, --dup and --jitter would have to act on its segments, inside the system")
+	case overTCP(n.Transport) && (n.Loss > 0 || n.Duplicate > 0 || n.Jitter > 0):
+		return errors.New(n.Transport + " takes only --rtt: --loss, --dup and --jitter would have to act on its segments, inside the system")
 	}
 	return nil
 }
@@ -61,7 +61,7 @@ type relay interface {
 }
 
 func (n Network) relayTo(server net.Addr) (_ relay, overhead uint64, _ error) {
-	if n.Transport == tcp {
+	if overTCP(n.Transport) {
 		r, err := netsim.NewTCPRelay(server.String(), n.RTT/2)
 		return r, tcpOverhead, err
 	}

@@ -34,7 +34,7 @@ func TestEveryTransportConvergesOnABadNetwork(t *testing.T) {
 			}
 			t.Parallel()
 			network := Network{Transport: name, RTT: 20 * time.Millisecond, Loss: 0.05, Duplicate: 0.05, Jitter: 2 * time.Millisecond}
-			if name == tcp {
+			if overTCP(name) {
 				network = Network{Transport: name, RTT: network.RTT}
 			}
 			r, err := Run(t.Context(), Options{Network: network, Codec: learned.New(), Steps: match(60)})

@@ -19,6 +19,8 @@ import (
 	"github.com/tickdelta/tickdelta/adapters/quic"
 	"github.com/tickdelta/tickdelta/adapters/stream"
 	"github.com/tickdelta/tickdelta/adapters/udp"
+	"github.com/tickdelta/tickdelta/adapters/websocket"
+	"github.com/tickdelta/tickdelta/adapters/webtransport"
 	"github.com/tickdelta/tickdelta/transport"
 )
 
@@ -32,7 +34,12 @@ type adapter struct {
 	listen func() (transport.Listener, dialer, error)
 }
 
-const tcp = "tcp"
+const (
+	tcp       = "tcp"
+	webSocket = "websocket"
+)
+
+func overTCP(name string) bool { return name == tcp || name == webSocket }
 
 var adapters = []adapter{
 	// The out-of-band lane needs FEC, whatever its shards.
@@ -43,6 +50,8 @@ var adapters = []adapter{
 	{tcp, listenTCP},
 	{"enet", listenENet},
 	{"quic", listenQUIC},
+	{webSocket, listenWebSocket},
+	{"webtransport", listenWebTransport},
 }
 
 // fecWorks is false where kcp-go's FEC encoder panics on an unaligned atomic.
@@ -101,6 +110,25 @@ func listenQUIC() (transport.Listener, dialer, error) {
 	listener, err := quic.Listen(anyLoopbackPort, server, quic.Config{})
 	return listener, func(ctx context.Context, address string) (transport.Channel, error) {
 		return quic.Dial(ctx, address, client, quic.Config{})
+	}, err
+}
+
+func listenWebSocket() (transport.Listener, dialer, error) {
+	listener, err := websocket.Listen(anyLoopbackPort, nil, websocket.Config{})
+	return listener, func(ctx context.Context, address string) (transport.Channel, error) {
+		return websocket.Dial(ctx, "ws://"+address, nil, websocket.Config{})
+	}, err
+}
+
+func listenWebTransport() (transport.Listener, dialer, error) {
+	var certificate webtransport.Pinned
+	hashes, err := certificate.Hashes()
+	if err != nil {
+		return nil, nil, err
+	}
+	listener, err := webtransport.Listen(anyLoopbackPort, certificate.TLSConfig(), webtransport.Config{})
+	return listener, func(ctx context.Context, address string) (transport.Channel, error) {
+		return webtransport.Dial(ctx, "https://"+address, webtransport.TrustHashes(hashes...), webtransport.Config{})
 	}, err
 }
 

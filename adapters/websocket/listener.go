@@ -1,0 +1,61 @@
+package websocket
+
+import (
+	"crypto/tls"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"sync"
+)
+
+// maxHeaderBytes holds a browser's request with its cookies.
+const maxHeaderBytes = 32 << 10
+
+// Listener is a [Handler] with an HTTP server of its own, which takes any path.
+type Listener struct {
+	*Handler
+	server  *http.Server
+	serving sync.WaitGroup
+}
+
+// Listen listens on a TCP address such as ":7777". Without a tlsConfig it speaks
+// plain ws://, which a page that came over HTTPS may not use.
+func Listen(address string, tlsConfig *tls.Config, cfg Config) (*Listener, error) {
+	handler, err := NewHandler(cfg)
+	if err != nil {
+		return nil, err
+	}
+	var socket net.Listener
+	if tlsConfig == nil {
+		socket, err = net.Listen("tcp", address)
+	} else {
+		tlsConfig = tlsConfig.Clone()
+		tlsConfig.NextProtos = []string{"http/1.1"} // an upgrade needs it
+		socket, err = tls.Listen("tcp", address, tlsConfig)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("websocket: %w", err)
+	}
+	local := socket.Addr()
+	handler.local.Store(&local)
+	l := &Listener{Handler: handler, server: &http.Server{
+		Handler: handler, ReadTimeout: handler.timeout, WriteTimeout: handler.timeout,
+		MaxHeaderBytes: maxHeaderBytes, ErrorLog: log.New(io.Discard, "", 0),
+	}}
+	l.server.SetKeepAlivesEnabled(false)
+	l.serving.Go(func() {
+		// A socket that breaks ends the listener too.
+		defer handler.Close()
+		_ = l.server.Serve(socket)
+	})
+	return l, nil
+}
+
+// Close implements [transport.Listener].
+func (l *Listener) Close() error {
+	_ = l.server.Close() // fails only the second time
+	l.serving.Wait()
+	return nil
+}

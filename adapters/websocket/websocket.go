@@ -1,0 +1,106 @@
+// Package websocket makes a [transport.Channel] of a WebSocket, which every
+// browser has. It has a reliable lane only. Each message is one binary message
+// of the WebSocket, so a page needs no framing of its own.
+//
+// Mount a [Handler] on the game's HTTP server, or let [Listen] run one. [Wrap]
+// takes a connection that the game has accepted itself.
+package websocket
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"strings"
+	"time"
+
+	ws "github.com/coder/websocket"
+
+	"github.com/tickdelta/tickdelta/adapters/internal/origin"
+	"github.com/tickdelta/tickdelta/internal/admit"
+	"github.com/tickdelta/tickdelta/internal/printable"
+)
+
+// ErrForeignOrigin means that a page has tried to connect which Config.Origins does not allow.
+var ErrForeignOrigin = origin.ErrForeign
+
+// Config sets the limits of either end. The zero value works.
+type Config struct {
+	// MaxPeers caps a server's connections. Zero means 4,096.
+	MaxPeers int
+	// MaxPeersPerHost caps those of one IPv4 address or IPv6 /64, as the request's
+	// RemoteAddr has it. Behind a proxy that is the proxy's. Zero means 256.
+	MaxPeersPerHost int
+	// IdleTimeout ends a connection, or a handshake, when nothing comes from the
+	// peer. Pings prevent that while it is there. Zero means 10 s.
+	IdleTimeout time.Duration
+	// Origins are the pages that may connect besides those of the server's own host
+	// and port, such as "https://game.example", "*.game.example" or "localhost:*".
+	// A lone "*" allows all. Clients that are not browsers send no origin, and pass.
+	Origins []string
+	// Header is added to the request of Dial, for a token or a cookie.
+	Header http.Header
+}
+
+func (c Config) checked() (Config, error) {
+	if err := admit.CheckConfig(c.MaxPeers, c.MaxPeersPerHost, c.IdleTimeout); err != nil {
+		return c, fmt.Errorf("websocket: %w", err)
+	}
+	c.IdleTimeout = cmp.Or(c.IdleTimeout, admit.DefaultIdleTimeout)
+	return c, nil
+}
+
+// Dial connects to a URL such as "wss://game.example/play", and returns when the
+// handshake is done. tlsConfig may be nil. It obeys HTTPS_PROXY, as package http does.
+func Dial(ctx context.Context, url string, tlsConfig *tls.Config, cfg Config) (*Channel, error) {
+	cfg, err := cfg.checked()
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, cfg.IdleTimeout)
+	defer cancel()
+	var raw net.Conn
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) { raw = got.Conn }})
+	client := &http.Client{Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: tlsConfig}}
+	defer client.CloseIdleConnections()
+
+	s := newSocket(cfg.IdleTimeout)
+	conn, response, err := ws.Dial(ctx, url, &ws.DialOptions{HTTPClient: client, HTTPHeader: cfg.Header, OnPingReceived: s.pinged})
+	if err != nil {
+		return nil, fmt.Errorf("websocket: dial %s: %w", printable.Text(withoutSecrets(url)), printable.Error(explain(err, response)))
+	}
+	return s.open(conn, raw, raw.RemoteAddr(), nil), nil
+}
+
+// withoutSecrets cuts off the query, where a page has to put its token.
+func withoutSecrets(url string) string {
+	public, _, _ := strings.Cut(url, "?")
+	return public
+}
+
+// explain puts a server's refusal in its own words.
+func explain(err error, response *http.Response) error {
+	if response == nil || response.Body == nil || response.StatusCode < http.StatusBadRequest {
+		return err
+	}
+	words, _ := io.ReadAll(io.LimitReader(response.Body, 300)) // the status alone will do
+	return fmt.Errorf("the server refused with %s: %s", response.Status, strings.TrimSpace(string(words)))
+}
+
+// Wrap takes over a connection that the game has accepted or dialled, and may
+// have used before. It sets the read limit, and reads only cfg.IdleTimeout: the
+// origin and the number of peers were for the game to check. remote is what
+// RemoteAddr reports, such as the request's RemoteAddr.
+//
+// Close the channel, not conn, also after the channel has ended.
+func Wrap(conn *ws.Conn, remote string, cfg Config) (*Channel, error) {
+	cfg, err := cfg.checked()
+	if err != nil {
+		return nil, err
+	}
+	return newSocket(cfg.IdleTimeout).open(conn, nil, parseAddr(remote), nil), nil
+}
