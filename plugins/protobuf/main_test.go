@@ -24,7 +24,7 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func program(t *testing.T, args ...string) plugins.Program {
+func program(t testing.TB, args ...string) plugins.Program {
 	path, err := os.Executable()
 	if err != nil {
 		t.Fatal(err)

@@ -54,12 +54,19 @@ type admission struct {
 
 // period is one measurement of the load.
 type period struct {
-	number            uint64
-	start             time.Time
-	users             int
-	longestWait, busy time.Duration
-	turnedAway        bool
+	number uint64
+	start  time.Time
+	users  int
+	busy   time.Duration
+	// jobs have together been in the queue for waiting.
+	jobs       int
+	waiting    time.Duration
+	turnedAway bool
 }
+
+// usualWait is how long the last job of a tick usually waits, which is twice the mean.
+// The longest wait would say more about the machine's stalls than about the load.
+func (p *period) usualWait() float64 { return 2 * float64(p.waiting) / float64(max(p.jobs, 1)) }
 
 func newAdmission(deadline, maxHold time.Duration, now time.Time) admission {
 	// Deadlines of centuries stand for none, and must not overflow below.
@@ -101,7 +108,7 @@ func (a *admission) startPeriod(now time.Time, workers int) {
 
 	// The load is 1 at the target.
 	load := max(
-		float64(last.longestWait)/(targetWait*float64(a.deadline)),
+		last.usualWait()/(targetWait*float64(a.deadline)),
 		float64(last.busy)/(targetBusy*float64(workers)*float64(now.Sub(last.start))))
 	switch {
 	case !a.hold.Over(now) || load >= 1:
@@ -116,9 +123,10 @@ func (a *admission) startPeriod(now time.Time, workers int) {
 	}
 }
 
-// waited records how long a job was in the queue.
-func (a *admission) waited(wait time.Duration) {
-	a.current.longestWait = max(a.current.longestWait, wait)
+// waited records how long some jobs were each in the queue.
+func (a *admission) waited(jobs int, wait time.Duration) {
+	a.current.jobs += jobs
+	a.current.waiting += time.Duration(jobs) * wait
 }
 
 // worked records the time that a worker spent on a batch.

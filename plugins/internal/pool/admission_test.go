@@ -26,7 +26,7 @@ func (c *clock) period(seats []Seat, cost time.Duration) (admitted int) {
 			admitted++
 		}
 	}
-	c.waited(time.Duration(admitted) * cost)
+	c.waited(admitted, time.Duration(admitted)*cost/2)
 	c.now = c.now.Add(deadlinesPerPeriod * testDeadline)
 	return admitted
 }
@@ -76,6 +76,23 @@ func TestSeatsAreGivenBackOnlyUpToTheTarget(t *testing.T) {
 	}
 	if !c.takeAlarm() || c.takeAlarm() {
 		t.Error("one overload must raise one alarm")
+	}
+}
+
+func TestASlowTickNowAndThenKeepsNobodyOut(t *testing.T) {
+	c, seats := newClock(), make([]Seat, 100)
+	for i := range seats {
+		c.admit(&seats[i], c.now, 1)
+		c.miss(&seats[i], c.now)
+	}
+	admitted := 0
+	for range 10 {
+		c.waited(admitted, testDeadline*6/10)
+		c.waited(9*admitted, time.Millisecond)
+		admitted = c.period(seats, 20*time.Microsecond)
+	}
+	if admitted != len(seats) {
+		t.Errorf("only %d were admitted", admitted)
 	}
 }
 

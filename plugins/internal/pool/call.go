@@ -20,7 +20,7 @@ func (p *Pool) nextBatch(w *worker, dst []Job) []Job {
 		w.trial = nil
 	case len(p.queue.jobs) > 0 && p.mayTakeJobs(w):
 		dst = p.queue.takeBatch(dst)
-		p.noteWait(&dst[0], time.Now())
+		p.noteWait(&dst[0], len(dst), time.Now())
 		for _, job := range dst {
 			if job.newcomer {
 				job.Seat.served = true
@@ -37,9 +37,10 @@ func (p *Pool) nextBatch(w *worker, dst []Job) []Job {
 	return dst
 }
 
-func (p *Pool) noteWait(job *Job, now time.Time) {
+// noteWait records the wait of some jobs, given the first of them.
+func (p *Pool) noteWait(job *Job, jobs int, now time.Time) {
 	wait := now.Sub(job.queuedAt)
-	p.admission.waited(wait)
+	p.admission.waited(jobs, wait)
 	if float64(wait) > targetWait*float64(p.config.Deadline) {
 		p.grow(job, now)
 	}
@@ -54,7 +55,7 @@ func (p *Pool) expire() {
 		if job.Seat == nil || job.Seat.held && now.Sub(job.queuedAt) < job.patience(p.config.Deadline) {
 			return false
 		}
-		p.noteWait(job, now)
+		p.noteWait(job, 1, now)
 		// A newcomer may try again at once if a worker has come meanwhile.
 		if !job.newcomer || job.queuedAt.After(p.grownAt) {
 			p.miss(job.Seat, now)
