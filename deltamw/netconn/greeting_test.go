@@ -82,7 +82,7 @@ func TestJunkAfterAHelloClosesTheConnection(t *testing.T) {
 	for cause, junk := range map[string]string{
 		"choice of codec": "GET / HTTP/1.1",
 		"not offered":     "\xfd\x07",
-		"unknown kind":    "\xfd\x00\xff",
+		"header of":       "\xfd\x00\xff\x77",
 		"size is not":     "\xfd\x00\xfc\xff\xff\xff\xff",
 		"block":           "\xfd\x00\x05hello1234",
 	} {

@@ -30,8 +30,10 @@ type Decoder struct {
 	// model is nil until a block needs it.
 	model codec.StreamDecoder
 
-	body  []byte
-	block codec.Block
+	header int
+
+	body             []byte
+	messages, writes codec.Block
 	// taken counts the bytes of the frame being read.
 	taken int
 }
@@ -65,6 +67,10 @@ func (d *Decoder) next() (Frame, error) {
 			}
 		case d.streamer == nil:
 			return Frame{}, fmt.Errorf("%w: the greeting is followed by %#02x, not by a choice of codec", ErrCorrupt, kind)
+		case kind == kindHeader:
+			if err := d.readHeader(); err != nil {
+				return Frame{}, err
+			}
 		case kind == kindPacket:
 			return d.readPacket()
 		case kind == kindLongBlock:
@@ -73,10 +79,8 @@ func (d *Decoder) next() (Frame, error) {
 				return Frame{}, err
 			}
 			return d.readBlock(size)
-		case kind < kindLongBlock:
-			return d.readBlock(int(kind))
 		default:
-			return Frame{}, fmt.Errorf("%w: a frame of the unknown kind %#02x", ErrCorrupt, kind)
+			return d.readBlock(int(kind))
 		}
 	}
 }
@@ -98,6 +102,15 @@ func (d *Decoder) readCodec() error {
 	return nil
 }
 
+func (d *Decoder) readHeader() error {
+	size, err := d.readByte()
+	if size > maxHeader {
+		return fmt.Errorf("%w: a header of %d bytes, where %d is the limit", ErrCorrupt, size, maxHeader)
+	}
+	d.header = int(size)
+	return err
+}
+
 func (d *Decoder) readPacket() (Frame, error) {
 	size, err := d.readSize("packet", MaxPacket)
 	if err == nil {
@@ -113,13 +126,14 @@ func (d *Decoder) readBlock(size int) (Frame, error) {
 	if d.model == nil {
 		d.model = d.streamer.NewDecoder()
 	}
-	if err := d.model.Decode(&d.block, d.body[:size], MaxBlock); err != nil {
+	if err := d.model.Decode(&d.messages, d.body[:size], MaxBlock); err != nil {
 		return Frame{}, fmt.Errorf("%w: a block that codec %s cannot decode: %w", ErrCorrupt, d.streamer.Name(), err)
 	}
-	if d.checksum.add(&d.block) != binary.LittleEndian.Uint32(d.body[size:]) {
+	d.writes = codec.Block{Entries: splitHeaders(d.writes.Entries[:0], d.messages.Entries, d.header), Bytes: d.messages.Bytes}
+	if d.checksum.add(&d.writes) != binary.LittleEndian.Uint32(d.body[size:]) {
 		return Frame{}, fmt.Errorf("%w: a block with the wrong checksum", ErrCorrupt)
 	}
-	return Frame{Block: &d.block}, nil
+	return Frame{Block: &d.writes}, nil
 }
 
 // readSize reads a LEB128 number of at most three bytes, from 1 to limit.

@@ -13,26 +13,34 @@ type Encoder struct {
 	number    int
 	announced bool
 	// model is nil until a block needs it, which keeps a silent connection small.
-	model   codec.StreamEncoder
-	trial   trial
-	payload []byte
+	model    codec.StreamEncoder
+	joiner   joiner
+	messages codec.Block
+	payload  []byte
 }
 
 // NewEncoder returns an Encoder. The client's seed is the ID, and the server's the mark.
 func NewEncoder(seed ID) *Encoder { return &Encoder{checksum: newChecksum(seed)} }
 
-// Codec returns the name of the codec in use.
-func (e *Encoder) Codec() string { return streamers[e.number].Name() }
-
 // AppendBlock appends the frame of a block of at most MaxBlock bytes, whose entries
-// are the game's writes. It moves to another of the peer's codecs if that does better.
+// are the game's writes, none of them empty. peer is zero until its greeting has come.
 func (e *Encoder) AppendBlock(dst []byte, block *codec.Block, peer Codecs) ([]byte, error) {
+	if peer.best() != e.number {
+		e.number = peer.best()
+		e.announced = false
+		e.model = nil
+	}
 	dst = e.announce(dst)
 	if e.model == nil {
 		e.model = streamers[e.number].NewEncoder()
 	}
+	header := e.joiner.size
+	e.messages = e.joiner.join(block)
+	if e.joiner.size != header {
+		dst = append(dst, kindHeader, byte(e.joiner.size))
+	}
 	var err error
-	e.payload, err = e.model.Encode(e.payload[:0], block)
+	e.payload, err = e.model.Encode(e.payload[:0], &e.messages)
 	if err != nil {
 		return dst, err
 	}
@@ -43,15 +51,7 @@ func (e *Encoder) AppendBlock(dst []byte, block *codec.Block, peer Codecs) ([]by
 		dst = binary.AppendUvarint(dst, uint64(len(e.payload)))
 	}
 	dst = append(dst, e.payload...)
-	dst = binary.LittleEndian.AppendUint32(dst, e.checksum.add(block))
-
-	best := e.trial.judge(block, len(e.payload), e.number, peer)
-	if best != e.number {
-		e.number = best
-		e.announced = false
-		e.model = nil
-	}
-	return dst, nil
+	return binary.LittleEndian.AppendUint32(dst, e.checksum.add(block)), nil
 }
 
 // AppendPacket appends the frame of an Endpoint's packet, of 1 to MaxPacket bytes.

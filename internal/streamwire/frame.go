@@ -3,9 +3,11 @@ package streamwire
 import (
 	"encoding/binary"
 	"hash/crc32"
+	"math/bits"
 
 	"github.com/tickdelta/tickdelta/deltamw/codec"
 	"github.com/tickdelta/tickdelta/deltamw/codec/learned"
+	"github.com/tickdelta/tickdelta/deltamw/codec/protobuf"
 )
 
 // A frame's first byte is one of these, or else the size of a block's payload.
@@ -14,6 +16,7 @@ const (
 	kindLongBlock = 0xfc
 	kindCodec     = 0xfd
 	kindPacket    = 0xfe
+	kindHeader    = 0xff
 )
 
 const (
@@ -24,22 +27,25 @@ const (
 	// maxPayload leaves room for noise in the greatest number of pieces.
 	maxPayload = 2 * MaxBlock
 	// maxCodecFrames bounds how often a peer can have a new model built.
-	maxCodecFrames = 64
+	maxCodecFrames = 8
 	checksumSize   = 4
 )
 
 // Codecs is a set of stream codecs, with a bit for each one's number.
 type Codecs uint8
 
-// streamers lists the codecs by number. Every peer has the first.
+// streamers lists the codecs by number. Every peer has the first. The second
+// finds protobuf by itself, and hands all else to the first.
 var streamers = [...]codec.Streamer{
 	learned.New().(codec.Streamer),
+	protobuf.New().(codec.Streamer),
 }
 
 // Known is the codecs of this release.
 const Known = Codecs(1<<len(streamers) - 1)
 
-func (c Codecs) has(number int) bool { return number == 0 || c>>number&1 == 1 }
+// best returns the highest number that this release shares with a peer.
+func (c Codecs) best() int { return bits.Len8(uint8(c&Known|1)) - 1 }
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 

@@ -2,6 +2,7 @@ package streamwire
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"io"
@@ -26,8 +27,8 @@ func blockOf(writes ...string) *codec.Block {
 // example is the client's frames in docs/netconn-format.md.
 func example() []byte {
 	encoder := NewEncoder(exampleID)
-	wire := testkit.Must(encoder.AppendBlock(nil, blockOf("move north"), Known))
-	wire = testkit.Must(encoder.AppendBlock(wire, blockOf("move north", "jump"), Known))
+	wire := testkit.Must(encoder.AppendBlock(nil, blockOf("move north"), 0))
+	wire = testkit.Must(encoder.AppendBlock(wire, blockOf("move north", "jump"), 0))
 	return encoder.AppendPacket(wire, []byte{0xaa, 0xbb})
 }
 
@@ -112,8 +113,73 @@ func TestTheScannerFindsTheMarkHoweverTheBytesAreCut(t *testing.T) {
 	}
 }
 
+// carry codes a block, checks that the same writes come out, and returns its size.
+func carry(t *testing.T, encoder *Encoder, decoder *Decoder, wire *bytes.Buffer, block *codec.Block, peer Codecs) int {
+	t.Helper()
+	wire.Write(testkit.Must(encoder.AppendBlock(nil, block, peer)))
+	frame, err := decoder.Next()
+	testkit.NoError(t, err)
+	if !slices.Equal(frame.Block.Entries, block.Entries) || !bytes.Equal(frame.Block.Bytes, block.Bytes) {
+		t.Fatalf("the writes %v come out as %v", block.Entries, frame.Block.Entries)
+	}
+	return frame.Size
+}
+
+func TestWritesKeepTheirBoundsWhileHeadersAndCodecsChange(t *testing.T) {
+	var wire bytes.Buffer
+	encoder := NewEncoder(exampleID)
+	decoder := NewDecoder(&wire, exampleID)
+	random := rand.New(rand.NewPCG(2, 2))
+	joined := 0
+	for i := range 2000 {
+		block := new(codec.Block)
+		for range 1 + random.IntN(3) {
+			if random.IntN(200) > 0 {
+				block.Add(0, 0, testkit.Pattern(2+i/500))
+			}
+			block.Add(0, 0, testkit.Pattern(1+random.IntN(12)))
+		}
+		carry(t, encoder, decoder, &wire, block, Codecs(i/700*0xff))
+		joined += min(encoder.joiner.size, 1)
+	}
+	if joined < 500 || joined > 1900 {
+		t.Errorf("%d of 2000 blocks were joined", joined)
+	}
+}
+
+func TestProtobufIsFoundHoweverItIsWritten(t *testing.T) {
+	sizeOf := func(peer Codecs, apart bool) (size int) {
+		var wire bytes.Buffer
+		encoder := NewEncoder(exampleID)
+		decoder := NewDecoder(&wire, exampleID)
+		random := rand.New(rand.NewPCG(3, 3))
+		for tick := range 300 {
+			var body []byte
+			for _, id := range random.Perm(12)[:4+random.IntN(8)] {
+				entity := binary.AppendUvarint([]byte{0x08, byte(id), 0x10}, uint64(1000*id+37*tick))
+				entity = binary.AppendUvarint(append(entity, 0x18), uint64(90000-(id+5)*tick))
+				body = append(append(body, 0x0a, byte(len(entity))), entity...)
+			}
+			header := string(binary.BigEndian.AppendUint32(nil, uint32(len(body))))
+			block := blockOf(header + string(body))
+			if apart {
+				block = blockOf(header, string(body))
+			}
+			size += carry(t, encoder, decoder, &wire, block, peer)
+		}
+		return size
+	}
+	plain := sizeOf(1, false)
+	whole := sizeOf(Known, false)
+	apart := sizeOf(Known, true)
+	if whole > plain*9/10 || apart > whole*21/20 {
+		t.Errorf("%d bytes with the first codec, %d with protobuf, and %d with the header apart", plain, whole, apart)
+	}
+}
+
 func FuzzDecoder(f *testing.F) {
 	f.Add(example())
+	f.Add(testkit.Must(NewEncoder(exampleID).AppendBlock(nil, blockOf("\x08\x01\x10\x02"), Known)))
 	f.Fuzz(func(t *testing.T, wire []byte) {
 		_, err := decodeAll(wire, exampleID)
 		if !errors.Is(err, ErrCorrupt) && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {

@@ -29,8 +29,9 @@ type way struct {
 type coding struct{ name, list string }
 
 var (
-	byDefault = coding{}
-	byFields  = coding{"fields", "fields.New(gameSchema)"}
+	byDefault  = coding{}
+	byProtobuf = coding{"protobuf", "protobuf.New(), learned.New()"}
+	byFields   = coding{"fields", "fields.New(gameSchema)"}
 )
 
 // waysFor returns the ways that fit a script. Those of tickdelta come in the order of the work that they take.
@@ -52,7 +53,7 @@ func waysFor(s *script) []way {
 			"conn = netconn.Client(conn, netconn.Config{}) // at the client",
 		}})
 	}
-	codings := []coding{byDefault}
+	codings := []coding{byDefault, byProtobuf}
 	for _, c := range codings {
 		if reliable {
 			ways = append(ways, endpointWay(deltamw.Every, c))
