@@ -283,12 +283,16 @@ func (f Field) shape() string {
 }
 
 func checkName(name string) error {
-	if name == "" {
+	unprintable := func(r rune) bool { return !unicode.IsPrint(r) || r == utf8.RuneError }
+	switch {
+	case name == "":
 		return errors.New("it has no name")
-	}
-	odd := func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsPrint(r) || r == utf8.RuneError }
-	if len(name) > maxName || strings.ContainsFunc(name, odd) {
-		return fmt.Errorf("the name %.40q is not up to %d bytes of printable text without spaces", name, maxName)
+	case len(name) > maxName:
+		return fmt.Errorf("the name %.40q has %d bytes, and may have %d", name, len(name), maxName)
+	case strings.ContainsFunc(name, unicode.IsSpace):
+		return fmt.Errorf("the name %.40q has a space; write _ instead", name)
+	case strings.ContainsFunc(name, unprintable):
+		return fmt.Errorf("the name %.40q is not printable text in UTF-8", name)
 	}
 	return nil
 }
