@@ -98,10 +98,10 @@ func TestASlowTickNowAndThenKeepsNobodyOut(t *testing.T) {
 
 func TestBackoffDoublesAndStartsAfresh(t *testing.T) {
 	b, now := Backoff{Min: time.Second, Max: 5 * time.Second}, time.Unix(1e9, 0)
-	for _, want := range []time.Duration{1, 2, 4, 5, 5} {
+	for _, want := range []time.Duration{time.Second, 2 * time.Second, 4 * time.Second, b.Max, b.Max} {
 		pause := b.Fail(now)
-		if pause != want*time.Second || b.Over(now.Add(pause-1)) || !b.Over(now.Add(pause)) {
-			t.Fatalf("a pause of %v, want %d s", pause, want)
+		if pause != want || b.Over(now.Add(pause-1)) || !b.Over(now.Add(pause)) {
+			t.Fatalf("a pause of %v, want %v", pause, want)
 		}
 		now = now.Add(pause)
 	}

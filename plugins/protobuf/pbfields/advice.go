@@ -19,7 +19,7 @@ func newSurvey(root protoreflect.MessageDescriptor) survey {
 	s := survey{all: []protoreflect.MessageDescriptor{root}}
 	seen := map[protoreflect.FullName]bool{root.FullName(): true}
 	repeated := map[protoreflect.FullName]bool{}
-	for next := 0; next < len(s.all); next++ { //nolint:intrange // The list grows meanwhile.
+	for next := 0; next < len(s.all); next++ {
 		fields := s.all[next].Fields()
 		for i := range fields.Len() {
 			fd := fields.Get(i)
