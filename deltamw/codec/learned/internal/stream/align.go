@@ -60,11 +60,15 @@ func (e *Encoder) follow() {
 	cost := c.cost()
 	blocked := c.separators&1 != 0
 	if cost > searchAbove || blocked {
-		if distance := e.search(pos, cost); distance > 0 && e.switchTo(pos, distance) {
+		unrelated := blocked || e.unrelated(pos, c)
+		if unrelated {
+			cost = min(cost, literalCost*weigh(below(e.end-pos))+literalPrice)
+		}
+		if distance := e.search(pos, cost); distance > 0 && e.switchFrom(pos, distance) < e.end {
+			e.switchTo(pos, distance)
 			return
 		}
-		inside := below(e.end - pos)
-		if blocked || weigh(c.cold())*8 >= lostShare*weigh(inside)*7/8 && !e.drifts(pos) {
+		if unrelated {
 			p.least = e.trimmed(pos)
 			p.at = pos + 1
 			p.lost = true
@@ -74,36 +78,42 @@ func (e *Encoder) follow() {
 	p.at = pos + max(bits.TrailingZeros32(^c.wrong|c.separators), 1)
 }
 
-// isNear reports whether the byte at pos is within a small step of its source.
+// isNear reports whether the byte at pos is within a small step of its source, or repeats its last step.
 func (e *Encoder) isNear(pos int) bool {
-	return int(magnitudes[e.values[pos]-e.values[pos-e.distance]]) <= nearStep
+	source := pos - e.distance
+	moved := e.values[pos] - e.values[source]
+	return int(magnitudes[moved]) <= nearStep || e.marks[source] >= markHot && moved == e.steps[source]
 }
 
-// drifts reports whether the bytes at pos have changed, but only a little.
-// Unlike noise, they are worth tracking.
-func (e *Encoder) drifts(pos int) bool {
-	n := min(e.end-pos, span/2)
-	if n <= maxHotRun {
-		return true
+// unrelated reports whether the bytes at pos have nothing to do with their
+// sources. Bytes that have changed only a little are worth tracking, and noise is not.
+func (e *Encoder) unrelated(pos int, c comparison) bool {
+	n := min(e.end-pos, lostSpan)
+	if n <= lostLeast || bits.OnesCount32(c.wrong&below(n))*16 < lostShare*n {
+		return false
 	}
 	near := 0
 	for i := range n {
-		near += int(bit(e.isNear(pos + i)))
+		near += int(bit(e.isNear(pos+i) && c.separators>>i&1 == 0))
 	}
-	return 3*near >= n
+	switch {
+	case (load64(&e.values, pos)|load64(&e.values, pos-e.distance))&byteTops == 0:
+		return 16*near < textShare*n
+	case abs(e.distance-e.aligned) > alignedWithin:
+		return 16*near < awayShare*n
+	}
+	return 16*near < alignedShare*n
 }
 
 // trimmed returns where the copy should end if literals follow up to pos.
 func (e *Encoder) trimmed(pos int) int {
 	cut := pos
 	gain := 0
-	for p := pos - 1; p >= e.plan.least && gain > -8; p-- {
+	for p := pos - 1; p >= e.plan.least && gain > -trimPatience; p-- {
 		switch source := p - e.distance; {
 		case e.values[p] == e.values[source]:
 			gain -= trimMatch
-		case e.marks[source] >= markHot:
-			gain += trimHot
-		case !e.isNear(p):
+		case e.marks[source] < markHot && !e.isNear(p):
 			gain += trimWrong
 		}
 		if gain > 0 {
@@ -122,11 +132,13 @@ func (e *Encoder) search(pos, cost int) (best int) {
 			return
 		}
 		c := e.compare(pos, distance)
-		if price += wrongCost * weigh(c.wrong); price >= cost {
+		price += wrongCost * weigh(c.wrong)
+		if price >= cost {
 			return
 		}
 		cold := c.cold()
-		if price += coldCost*weigh(cold) + runCost*weigh(cold&^(c.wrong<<1)); price < cost {
+		price += coldCost*weigh(cold) + runCost*weigh(cold&^(c.wrong<<1))
+		if price < cost {
 			best = distance
 			cost = price
 		}
@@ -136,11 +148,8 @@ func (e *Encoder) search(pos, cost int) (best int) {
 		try(e.distance+shift, price)
 		try(e.distance-shift, price)
 	}
-	if after := e.message(e.reference + 1); e.reference+1 != e.count {
-		try(e.end+1-int(after.start-e.slid), familiarPrice)
-	} else {
-		try(e.end+1-int(e.message(e.count).start-e.slid), familiarPrice)
-	}
+	// This distance lines the message up with its reference by their ends.
+	try(e.end+1-int(int32(e.message(e.reference+1).start-e.slid)), familiarPrice)
 	try(e.former, familiarPrice)
 	home := e.homeDistance() + pos - e.pos
 	try(home, familiarPrice)
@@ -152,34 +161,38 @@ func (e *Encoder) search(pos, cost int) (best int) {
 	for p := pos - lookBack; p < min(pos+lookAhead, e.end-3); p++ {
 		if distance := e.lookUp(p); distance != 0 && distance != tried && distance != e.distance {
 			way := min(abs(distance-e.distance), abs(distance-home), distance)
-			try(distance, farPrice+farGrow*bits.Len(uint(way)))
+			try(distance, farPrice+farGrowth*bits.Len(uint(way)))
 			tried = distance
 		}
 	}
 	return best
 }
 
-// switchTo ends the current copy near pos and starts one at distance, unless there is no room for that.
-func (e *Encoder) switchTo(pos, distance int) bool {
+// switchFrom returns the first position at which the current copy could give way to one that was found at pos.
+func (e *Encoder) switchFrom(pos, distance int) int {
+	return max(pos-span/2, e.plan.least, margin+distance)
+}
+
+// switchTo ends the current copy near pos, and starts one at distance.
+func (e *Encoder) switchTo(pos, distance int) {
 	p := &e.plan
-	from := max(pos-span/2, p.least, margin+distance)
+	from := e.switchFrom(pos, distance)
 	inserted := distance - e.distance
 	if inserted < 0 || inserted > longJump || from+inserted >= e.end {
 		inserted = 0
-	}
-	if from >= e.end {
-		return false
 	}
 	// Cut where the old copy's lead over the new one is greatest.
 	old := e.compare(from, e.distance)
 	next := e.compareAcross(from+inserted, distance)
 	reach := min(e.end-from-inserted-1, bits.TrailingZeros32(old.separators), span-1)
 	first := min(bits.Len32(next.separators&below(max(pos-from-inserted, 0))), reach)
-	at, lead, bestLead := 0, 0, -span
+	var at, lead int
+	bestLead := -span
 	for m := (old.wrong^next.wrong)&below(reach)&^below(first) | 1<<reach; m != 0; m &= m - 1 {
 		i := bits.TrailingZeros32(m)
 		if lead > bestLead {
-			at, bestLead = i, lead
+			at = i
+			bestLead = lead
 		}
 		lead += int(next.wrong>>i&1)*2 - 1
 	}
@@ -190,7 +203,6 @@ func (e *Encoder) switchTo(pos, distance int) bool {
 	}
 	e.splice(cut, resume, distance)
 	*p = plan{at: max(resume, pos) + 1, least: resume + 1}
-	return true
 }
 
 // findSource passes over literals until some source is worth a jump.
@@ -204,7 +216,9 @@ func (e *Encoder) findSource(end int) {
 		pos := p.at
 		for next := pos + 1; next <= p.at+lazy && next < end; next++ {
 			if d, s := e.bestSource(next); s > saving {
-				pos, distance, saving = next, d, s
+				pos = next
+				distance = d
+				saving = s
 			}
 		}
 		start := pos
@@ -220,13 +234,15 @@ func (e *Encoder) findSource(end int) {
 // bestSource returns a distance for a copy after literals, and the bits that it saves.
 func (e *Encoder) bestSource(pos int) (distance, saving int) {
 	e.indexUpTo(pos)
-	if distance = e.lookUp(pos); distance != 0 {
-		saving = e.compare(pos, distance).saving(e.end-pos) - findPrice - findGrow*bits.Len(uint(distance))/4
+	distance = e.lookUp(pos)
+	if distance != 0 {
+		saving = e.compare(pos, distance).saving(e.end-pos) - findPrice - bits.Len(uint(distance))
 	}
 	for _, near := range [...]int{e.distance, e.distance + pos - e.plan.least} {
 		if near <= e.reach(pos) && uint16(load32(&e.values, pos)^load32(&e.values, pos-near)) == 0 {
 			if s := e.compare(pos, near).saving(e.end-pos) - nearPrice; s > saving {
-				distance, saving = near, s
+				distance = near
+				saving = s
 			}
 		}
 	}

@@ -56,6 +56,7 @@ func motion(step int8) uint64 {
 	return 7
 }
 
+// These tables spare a change its branches.
 var (
 	residuals  [16][128]byte
 	codes      [256]struct{ symbol, extra byte }
@@ -64,9 +65,7 @@ var (
 	magnitudes [256]byte
 )
 
-func init() { initTables() }
-
-func initTables() {
+func init() {
 	for symbol := symResidual; symbol <= symFarthest; symbol++ {
 		for peeked := range 128 {
 			extra := peeked % (1 << extraBits[symbol])
@@ -83,6 +82,16 @@ func initTables() {
 			marksAfter[i][symbol] = markAfter(byte(i), byte(symbol))
 		}
 	}
+}
+
+// changeRate returns how fast the model of changes learns after it has seen some.
+func changeRate(seen uint32) uint8 {
+	const (
+		floor    = 15
+		atFirst  = 100 // above the floor
+		halfLife = 5120
+	)
+	return uint8(floor + atFirst*halfLife/(seen+halfLife))
 }
 
 // lastChange is what the next change knows of the one before it.

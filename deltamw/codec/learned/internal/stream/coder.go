@@ -37,7 +37,8 @@ type cursor struct {
 	topicsSeen  [topicCount]uint32
 }
 
-func (c *coder) init() {
+func (c *coder) init(m *model) {
+	c.model = *m
 	c.pos = margin
 	c.startSequence()
 	c.putSeparator()
@@ -73,7 +74,7 @@ func (c *coder) symbol(topic, first, second, third, fourth, symbol uint32) uint3
 		uint64((fourth<<6+salt+3)*golden>>drop)<<48
 	seen := c.topicsSeen[topic]
 	c.topicsSeen[topic] = min(seen+1, maxSeen)
-	rate := topicRates[topic][bits.Len32(seen)]
+	rate := topicRates[bits.Len32(seen)]
 	if c.in != nil {
 		return c.in.Hashed(&c.topics, rows, rate)
 	}
@@ -81,21 +82,8 @@ func (c *coder) symbol(topic, first, second, third, fourth, symbol uint32) uint3
 	return symbol
 }
 
-var topicRates [topicCount][33]uint8
-
-func init() { initRates() }
-
-func initRates() {
-	for t := range topicRates {
-		for n := range topicRates[t] {
-			floor, span, half := eventFloor, eventSpan, eventHalf
-			if t == topicHigh || t == topicLow {
-				floor, span, half = literalFloor, literalSpan, literalHalf
-			}
-			topicRates[t][n] = uint8(min(int64(floor)+int64(span*half)/(int64(1)<<n/2+int64(half)), 255))
-		}
-	}
-}
+// topicRates slows the learning of a topic, by the bit length of how many symbols it has seen.
+var topicRates = [...]uint8{255, 255, 255, 255, 255, 255, 255, 255, 253, 222, 182, 143, 111, 90, 77, 71, 67, 65, 64, 64, 64, 64}
 
 func (c *coder) raw(v uint32, n int) uint32 {
 	if c.in != nil {

@@ -64,7 +64,7 @@ func (c comparison) saving(n int) int {
 	loss := 0
 	for starts := cold &^ (cold << 1); starts != 0; starts &= starts - 1 {
 		end := min(bits.TrailingZeros64(starts), n)
-		sum := matchGain*bits.OnesCount32(^c.wrong&below(end)) + hotGain*bits.OnesCount32(c.wrong&c.hot&below(end)) - loss
+		sum := matchGain*bits.OnesCount32(^c.wrong&below(end)) - loss
 		best = max(best, sum)
 		loss += coldLoss
 	}

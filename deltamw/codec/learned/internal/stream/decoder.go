@@ -34,9 +34,11 @@ type Decoder struct {
 }
 
 // NewDecoder returns the receiving end of a new sequence.
-func NewDecoder() *Decoder {
+func NewDecoder() *Decoder { return newDecoder(primedModel()) }
+
+func newDecoder(m *model) *Decoder {
 	d := new(Decoder)
-	d.init()
+	d.init(m)
 	d.in = &d.input
 	return d
 }

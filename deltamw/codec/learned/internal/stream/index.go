@@ -13,7 +13,8 @@ type index struct {
 	indexed uint32                // the position in the sequence up to which grams is filled
 }
 
-func gramSlot(word uint64) uint64 { return word << gramShift * golden64 >> (64 - gramBits) }
+// gramSlot hashes the low four bytes of word.
+func gramSlot(word uint64) uint64 { return word << 32 * golden64 >> (64 - gramBits) }
 
 const golden64 = 0x9E3779B97F4A7C15
 
@@ -37,4 +38,12 @@ func (e *Encoder) lookUp(pos int) int {
 		return 0
 	}
 	return distance
+}
+
+// swapHead enters the current message under a view of it, and returns the message that was there.
+func (e *Encoder) swapHead(view uint64) uint32 {
+	slot := &e.heads[view*golden64>>(64-headBits)]
+	number := e.count - uint32(uint16(e.count)-*slot)
+	*slot = uint16(e.count)
+	return number
 }

@@ -1,7 +1,11 @@
 package stream
 
-// minRawRun is the shortest run of literals that may be sent unmodelled.
-const minRawRun = 24
+const (
+	// minRawRun is the shortest run of literals that may be sent unmodelled.
+	minRawRun = 24
+	// maxHotRun is the longest run of literals whose bytes become hot.
+	maxHotRun = 4
+)
 
 // literals codes the n bytes at c.pos, for which the history has room.
 func (c *coder) literals(n int, unmodelled bool) {
@@ -40,11 +44,11 @@ func (c *coder) modelledLiterals(run []byte) {
 	}
 }
 
-// looksRandom reports whether a sample of run has hardly more pairs of equal
-// bytes than chance would give it.
+// looksRandom reports whether a sample of run has too few pairs of equal bytes
+// for a model to repay its time.
 func looksRandom(run []byte) bool {
 	var seen [256]uint16
-	sampled, pairs := 0, 0
+	var sampled, pairs int
 	// An odd stride does not fall into step with fields of 2, 4 or 8 bytes.
 	for i, stride := 0, len(run)/512|1; i < len(run); i += stride {
 		pairs += int(seen[run[i]])

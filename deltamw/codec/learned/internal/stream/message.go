@@ -153,7 +153,7 @@ func (c *coder) startMessage(symbol, reference, label uint32, stream uint16, tic
 	c.copying = copying{distance: distance, former: c.distance, home: c.here() - uint32(distance), kind: kindNext}
 	c.last = lastChange{}
 	c.changesSeen = min(c.changesSeen, maxSeen)
-	c.changeRate = uint8(changeFloor + changeSpan*changeHalf/(int(c.changesSeen)+changeHalf))
+	c.changeRate = changeRate(c.changesSeen)
 
 	*c.message(c.count) = message{start: c.here(), stream: stream, coding: byte(symbol | label<<4)}
 	if tick != 0 && tick != c.tick {

@@ -11,25 +11,32 @@ type choice struct {
 // chooseReference returns the earlier message that the one at e.pos is cheapest to copy from.
 func (e *Encoder) chooseReference(stream uint16) (symbol, number uint32) {
 	size := e.end - e.pos
-	best := choice{symbol: refNone, number: e.count - 1, cost: refNo*min(size, 2*span) + 8}
-	first := load64(&e.values, e.pos) & (1<<(8*uint(min(size, 8))) - 1)
+	best := choice{symbol: refNone, number: e.count - 1, cost: refLiteral*min(size, 2*span) + refNonePrice}
+	first := e.prefix(0, 8)
 	var second uint64
 	if size >= 16 {
 		second = load64(&e.values, e.pos+8)
 	}
+	// A message's type is usually in its first bytes. The high bits keep the views apart.
 	salt := uint64(stream) << 40
-	views := [...]uint64{first&0xFFFFFFFF + salt, first&0xFFFF | uint64(size)<<16 | 1<<62, first + second*golden + 1<<61, first&0xFFFF + salt + 1<<60}
-	var likes [len(views)]uint32
-	for i, view := range views {
-		slot := &e.heads[view*golden64>>(64-headBits)]
-		likes[i] = e.count - uint32(uint16(e.count)-*slot)
-		*slot = uint16(e.count)
+	sameType := e.swapHead(first&0xFFFF + salt + 1<<60)
+	likes := [...]uint32{
+		e.swapHead(first&0xFFFFFFFF + salt),
+		e.swapHead(first&0xFFFF | uint64(size)<<16 | 1<<62),
+		e.swapHead(first + second*golden + 1<<61),
+		sameType,
 	}
 
 	e.consider(&best, e.expected)
 	for i, number := range likes {
 		if number != e.expected && number != best.number && (i == 0 || number != likes[i-1]) {
 			e.consider(&best, number)
+		}
+	}
+	if distance := e.distanceTo(sameType); distance != 0 && best.cost > 0 {
+		// Two messages of one type first differ where they name their entities, wherever that is.
+		if at := bits.TrailingZeros32(e.compare(e.pos, distance).wrong); at < size {
+			e.consider(&best, e.swapHead(e.prefix(at, 4)<<24|uint64(at)<<16|first&0xFFFF))
 		}
 	}
 	if best.cost > refGood {
@@ -44,6 +51,12 @@ func (e *Encoder) chooseReference(stream uint16) (symbol, number uint32) {
 	return best.symbol, best.number
 }
 
+// prefix returns up to n bytes of the current message from an offset on, with the first lowest.
+func (e *Encoder) prefix(offset, n int) uint64 {
+	n = min(n, e.end-e.pos-offset)
+	return load64(&e.values, e.pos+offset) & (1<<(8*uint(n)) - 1)
+}
+
 // consider makes a message the best choice if it is.
 func (e *Encoder) consider(best *choice, number uint32) {
 	distance := e.distanceTo(number)
@@ -56,10 +69,10 @@ func (e *Encoder) consider(best *choice, number uint32) {
 		theirs = int(e.message(number+1).start-e.message(number).start) - 1
 	}
 	longer := size - min(theirs, maxRun)
-	cost := min(abs(longer), 8)*refLen/2 + refShift*int(bit(longer != 0))
+	cost := min(abs(longer), 8)*refLength/2 + refResize*int(bit(longer != 0))
 	for at := 0; at < min(size, 2*span) && cost < best.cost; at += span {
 		if at > theirs {
-			cost += refNo * min(size-at, span)
+			cost += refLiteral * min(size-at, span)
 			break
 		}
 		c := e.compare(e.pos+at, distance)
@@ -70,8 +83,7 @@ func (e *Encoder) consider(best *choice, number uint32) {
 			c.wrong &= ends.wrong<<skip | below(skip)
 			c.hot |= ends.hot << skip
 		}
-		cold := c.cold()
-		cost += refWrong*bits.OnesCount32(c.wrong) + refCold*bits.OnesCount32(cold) + refRun*bits.OnesCount32(cold&^(c.wrong<<1))
+		cost += refWrong*bits.OnesCount32(c.wrong) + refRun*bits.OnesCount32(c.cold()&^(c.wrong<<1))
 	}
 	if cost >= best.cost {
 		return
@@ -88,18 +100,18 @@ func (e *Encoder) name(number uint32) (symbol uint32, price int) {
 		return refExpected, 0
 	}
 	if ahead < refAhead {
-		return ahead, refNear + int(ahead)
+		return ahead, refNearPrice + int(ahead)
 	}
 	if number == e.reference+1 {
-		return refSuccessor, refNear
+		return refSuccessor, refNearPrice
 	}
 	for i, recent := range e.recent {
 		if number == recent {
-			return refRecent + uint32(i), refRec + i/2
+			return refRecent + uint32(i), refRecentPrice + i/2
 		}
 	}
 	if ahead < e.count-number {
-		return refAhead, refFarP
+		return refAhead, refFarPrice
 	}
-	return refFar, refFarP
+	return refFar, refFarPrice
 }

@@ -1,34 +1,86 @@
 package stream
 
-// How fast the model learns: a floor, and a span above it that has halved after some symbols.
+// These constants steer the encoder's choices, and none is part of the format.
+// They were fitted to recorded games and made-up messages together, for size and for time.
+
+// Choosing a reference, in bits.
 const (
-	eventFloor, eventSpan, eventHalf       = 64, 190, 512
-	literalFloor, literalSpan, literalHalf = 32, 160, 512
-	changeFloor, changeSpan, changeHalf    = 20, 100, 4096
-	maxHotRun                              = 4
+	refWrong   = 4 // for each byte that differs
+	refRun     = 6 // for each run of those that starts at a cold byte
+	refLiteral = 8 // for each byte without a source
+	refResize  = 8 // if the lengths differ
+	refLength  = 3 // for each two bytes of that difference
+
+	refNearPrice   = 3
+	refRecentPrice = 3
+	refFarPrice    = 8
+	refNonePrice   = 8
+
+	refGood = 71 // above this cost, the recent messages are tried too
 )
 
-// The encoder's estimates of what its choices cost. None is part of the format.
+// Following a copy. Costs are for each unit of [weigh], and prices for each jump.
 const (
-	randomSquare, randomLinear  = 384, 24
-	farShare, farLeast, farMost = 16, 16, 256
+	wrongCost   = 5
+	coldCost    = 2
+	runCost     = 6
+	literalCost = 5
 
-	wrongCost, coldCost, runCost     = 5, 3, 8
-	searchAbove, lookUpAbove         = 120, 100
-	widelyAbove                      = 400
-	shiftPrice, shiftGrowth          = 50, 8
-	familiarPrice, farPrice, farGrow = 50, 70, 4
-	lostShare                        = 8
-	matchGain, hotGain, coldLoss     = 6, 1, 9
-	findPrice, findGrow, nearPrice   = 14, 4, 10
-	trimMatch, trimWrong, trimHot    = 3, 1, 0
-	nearStep                         = 4
-	refGood, refLen, refShift        = 30, 3, 8
-	refNear, refRec, refFarP, refNo  = 2, 3, 12, 6
-	refWrong, refCold, refRun        = 4, 3, 6
-	lookAhead, lookBack              = 12, 2
-	gramShift                        = 32
-	skipShift                        = 5
-	denseAbove                       = 16
-	lazy                             = 2
+	literalPrice  = 40
+	shiftPrice    = 50
+	shiftGrowth   = 8 // for each bit of the shift
+	familiarPrice = 77
+	farPrice      = 70
+	farGrowth     = 4 // for each bit of the way
+
+	denseAbove  = 12  // wrong bytes in a span above which hot ones are trouble too
+	searchAbove = 120 // the cost above which a better source is sought nearby,
+	lookUpAbove = 125 // in the index too,
+	widelyAbove = 500 // and at wider shifts
+	lookBack    = 2   // the index is asked about the positions from this far before the trouble
+	lookAhead   = 15  // to this far after it
+)
+
+// Giving a copy up for literals. Shares are in sixteenths.
+const (
+	lostSpan  = 16 // how many bytes decide
+	lostLeast = 8  // this few at the end of a message stay with their copy
+	lostShare = 7  // with fewer wrong bytes, the copy goes on
+	nearStep  = 4
+
+	// The copy also goes on if this share of the bytes is near its sources.
+	alignedShare  = 3  // the fields of a reference are likely to be the same fields
+	awayShare     = 5  // other sources may match by chance
+	textShare     = 12 // letters are near each other by chance
+	alignedWithin = 24
+
+	trimMatch    = 3 // what a copy loses with a byte that matches,
+	trimWrong    = 2 // and gains with one that does not
+	trimPatience = 8
+)
+
+// Leaving literals for a copy, in bits.
+const (
+	matchGain = 5
+	coldLoss  = 11
+	findPrice = 14 // and the bits of the distance
+	nearPrice = 10
+
+	lazy      = 3 // how many later positions may offer a better source
+	skipShift = 5 // the search skips one more byte after every 1<<skipShift literals
+)
+
+// A jump takes a number, and not the bits of its distance, if that is below
+// farLeast plus 1/farShare of the distance, and below farMost.
+const (
+	farShare = 16
+	farLeast = 16
+	farMost  = 256
+)
+
+// A sample of n literals goes unmodelled if it has no more pairs of equal bytes
+// than n*n/randomSquare + n/randomLinear + 1. Noise has about n*n/512.
+const (
+	randomSquare = 216
+	randomLinear = 18
 )
