@@ -20,6 +20,7 @@ func TestFastMixingEqualsPortable(t *testing.T) {
 	type world struct {
 		mixer  Mixer
 		shared SharedMixer
+		hashed HashedMixer
 		e      Encoder
 		d      Decoder
 	}
@@ -30,6 +31,7 @@ func TestFastMixingEqualsPortable(t *testing.T) {
 			scramble(rng, fast.mixer.Banks[i][:])
 		}
 		scramble(rng, fast.shared.Rows[:])
+		scramble(rng, fast.hashed.Rows[:])
 		// Four times this row sums to the one vote that has no opposite.
 		fast.shared.Rows[0][3] = (math.MinInt16 + voteBias) / 4
 		copied := *fast
@@ -46,6 +48,9 @@ func TestFastMixingEqualsPortable(t *testing.T) {
 				if fast.e.low != slow.e.low || fast.e.width != slow.e.width || fast.d.point != slow.d.point || fast.d.width != slow.d.width {
 					t.Fatalf("%s narrowed differently", what)
 				}
+				if fast.e.update != slow.e.update {
+					t.Fatalf("%s reported another update", what)
+				}
 			}
 			both(func() {
 				encodeShared(&fast.e, &fast.shared, contexts, rate, symbol)
@@ -55,6 +60,13 @@ func TestFastMixingEqualsPortable(t *testing.T) {
 				}
 			}, "SharedMixer")
 			both(func() {
+				encodeHashed(&fast.e, &fast.hashed, contexts, rate, symbol)
+				encodeHashedPortable(&slow.e, &slow.hashed, contexts, rate, symbol)
+				if a, b := decodeHashed(&fast.d, &fast.hashed, contexts, rate), decodeHashedPortable(&slow.d, &slow.hashed, contexts, rate); a != b {
+					t.Fatalf("HashedMixer decoded %d and, portably, %d", a, b)
+				}
+			}, "HashedMixer")
+			both(func() {
 				encodeMixed(&fast.e, &fast.mixer, contexts, rate, symbol)
 				encodeMixedPortable(&slow.e, &slow.mixer, contexts, rate, symbol)
 				if a, b := decodeMixed(&fast.d, &fast.mixer, contexts, rate), decodeMixedPortable(&slow.d, &slow.mixer, contexts, rate); a != b {
@@ -62,7 +74,7 @@ func TestFastMixingEqualsPortable(t *testing.T) {
 				}
 			}, "Mixer")
 		}
-		if fast.mixer != slow.mixer || fast.shared != slow.shared {
+		if fast.mixer != slow.mixer || fast.shared != slow.shared || fast.hashed != slow.hashed {
 			t.Fatal("the two forms learned different votes")
 		}
 	}
@@ -82,5 +94,36 @@ func TestMixerFindsTheContextThatMatters(t *testing.T) {
 		if bits := 8 * len(e.Finish()); bits > symbols/2 {
 			t.Errorf("%d symbols that context %d gives away took %d bits", symbols, bank, bits)
 		}
+	}
+}
+
+func TestUnlearningLeavesNoTrace(t *testing.T) {
+	type lesson struct {
+		contexts      uint64
+		mixed, hashed Row
+	}
+	rng := rand.New(rand.NewPCG(11, 12))
+	var e Encoder
+	e.Reset(nil)
+	mixer, hashed := new(Mixer), new(HashedMixer)
+	lessons := make([]lesson, 2000)
+	for i := range lessons {
+		// So few contexts that a hashed row is often selected twice.
+		l := &lessons[i]
+		l.contexts = rng.Uint64() & 0x0103_0103_0103_0103
+		e.Mixed(mixer, l.contexts, 255, rng.Uint32N(SymbolCount))
+		l.mixed = *e.Update()
+		e.Hashed(hashed, l.contexts, 255, rng.Uint32N(SymbolCount))
+		l.hashed = *e.Update()
+	}
+	if *mixer == (Mixer{}) || *hashed == (HashedMixer{}) {
+		t.Fatal("nothing was learned")
+	}
+	for _, i := range rng.Perm(len(lessons)) {
+		mixer.Unlearn(lessons[i].contexts, &lessons[i].mixed)
+		hashed.Unlearn(lessons[i].contexts, &lessons[i].hashed)
+	}
+	if *mixer != (Mixer{}) || *hashed != (HashedMixer{}) {
+		t.Error("some votes remain")
 	}
 }
