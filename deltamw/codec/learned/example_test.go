@@ -34,3 +34,28 @@ func Example() {
 	// {"tick":1049,"players":[{"name":"ada","x":298},{"name":"bob","x":851}]}
 	// 71 bytes, sent in 1
 }
+
+// As a stream, one model serves all messages, whatever their type. Send does this for you.
+func Example_stream() {
+	streamer := learned.New().(codec.Streamer)
+	encoder, decoder := streamer.NewEncoder(), streamer.NewDecoder()
+	var sent, received codec.Block
+	for tick := range 50 {
+		sent.Reset()
+		sent.Add(0, 0, fmt.Appendf(nil, `{"move":"ada","x":%d}`, 200+2*tick))
+		sent.Add(0, 0, fmt.Appendf(nil, `{"score":%d}`, 1000+tick))
+		payload, err := encoder.Encode(nil, &sent)
+		if err != nil {
+			log.Fatal(err)
+		}
+		if err := decoder.Decode(&received, payload, 1<<10); err != nil {
+			log.Fatal(err)
+		}
+		if tick == 49 {
+			fmt.Printf("%s\n%d messages of %d bytes, sent in %d\n", received.Bytes, len(received.Entries), len(received.Bytes), len(payload))
+		}
+	}
+	// Output:
+	// {"move":"ada","x":298}{"score":1049}
+	// 2 messages of 36 bytes, sent in 1
+}

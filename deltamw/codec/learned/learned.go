@@ -6,7 +6,7 @@
 // It is also a [codec.Streamer]: one model then serves all messages of a
 // connection, and each is coded against the earlier ones that it is most like.
 //
-// docs/codecs/learned.md and learned-stream.md explain the two forms and specify their formats.
+// docs/codecs/learned.md and learned-stream.md explain the two forms.
 package learned
 
 import (
