@@ -17,16 +17,14 @@ const (
 	closeWait = 100 * time.Millisecond
 	// linger is how long those bytes may take after that, as a kernel's would after close.
 	linger = 30 * time.Second
-	// helloWait is the age below which a closing server first reads a hello that
-	// has come. TCP resets a connection that is closed with bytes unread.
-	helloWait = 10 * time.Millisecond
+	// helloWait is how long a closed server keeps its socket for a hello that may be on its way.
+	helloWait = 2 * time.Second
 )
 
 // conn joins the two directions, and owns the connection underneath.
 type conn struct {
 	net.Conn
-	opened time.Time
-	tap    *traffic.Tap
+	tap *traffic.Tap
 
 	in       *inbox
 	received *counter
@@ -45,7 +43,6 @@ func newConn(inner net.Conn, config Config) *conn {
 	out := newOutbox(inner, newCounter(tap, traffic.Sent, config.Split))
 	return &conn{
 		Conn:     inner,
-		opened:   time.Now(),
 		tap:      tap,
 		in:       newInbox(inner),
 		received: newCounter(tap, traffic.Received, config.Split),
@@ -87,9 +84,11 @@ func (c *conn) SetWriteDeadline(t time.Time) error {
 // NetConn returns the connection underneath, for its settings.
 func (c *conn) NetConn() net.Conn { return c.Conn }
 
+type writeCloser interface{ CloseWrite() error }
+
 // CloseWrite ends this direction, after all that Write has accepted.
 func (c *conn) CloseWrite() error {
-	half, ok := c.Conn.(interface{ CloseWrite() error })
+	half, ok := c.Conn.(writeCloser)
 	if !ok {
 		return opError(c, "close", errors.ErrUnsupported)
 	}
@@ -125,16 +124,32 @@ func (c *conn) Close() error {
 	}
 	c.in.close(closedError(c, "read"))
 	c.side.closeStreams()
-	wait(c.greeted, helloWait-time.Since(c.opened))
 	drained := c.out.finish(closedError(c, "write"))
-	if wait(drained, closeWait) {
+	until := drained
+	patience := linger
+	if c.halfCloseBeforeHello() {
+		until = c.greeted
+		patience = helloWait
+	} else if wait(drained, closeWait) {
 		return c.release(drained)
 	}
 	go func() {
-		wait(drained, linger)
+		wait(until, patience)
 		_ = c.release(drained)
 	}()
 	return nil
+}
+
+// halfCloseBeforeHello ends only this direction, if the client has yet to speak. TCP would
+// answer its hello to a closed socket with a reset, which destroys what it has not read.
+func (c *conn) halfCloseBeforeHello() bool {
+	select {
+	case <-c.greeted:
+		return false
+	default:
+	}
+	half, ok := c.Conn.(writeCloser)
+	return ok && c.out.plainAndIdle() && half.CloseWrite() == nil
 }
 
 func (c *conn) release(drained <-chan struct{}) error {

@@ -1,6 +1,8 @@
 package netconn_test
 
 import (
+	"bytes"
+	"crypto/tls"
 	"errors"
 	"io"
 	"net"
@@ -53,6 +55,20 @@ func TestANewClientGetsWhatTheServerSaidBeforeItsHello(t *testing.T) {
 	expect(t, server, "hi")
 	write(t, server, "and on")
 	expect(t, client, "and on")
+}
+
+func TestALateHelloDoesNotDestroyWhatAClosedServerSaid(t *testing.T) {
+	serverSide, clientSide := sockets(t)
+	server := netconn.Server(serverSide, netconn.Config{})
+	// This is more than the client's kernel takes unread, and less than the server's does.
+	testkit.NoError(t, serverSide.SetWriteBuffer(1<<20))
+	said := testkit.Noise(1, 200<<10)
+	write(t, server, said)
+	testkit.NoError(t, server.Close())
+	write(t, clientSide, streamwire.AppendHello(nil, streamwire.ID{1}))
+	if got, err := io.ReadAll(clientSide); err != nil || !bytes.Equal(got, said) {
+		t.Errorf("read %d of %d bytes, %v", len(got), len(said), err)
+	}
 }
 
 func TestAHelloMayComeByteByByte(t *testing.T) {
@@ -127,6 +143,23 @@ func heap() int64 {
 	var stats runtime.MemStats
 	runtime.ReadMemStats(&stats)
 	return int64(stats.HeapAlloc)
+}
+
+func TestATimeoutDuringATLSHandshakeIsNotFinal(t *testing.T) {
+	serverTLS, clientTLS := testkit.TLS()
+	serverSide, clientSide := sockets(t)
+	server := own(t, netconn.Server(tls.Server(serverSide, serverTLS), netconn.Config{}))
+	testkit.NoError(t, server.SetDeadline(time.Now().Add(5*time.Millisecond)))
+	_, err := server.Write([]byte("early"))
+	testkit.WantError(t, err, os.ErrDeadlineExceeded)
+	_, err = server.Read(make([]byte, 1))
+	testkit.WantError(t, err, os.ErrDeadlineExceeded)
+
+	own(t, server)
+	old := tls.Client(clientSide, clientTLS)
+	testkit.NoError(t, old.Handshake())
+	write(t, server, "the server speaks first")
+	expect(t, old, "the server speaks first")
 }
 
 // wordless reports a timeout as kcp-go did up to v5.6.18: with an error that has no Timeout method.

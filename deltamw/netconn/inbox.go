@@ -32,20 +32,19 @@ type inbox struct {
 	err error
 
 	// forwards says that the game's deadline reaches the connection underneath, as an
-	// old client's reads and a TLS handshake need. Otherwise only the filler touches
-	// that one's deadline, which old versions of kcp-go read without a lock.
+	// old client's reads need. Until then only the filler touches that one's deadline:
+	// it would spoil a TLS handshake for good, and old versions of kcp-go read it without a lock.
 	forwards bool
 	// cleared says that a deadline from before the wrapping is gone, so a timeout has another cause.
 	cleared bool
-	// deadlines counts the game's changes of deadline.
-	deadlines uint64
+	// hasDeadline says that the game has set one since, if only to none.
+	hasDeadline bool
 	// timeout is one from underneath, which stops the filler until the game has seen it.
 	timeout error
 }
 
 func newInbox(conn net.Conn) *inbox {
-	_, shakesHands := conn.(interface{ Handshake() error })
-	b := &inbox{conn: conn, forwards: shakesHands}
+	b := &inbox{conn: conn}
 	b.init()
 	return b
 }
@@ -135,7 +134,7 @@ func (b *inbox) setDeadline(t time.Time) error {
 	b.Lock()
 	defer b.Unlock()
 	b.moveDeadline(t)
-	b.deadlines++
+	b.hasDeadline = true
 	b.timeout = nil
 	if !b.forwards {
 		return nil
@@ -143,18 +142,17 @@ func (b *inbox) setDeadline(t time.Time) error {
 	return b.conn.SetReadDeadline(t)
 }
 
-// forwardDeadline puts the game's deadline on the connection underneath, or takes
-// it off so that packets for [Streams] keep coming. It is for the filler.
-func (b *inbox) forwardDeadline(forwards bool) {
+// forwardDeadline puts the game's deadline on the connection underneath, once the filler is done with that.
+func (b *inbox) forwardDeadline() {
 	b.Lock()
 	defer b.Unlock()
-	b.forwards = forwards
+	b.forwards = true
 	b.applyDeadline()
 }
 
 // applyDeadline leaves alone one that the game set before it wrapped the connection, until it sets another.
 func (b *inbox) applyDeadline() {
-	if b.deadlines == 0 {
+	if !b.hasDeadline {
 		return
 	}
 	var deadline time.Time
@@ -169,29 +167,26 @@ func (b *inbox) applyDeadline() {
 // to see, and does not end the stream.
 func (b *inbox) Read(p []byte) (int, error) {
 	for {
-		b.Lock()
-		deadlines := b.deadlines
-		b.Unlock()
 		n, err := b.conn.Read(p)
 		switch {
 		case !isTimeout(err):
 			return n, err
 		case n > 0:
 			return n, nil
-		case !b.reportTimeout(err, deadlines):
+		case !b.reportTimeout(err):
 			return 0, err
 		}
 	}
 }
 
 // reportTimeout waits until reading is worth another try, and reports whether it is.
-func (b *inbox) reportTimeout(err error, deadlines uint64) bool {
+func (b *inbox) reportTimeout(err error) bool {
 	b.Lock()
 	defer b.Unlock()
-	if b.deadlines > 0 && !b.forwards && !b.cleared {
+	if b.hasDeadline && !b.cleared {
 		b.applyDeadline()
 		b.cleared = true
-	} else if deadlines == b.deadlines {
+	} else {
 		b.timeout = err
 		b.changed.Broadcast()
 	}

@@ -40,12 +40,18 @@ type outbox struct {
 	upgraded bool
 	// wrotePlain says that a write has begun to pass through, and writingPlain that one still is.
 	wrotePlain, writingPlain bool
-	// ownsDeadline says that the game's deadline no longer reaches the connection underneath.
-	ownsDeadline bool
+	// newDeadline says that the connection underneath lacks the game's deadline. Only a plain write gets it.
+	newDeadline bool
+	// shakingHands keeps plain writes out of a TLS handshake, which a timeout would end for good.
+	shakingHands bool
 }
+
+// handshaker is a connection like a *tls.Conn.
+type handshaker interface{ Handshake() error }
 
 func newOutbox(conn net.Conn, sent *counter) *outbox {
 	b := &outbox{conn: conn, sent: sent, waiting: new(batch), writable: make(chan struct{}, 1), drained: make(chan struct{})}
+	_, b.shakingHands = conn.(handshaker)
 	b.init()
 	return b
 }
@@ -55,7 +61,10 @@ func (b *outbox) write(p []byte) (int, error) {
 	defer b.turn.Unlock()
 	b.Lock()
 	defer b.Unlock()
-	if !b.upgraded && b.err == nil {
+	for b.shakingHands && !b.upgraded && b.err == nil && !b.expired() {
+		b.waitWithDeadline()
+	}
+	if !b.upgraded && b.err == nil && !b.expired() {
 		return b.passThrough(p)
 	}
 	for written := 0; ; {
@@ -77,6 +86,11 @@ func (b *outbox) write(p []byte) (int, error) {
 
 // passThrough lets go of the lock while it writes.
 func (b *outbox) passThrough(p []byte) (int, error) {
+	if b.newDeadline {
+		b.newDeadline = false
+		// A connection that refuses this has ended or has no deadlines.
+		_ = b.conn.SetWriteDeadline(b.deadline)
+	}
 	b.wrotePlain = true
 	b.writingPlain = true
 	b.Unlock()
@@ -123,10 +137,24 @@ func (b *outbox) setDeadline(t time.Time) error {
 	b.Lock()
 	defer b.Unlock()
 	b.moveDeadline(t)
-	if b.ownsDeadline {
+	b.newDeadline = !b.writingPlain
+	if b.newDeadline {
 		return nil
 	}
 	return b.conn.SetWriteDeadline(t)
+}
+
+func (b *outbox) handshakeDone() {
+	b.Lock()
+	defer b.Unlock()
+	b.shakingHands = false
+	b.changed.Broadcast()
+}
+
+func (b *outbox) plainAndIdle() bool {
+	b.Lock()
+	defer b.Unlock()
+	return !b.upgraded && !b.writingPlain
 }
 
 func (b *outbox) setPeer(codecs streamwire.Codecs) {
@@ -192,7 +220,6 @@ func (b *outbox) takeOver() {
 	for b.writingPlain {
 		b.changed.Wait()
 	}
-	b.ownsDeadline = true
 	// A connection that refuses this had no deadline.
 	_ = b.conn.SetWriteDeadline(time.Time{})
 }

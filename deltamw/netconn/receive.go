@@ -29,7 +29,6 @@ func (c *conn) greetServer() {
 		c.decide(false)
 		return
 	}
-	c.in.forwardDeadline(false)
 	c.out.upgrade(streamwire.NewEncoder(id), streamwire.AppendHello(nil, id), true)
 	c.decide(true)
 	c.reader.Go(func() { c.endReading(c.readServer(id)) })
@@ -63,6 +62,11 @@ func (c *conn) readAnswer(stream io.Reader, id streamwire.ID) error {
 
 // readClient finds out what the client is. It goes on reading only one that says hello.
 func (c *conn) readClient() {
+	if secure, ok := c.Conn.(handshaker); ok {
+		// Reading and writing fail in the same way.
+		_ = secure.Handshake()
+		c.out.handshakeDone()
+	}
 	first, isHello := c.readMagic()
 	if !isHello {
 		return
@@ -76,7 +80,6 @@ func (c *conn) readClient() {
 	}
 	id, codecs := streamwire.ParseHello(hello)
 	c.received.packet(len(hello))
-	c.in.forwardDeadline(false)
 	c.out.setPeer(codecs)
 	c.out.upgrade(streamwire.NewEncoder(id.Mark()), streamwire.AppendAnswer(nil, id), false)
 	c.decide(true)
@@ -119,7 +122,7 @@ func (c *conn) readMagic() (first []byte, isHello bool) {
 			oldClient()
 		}
 		if err == nil {
-			c.in.forwardDeadline(true)
+			c.in.forwardDeadline()
 			err = errReadDirectly
 		}
 		c.endReading(err)

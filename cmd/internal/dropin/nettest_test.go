@@ -62,6 +62,8 @@ func TestItBehavesAsANetConn(t *testing.T) {
 		"client on TCP":           swapped(wrapped(tcp)),
 		"server on TLS":           greeted(wrapped(overTLS)),
 		"client on a pipe":        swapped(wrapped(net.Pipe)),
+		"server on a pipe":        wrapped(net.Pipe),
+		"client on TLS":           swapped(wrapped(overTLS)),
 		"server of an old client": oldClient,
 	} {
 		t.Run(name, func(t *testing.T) {
