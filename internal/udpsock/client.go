@@ -111,7 +111,7 @@ func (c *Client) choose(winner *Socket) {
 	c.kept = nil
 	c.chosen.Store(winner)
 	// This wakes the winner's await, if that is still reading.
-	_ = winner.conn.SetReadDeadline(time.Unix(0, 1))
+	_ = winner.conn.SetReadDeadline(longAgo)
 	close(c.decided)
 }
 

@@ -24,6 +24,9 @@ const (
 	clientBuffer = 1 << 20
 )
 
+// longAgo is a deadline that wakes a reader.
+var longAgo = time.Unix(0, 1)
+
 // Route is the two ends of a peer's datagrams.
 type Route struct {
 	// Remote is the peer's address. An IPv4 address is never in its IPv6 form.
@@ -116,7 +119,7 @@ func (s *Socket) Serve(limit int, handle func(from Route, datagram []byte)) {
 func (s *Socket) Close() {
 	s.closed.Store(true)
 	if s.serving.Load() {
-		_ = s.conn.SetReadDeadline(time.Unix(0, 1)) // fails only if Serve has returned
+		s.interrupt()
 	} else {
 		_ = s.conn.Close() // fails only the second time
 	}

@@ -5,7 +5,9 @@ import (
 	"net"
 	"os"
 	"sync"
+	"sync/atomic"
 	"syscall"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -23,7 +25,11 @@ const (
 	clientBatch = 2
 )
 
-type system struct{ raw syscall.RawConn }
+type system struct {
+	raw syscall.RawConn
+	// gate replaces raw once a listener is served.
+	gate atomic.Pointer[gate]
+}
 
 // prepare has a socket that listens on every address report which was dialled.
 func (s *Socket) prepare() error {
@@ -86,22 +92,83 @@ func (b *inbox) read(fd uintptr, handle func(Route, []byte)) bool {
 }
 
 func (s *Socket) serve(size int, handle func(Route, []byte)) {
-	count := clientBatch
-	if !s.connected() {
-		count = max(min(listenerBatch, batchBytes/size), clientBatch)
+	if s.connected() {
+		s.servePolled(newInbox(clientBatch, size), handle)
+		return
 	}
-	box := newInbox(count, size)
-	// The work is done inside one Read, since a new Read would forget that a
-	// datagram has come in the meantime.
-	drain := func(fd uintptr) bool {
-		for more := true; more && !s.closed.Load(); {
-			more = box.read(fd, handle)
-		}
-		return s.closed.Load()
+	box := newInbox(max(min(listenerBatch, batchBytes/size), clientBatch), size)
+	g, err := newGate(s.system.raw)
+	if err != nil { // the process has run out of files
+		s.servePolled(box, handle)
+		return
+	}
+	defer g.close()
+	s.system.gate.Store(g)
+	_ = s.conn.Close()
+	_ = g.socketRaw.Control(func(fd uintptr) { s.serveGated(g, fd, box, handle) })
+}
+
+func (s *Socket) drain(fd uintptr, box *inbox, handle func(Route, []byte)) {
+	for more := true; more && !s.closed.Load(); {
+		more = box.read(fd, handle)
+	}
+}
+
+// servePolled works inside one Read, since a new Read would forget that a
+// datagram has come in the meantime.
+func (s *Socket) servePolled(box *inbox, handle func(Route, []byte)) {
+	for !s.closed.Load() {
+		_ = s.system.raw.Read(func(fd uintptr) bool { // fails when the socket is closed
+			s.drain(fd, box, handle)
+			return s.closed.Load()
+		})
+	}
+}
+
+func (s *Socket) serveGated(g *gate, fd uintptr, box *inbox, handle func(Route, []byte)) {
+	var peers crowd
+	counted := func(from Route, datagram []byte) {
+		peers.count(from.Remote)
+		handle(from, datagram)
 	}
 	for !s.closed.Load() {
-		_ = s.system.raw.Read(drain) // fails when the socket is closed
+		_ = g.epollRaw.Read(func(epoll uintptr) bool { // fails when the socket is closed
+			s.drain(fd, box, counted)
+			if !peers.shouldNap(time.Now()) {
+				return s.closed.Load()
+			}
+			setOpen(epoll, fd, false)
+			defer setOpen(epoll, fd, true)
+			for crowded := true; crowded; crowded = peers.shouldNap(time.Now()) {
+				time.Sleep(nap)
+				s.drain(fd, box, counted)
+			}
+			return s.closed.Load()
+		})
 	}
+}
+
+// interrupt wakes Serve.
+func (s *Socket) interrupt() {
+	// These fail only if Serve has let go of them.
+	_ = s.conn.SetReadDeadline(longAgo)
+	if g := s.system.gate.Load(); g != nil {
+		_ = g.epoll.SetReadDeadline(longAgo)
+	}
+}
+
+// control calls use with the socket, which Serve may just be moving behind a gate.
+func (s *Socket) control(use func(fd uintptr)) error {
+	if s.system.gate.Load() == nil {
+		err := s.system.raw.Control(use)
+		if err == nil || s.system.gate.Load() == nil {
+			return err
+		}
+	}
+	if err := s.system.gate.Load().socketRaw.Control(use); err != nil {
+		return net.ErrClosed
+	}
+	return nil
 }
 
 // receive waits for one datagram.
@@ -148,7 +215,7 @@ func (s *Socket) Send(to Route, datagram []byte) error {
 		to = Route{}
 	}
 	o.envelope.address(&o.header[0].Msghdr, to, datagram)
-	err := s.system.raw.Control(o.send)
+	err := s.control(o.send)
 	if err == nil && o.errno != 0 {
 		return os.NewSyscallError("sendmmsg", o.errno)
 	}

@@ -21,6 +21,9 @@ func (s *Socket) serve(size int, handle func(Route, []byte)) {
 	}
 }
 
+// interrupt wakes Serve. It fails only if that has returned.
+func (s *Socket) interrupt() { _ = s.conn.SetReadDeadline(longAgo) }
+
 func (s *Socket) receive(buf []byte) (Route, int, error) {
 	n, from, err := s.conn.ReadFromUDPAddrPort(buf)
 	return Route{Remote: unmap(from)}, n, err
