@@ -69,6 +69,7 @@ func Dial(ctx context.Context, url string, tlsConfig *tls.Config, cfg Config) (*
 	defer client.CloseIdleConnections()
 
 	s := newSocket(cfg.IdleTimeout)
+	//nolint:bodyclose // the library does
 	conn, response, err := ws.Dial(ctx, url, &ws.DialOptions{HTTPClient: client, HTTPHeader: cfg.Header, OnPingReceived: s.pinged})
 	if err != nil {
 		return nil, fmt.Errorf("websocket: dial %s: %w", printable.Text(withoutSecrets(url)), printable.Error(explain(err, response)))

@@ -17,8 +17,8 @@ func TestAPinnedCertificateIsAlwaysOneThatBrowsersTake(t *testing.T) {
 	}
 	var promises []promise
 	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
-	for _, days := range []time.Duration{0, 6, 1, 3, 3, 3, 13, 1, 14, 200, 6, 1} {
-		now = now.Add(days * day)
+	for _, days := range []int{0, 6, 1, 3, 3, 3, 13, 1, 14, 200, 6, 1} {
+		now = now.AddDate(0, 0, days)
 		current, next, err := pinned.at(now)
 		testkit.NoError(t, err)
 		from, to := current.Leaf.NotBefore, current.Leaf.NotAfter

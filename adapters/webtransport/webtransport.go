@@ -165,7 +165,7 @@ func openSession(ctx context.Context, l link, rawURL string, cfg Config) (*Chann
 	if err != nil {
 		return nil, err
 	}
-	response, session, err := client.Dial(ctx, rawURL, cfg.Header)
+	response, session, err := client.Dial(ctx, rawURL, cfg.Header) //nolint:bodyclose // the body is the session
 	if err != nil && response != nil && response.StatusCode >= http.StatusBadRequest {
 		return nil, errors.New("the server refused with " + response.Status)
 	}

@@ -47,15 +47,18 @@ func Run(tb testing.TB, mux *http.ServeMux, query string) string {
 	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
 	cmd.WaitDelay = 5 * time.Second
 	testkit.NoError(tb, cmd.Start())
-	ended := make(chan error, 1)
-	go func() { ended <- cmd.Wait() }()
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		_ = cmd.Wait() // ProcessState has it
+	}()
 	select {
 	case report := <-reports:
 		cancel()
 		<-ended
 		return report
-	case err := <-ended:
-		tb.Fatalf("Chromium ended without a report: %v\n%s", err, &log)
+	case <-ended:
+		tb.Fatalf("Chromium ended without a report: %v\n%s", cmd.ProcessState, &log)
 		return ""
 	}
 }

@@ -62,4 +62,3 @@ func TestAListenerAnswersFromTheAddressThatWasDialled(t *testing.T) {
 		everyAdapter(t, [2]string{"", "127.0.0.2"}, [2]string{"0.0.0.0", "127.0.0.2"}, [2]string{"", "2001:db8::2"}, [2]string{"::", "127.0.0.3"})
 	})
 }
-

@@ -88,7 +88,7 @@ func (p *Peer) flushControl(out *packer, now time.Duration) time.Duration {
 		}
 		out.add(&c.queue[0])
 		if p.state == connecting && c.timer.tries > 0 {
-			p.probe(out, &c.queue[0], int(c.timer.tries))
+			p.probe(out, &c.queue[0], c.timer.tries)
 		}
 		c.timer = transmission{now, c.timer.tries + 1}
 	}
