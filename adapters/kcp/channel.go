@@ -37,6 +37,7 @@ type Channel struct {
 	box     *mailbox.Box
 	timeout time.Duration
 	dialled bool
+	behind  func() bool   // whether the listener is; nil for a dialled channel
 	greeted chan struct{} // closed by the peer's hello
 	ended   chan struct{}
 	release func()         // frees the socket or the place at the listener; runs under mu
@@ -61,6 +62,8 @@ type Channel struct {
 	born        time.Time
 	heard       time.Time
 	spoke       time.Time // when the peer last got what it takes for a sign of life
+	asked       time.Time // since when segments have waited with no word from the peer's KCP
+	ticked      time.Time // when the timer last did its work
 	keptAlive   time.Time
 	ponged      time.Time
 
@@ -75,7 +78,7 @@ func newChannel(w wire, cookie uint32, cfg Config, release func()) *Channel {
 	c := &Channel{
 		wire: w, box: mailbox.New(), timeout: cfg.IdleTimeout, release: release, cookie: cookie,
 		greeted: make(chan struct{}), ended: make(chan struct{}),
-		packet: make([]byte, 0, mtu), lastHeader: openingHeader, born: now, heard: now, spoke: now,
+		packet: make([]byte, 0, mtu), lastHeader: openingHeader, born: now, heard: now, spoke: now, ticked: now,
 	}
 	if cfg.NoOldPeers {
 		c.dialect = current

@@ -298,3 +298,24 @@ func FuzzDatagrams(f *testing.F) {
 		}
 	})
 }
+
+func TestRepeatsThinOutWhileNobodyAnswers(t *testing.T) {
+	for behind, most := range map[bool]int{false: 8, true: 1} {
+		synctest.Test(t, func(t *testing.T) {
+			w := new(tape)
+			c := open(w)
+			defer c.abort()
+			c.mu.Lock()
+			c.behind = func() bool { return behind }
+			c.mu.Unlock()
+			time.Sleep(2500 * time.Millisecond)
+			if sent := len(w.take()); sent > most {
+				t.Errorf("listener behind: %v; the hello took %d datagrams", behind, sent)
+			}
+			time.Sleep(2 * time.Second)
+			if len(w.take()) == 0 {
+				t.Errorf("listener behind: %v; it has given up", behind)
+			}
+		})
+	}
+}

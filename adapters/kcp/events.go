@@ -47,6 +47,7 @@ func (c *Channel) handle(b []byte) {
 	if d.isMarked() {
 		c.dialect = own
 	}
+	c.asked = time.Now()
 	c.kcp.Input(d.body, kcpgo.IKCP_PACKET_REGULAR, false)
 	c.advance()
 }

@@ -141,6 +141,7 @@ func (l *Listener) newChannel(from udpsock.Route, proof datagram) *Channel {
 		l.queue.Forget(c)
 		l.channels.Remove(from, c)
 	})
+	c.behind = l.socket.Behind
 	if proof.isMarked() {
 		c.dialect = own
 	}

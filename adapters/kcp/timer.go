@@ -10,8 +10,14 @@ import (
 // What a Channel does when time passes. tick takes its lock, and the rest of
 // this file runs under it.
 
-// pingInterval is kcp2k's own.
-const pingInterval = time.Second
+const (
+	// pingInterval is kcp2k's own.
+	pingInterval = time.Second
+	// A channel gives a listener that is behind catchUpTime at a time, and in all
+	// no more than maxGapsBehind gaps between keep-alives.
+	catchUpTime   = 100 * time.Millisecond
+	maxGapsBehind = 3
+)
 
 // roundUp puts a time on a grid that all channels share, so that one waking of
 // the process serves many of them. Waking costs more than what each has to do.
@@ -26,6 +32,14 @@ func (c *Channel) tick() {
 		return
 	}
 	now := time.Now()
+	// The ack that seems overdue may be waiting in our own socket. A repeat would
+	// only add its ack to the pile.
+	if c.behind != nil && c.behind() && now.Sub(c.ticked) < c.keepAliveGap()*maxGapsBehind && now.Sub(c.heard) < c.timeout {
+		c.wakeAt = now.Add(catchUpTime)
+		c.timer.Reset(catchUpTime)
+		return
+	}
+	c.ticked = now
 	if now.Sub(c.heard) >= c.timeout {
 		c.drain(true)
 		c.disconnect(mailbox.TimedOut(c.timeout))
@@ -86,6 +100,12 @@ func (c *Channel) schedule(untilResend time.Duration) {
 		return
 	}
 	now := time.Now()
+	if !c.resending {
+		c.asked = now
+	}
+	// KCP's own timeout grows only linearly. A server that is short of CPU would
+	// drown in the repeats of those whom it has not answered yet.
+	untilResend = max(untilResend, now.Sub(c.asked)/2)
 	next := roundUp(c.keepAliveDue(), c.keepAliveGap()/4)
 	if timeout := c.heard.Add(c.timeout); timeout.Before(next) {
 		next = timeout

@@ -47,6 +47,7 @@ type Socket struct {
 	system  system
 	serving atomic.Bool
 	closed  atomic.Bool
+	behind  atomic.Bool
 }
 
 // Listen opens a socket that any peer may send to.
@@ -113,6 +114,10 @@ func (s *Socket) Serve(limit int, handle func(from Route, datagram []byte)) {
 	defer s.conn.Close()
 	s.serve(limit+1, handle)
 }
+
+// Behind reports whether datagrams are piling up in front of Serve. An answer that
+// seems overdue may then be among them. Only Linux tells.
+func (s *Socket) Behind() bool { return s.behind.Load() }
 
 // Close ends Serve. It does not wait for that, so that handle may call it. The
 // port is free once Serve has returned.

@@ -111,6 +111,7 @@ func (s *Socket) serve(size int, handle func(Route, []byte)) {
 func (s *Socket) drain(fd uintptr, box *inbox, handle func(Route, []byte)) {
 	for more := true; more && !s.closed.Load(); {
 		more = box.read(fd, handle)
+		s.behind.Store(more)
 	}
 }
 
