@@ -14,6 +14,7 @@ import (
 	"github.com/tickdelta/tickdelta/cmd/internal/analyze"
 	"github.com/tickdelta/tickdelta/cmd/internal/analyze/report"
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/tunnel"
+	"github.com/tickdelta/tickdelta/internal/printable"
 	"github.com/tickdelta/tickdelta/internal/trace"
 )
 
@@ -109,7 +110,7 @@ func (c *analyzeCommand) Run(ctx context.Context, con console) error {
 			*analyze.Result
 		}{name, &analysis.Result})
 	} else {
-		err = report.WriteText(con.out, name, &analysis.Result)
+		err = report.WriteText(con.out, printable.Text(name), &analysis.Result)
 	}
 	if c.HTML != "" {
 		err = errors.Join(err, writeWholeFrom(c.HTML, func(w io.Writer) error { return report.WriteHTML(w, name, &analysis.Result) }))
@@ -137,7 +138,7 @@ func (c *analyzeCommand) writeTrace(ctx context.Context, con console, analysis *
 	})
 	meter.clear()
 	if err == nil {
-		fmt.Fprintf(con.log, "Wrote %s of kind %d to %s.\n", analyze.Count(frames, "message"), kind, c.Trace)
+		fmt.Fprintf(con.log, "Wrote %s of kind %d to %s.\n", analyze.Count(frames, "message"), kind, printable.Text(c.Trace))
 	}
 	return err
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/tickdelta/tickdelta/cmd/internal/replay"
 	"github.com/tickdelta/tickdelta/internal/bench"
+	"github.com/tickdelta/tickdelta/internal/printable"
 	"github.com/tickdelta/tickdelta/internal/version"
 )
 
@@ -76,7 +77,7 @@ func run(ctx context.Context, args []string, con console) int {
 		if ctx.Err() != nil {
 			err = errors.New("interrupted")
 		}
-		fmt.Fprintln(con.log, "tickdelta:", err)
+		fmt.Fprintln(con.log, "tickdelta:", printable.Lines(err.Error()))
 		return exitFailed
 	}
 	return exitOK
@@ -94,5 +95,5 @@ func reportUsage(log io.Writer, parser *kong.Kong, args []string, err error) {
 			name = selected.FullPath()
 		}
 	}
-	fmt.Fprintf(log, "tickdelta: %v\nRun \"%s --help\" for usage.\n", err, name)
+	fmt.Fprintf(log, "tickdelta: %v\nRun \"%s --help\" for usage.\n", printable.Error(err), name)
 }

@@ -82,7 +82,7 @@ var directions = []struct {
 	{"examples/...", []string{"transport/...", "adapters/...", "deltamw/...", "plugins/..."}},
 	{"internal/enet/wire", nil},
 	{"internal/fanout", nil},
-	{"internal/trace", nil},
+	{"internal/trace", []string{"internal/printable"}},
 	{"internal/testenv", nil},
 	{"internal/testkit", nil},
 	{"internal/...", []string{"transport/...", "adapters/...", "deltamw/...", "internal/..."}},

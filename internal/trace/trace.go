@@ -15,6 +15,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/tickdelta/tickdelta/internal/printable"
 )
 
 // Errors of a trace file. Match them with [errors.Is].
@@ -40,7 +42,7 @@ type Frame struct {
 
 // Trace is a whole recording in memory.
 type Trace struct {
-	// Name is the file's name without its folder and extensions.
+	// Name is the file's name without its folder and extensions, safe to print.
 	Name   string
 	Frames []Frame
 	// Meta is zero if no .json lies beside the trace.
@@ -85,7 +87,7 @@ func Load(path string) (*Trace, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Trace{Name: filepath.Base(stem), Frames: frames, Meta: meta}, nil
+	return &Trace{Name: printable.Text(filepath.Base(stem)), Frames: frames, Meta: meta}, nil
 }
 
 // Save writes frames to path, under zstd if its name ends in .zst.
