@@ -88,6 +88,7 @@ for target; do
 	for program in $programs; do
 		go build -trimpath -ldflags "$flags" -o "$work/$name/${program#cmd/}$(go env GOEXE)" "./$program"
 	done
+	[ "$GOOS" != linux ] || cp cmd/bridge/*.service "$work/$name"
 	manual "$work/$name"
 	licenses >"$work/$name/THIRD_PARTY_LICENSES"
 	if [ "$GOOS" = windows ]; then

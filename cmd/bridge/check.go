@@ -12,31 +12,30 @@ import (
 )
 
 type checkCommand struct {
-	File string `arg:"" help:"The TOML file of a server or a client."`
+	File string `arg:"" help:"The TOML file of a server or a client, or an invite."`
 }
 
 // Run opens no socket, so it can check a file while the bridge that will use it is running.
 func (c *checkCommand) Run(p process) error {
+	if settings.IsInvite(c.File) {
+		return checkClient(settings.Client{Invite: c.File}, p.out)
+	}
 	file, err := settings.Open(c.File)
 	if err != nil {
 		return err
 	}
+	common := settings.Common{Config: settings.Path(c.File)}
 	if file.ForClient() {
-		return checkClient(file, p.out)
+		return checkClient(settings.Client{Common: common}, p.out)
 	}
-	return checkServer(file, p.out)
+	return checkServer(settings.Server{Common: common}, p.out)
 }
 
-func load(file *settings.File, target any) error {
-	if err := kong.ApplyDefaults(target); err != nil {
+func checkServer(s settings.Server, out io.Writer) error {
+	if err := kong.ApplyDefaults(&s); err != nil {
 		return err
 	}
-	return file.Apply(target)
-}
-
-func checkServer(file *settings.File, out io.Writer) error {
-	var s settings.Server
-	if err := load(file, &s); err != nil {
+	if err := s.Load(); err != nil {
 		return err
 	}
 	cfg, err := s.Resolve()
@@ -54,9 +53,11 @@ func checkServer(file *settings.File, out io.Writer) error {
 	return nil
 }
 
-func checkClient(file *settings.File, out io.Writer) error {
-	var c settings.Client
-	if err := load(file, &c); err != nil {
+func checkClient(c settings.Client, out io.Writer) error {
+	if err := kong.ApplyDefaults(&c); err != nil {
+		return err
+	}
+	if err := c.Load(); err != nil {
 		return err
 	}
 	cfg, err := c.Resolve()
@@ -79,5 +80,5 @@ func describe(cfg bridge.Config, out io.Writer) {
 	if len(cfg.Access.Deny) > 0 {
 		fmt.Fprintln(out, "deny:", cfg.Access.Deny)
 	}
-	fmt.Fprintln(out, "max-players:", cfg.Game.MaxPlayers)
+	fmt.Fprintln(out, "max-players:", cfg.Access.MaxPlayers)
 }

@@ -9,11 +9,15 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
 
+	"github.com/tickdelta/tickdelta/cmd/internal/bridge/settings"
+	"github.com/tickdelta/tickdelta/cmd/internal/flagcheck"
+	"github.com/tickdelta/tickdelta/internal/printable"
 	"github.com/tickdelta/tickdelta/internal/version"
 )
 
@@ -36,6 +40,8 @@ type process struct {
 	out, log io.Writer
 	// signals has those that stop the process.
 	signals <-chan os.Signal
+	// folder holds the program's own file.
+	folder string
 }
 
 // usageError is a mistake in the settings that shows only after the flags have been parsed.
@@ -48,20 +54,55 @@ func (*commandLine) AfterApply(flags *kong.Context) error {
 			return errors.New("--allow names no address; leave it out to allow everyone")
 		}
 	}
-	return nil
+	return flagcheck.Once(flags)
+}
+
+// given returns the names of the flags on the command line.
+func given(flags *kong.Context) (names []string) {
+	for _, step := range flags.Path {
+		if step.Flag != nil {
+			names = append(names, step.Flag.Name)
+		}
+	}
+	return names
+}
+
+// forPlayers completes the command line of someone who has started the program
+// with nothing, or has dropped an invite on it.
+func forPlayers(args []string, folder string) ([]string, error) {
+	if len(args) > 0 && !strings.HasPrefix(args[0], "-") && settings.IsInvite(args[0]) {
+		return append([]string{"client"}, args...), nil
+	}
+	if len(args) > 1 || len(args) == 1 && (args[0] != "client" || settings.ClientInEnvironment()) {
+		return args, nil
+	}
+	invite, err := findInvite(folder)
+	if invite == "" {
+		return args, err
+	}
+	return []string{"client", invite}, nil
 }
 
 func main() {
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	os.Exit(run(os.Args[1:], process{out: os.Stdout, log: os.Stderr, signals: signals}))
+	p := process{out: os.Stdout, log: os.Stderr, signals: signals}
+	if self, err := os.Executable(); err == nil {
+		p.folder = filepath.Dir(self)
+	}
+	os.Exit(run(os.Args[1:], p))
 }
 
 func run(args []string, p process) int {
+	args, err := forPlayers(args, p.folder)
+	if err != nil {
+		fmt.Fprintln(p.log, "bridge:", printable.Text(err.Error()))
+		return exitUsage
+	}
 	answered := false
 	parser := kong.Must(&commandLine{},
 		kong.Name("bridge"),
-		kong.Description("Carry an unmodified game's traffic in fewer bytes."),
+		kong.Description("Carry an unmodified game's traffic in fewer bytes. A player gives it an invite, or puts a .invite file beside it."),
 		kong.Vars{"version": version.Line("bridge")},
 		kong.Writers(p.out, p.log),
 		kong.Exit(func(int) { answered = true }),
@@ -80,7 +121,7 @@ func run(args []string, p process) int {
 	if err == nil {
 		return exitOK
 	}
-	for line := range strings.Lines(err.Error()) {
+	for line := range strings.Lines(printable.Lines(err.Error())) {
 		fmt.Fprintln(p.log, "bridge:", strings.TrimSuffix(line, "\n"))
 	}
 	if !errors.As(err, new(usageError)) {

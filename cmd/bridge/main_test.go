@@ -43,12 +43,14 @@ func TestExitCodesAndMessages(t *testing.T) {
 	tcp := testkit.Must(net.Listen("tcp", "127.0.0.1:0"))
 	defer udp.Close()
 	defer tcp.Close()
+	elsewhere := testkit.Own(t, testkit.Must(net.ListenPacket("udp", "127.0.0.1:0"))).LocalAddr().String()
 	busyUDP := udp.LocalAddr().String()
 	busyTCP := tcp.Addr().String()
-	game, link := "--game=udp://"+busyUDP, "--server=kcp2k://"+busyUDP
+	game, link := "--game=udp://"+elsewhere, "--server=kcp2k://"+elsewhere
 	const listen = "--listen=kcp2k://127.0.0.1:0"
 	server := writeFile(t, "\ufefflisten = 'kcp2k://127.0.0.1:0'\r\ngame = 'enet://"+busyUDP+"'\r\nsnapshots = ['prefix=0401, channel=0']\r\nlog-format = 'json'\r\n")
 	client := writeFile(t, "listen = 'udp://127.0.0.1:0'\nserver = 'kcp2k://"+busyUDP+"'\n")
+	loop := writeFile(t, "listen = 'kcp2k://"+busyUDP+"'\ngame = 'udp://"+busyUDP+"'\n")
 	misspelt := writeFile(t, "listen = 'kcp2k://127.0.0.1:0'\ngmae = 'udp://"+busyUDP+"'\n")
 
 	for name, c := range map[string]struct {
@@ -68,6 +70,11 @@ func TestExitCodesAndMessages(t *testing.T) {
 		"empty config":         {[]string{"server", listen, game, "--config", ""}, exitUsage, "", "name is empty"},
 		"empty allow":          {[]string{"server", listen, game, "--allow", ""}, exitUsage, "", "--allow names no address"},
 		"allow":                {[]string{"server", listen, game, "--allow", "127.0.0.1"}, exitOK, "", "listening"},
+		"repeated flag":        {[]string{"server", listen, listen, game}, exitUsage, "", "--listen is given twice"},
+		"two games":            {[]string{"server", listen, game, "--game=tcp://" + busyTCP}, exitOK, "", elsewhere + ",tcp://" + busyTCP},
+		"client dials itself":  {[]string{"client", "--listen=udp://" + elsewhere, link}, exitUsage, "", "would dial itself"},
+		"check a loop":         {[]string{"check", loop}, exitFailed, "", "would dial itself"},
+		"invite in no folder":  {[]string{"server", listen, game, "--invite-file", server + "/a.invite"}, exitFailed, "", "invite-file: "},
 		"negative number":      {[]string{"server", listen, "--game=tcp://" + busyTCP, "--length-width", "2", "--length-adjust", "-2"}, exitOK, "", "listening"},
 		"quic without files":   {[]string{"server", "--listen=quic://127.0.0.1:0", game}, exitOK, "", "pin=sha256:"},
 		"kcp2k port in use":    {[]string{"server", "--listen=kcp2k://" + busyUDP, game}, exitFailed, "", "cannot listen on kcp2k://" + busyUDP},

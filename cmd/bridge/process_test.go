@@ -9,11 +9,15 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
+	"github.com/tickdelta/tickdelta/cmd/internal/bridge/handover"
+	"github.com/tickdelta/tickdelta/internal/testenv"
 	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
@@ -30,8 +34,12 @@ type child struct {
 }
 
 func start(t *testing.T, args ...string) child {
-	c := child{Cmd: exec.Command(testkit.Must(os.Executable()), append(args, "--log-format=json")...), t: t}
-	c.Env = append(os.Environ(), asBridge+"=1")
+	return startProgram(t, exec.Command(testkit.Must(os.Executable()), append(args, "--log-format=json")...))
+}
+
+func startProgram(t *testing.T, program *exec.Cmd) child {
+	c := child{Cmd: program, t: t}
+	c.Env = append(c.Environ(), asBridge+"=1")
 	c.lines = bufio.NewScanner(testkit.Must(c.StderrPipe()))
 	if err := c.Start(); err != nil {
 		t.Fatal(err)
@@ -86,7 +94,8 @@ func startClient(t *testing.T, server child) child {
 }
 
 func (c child) join() net.Conn {
-	conn := testkit.Must(net.Dial("tcp", strings.TrimPrefix(c.url, "tcp://")))
+	network, address, _ := strings.Cut(c.url, "://")
+	conn := testkit.Must(net.Dial(network, address))
 	c.t.Cleanup(func() { conn.Close() })
 	_ = conn.SetDeadline(time.Now().Add(patience))
 	wantEcho(c.t, conn)
@@ -171,5 +180,117 @@ func TestSIGTERMDrainsAndASecondSignalStops(t *testing.T) {
 		if err := server.Wait(); err != nil {
 			t.Error(err)
 		}
+	}
+}
+
+func TestANewProcessTakesOverAndTheOldOneFinishesItsPlayers(t *testing.T) {
+	t.Parallel()
+	if !handover.Supported {
+		t.Skip("handover needs Linux")
+	}
+	for _, link := range []string{"kcp2k", "quic"} {
+		folder, game := t.TempDir(), echoGame(t)
+		invite := filepath.Join(folder, "game.invite")
+		flags := []string{"server", game, "--handover=" + filepath.Join(folder, "s"), "--invite-file=" + invite}
+		old := start(t, append(flags, "--listen="+link+"://127.0.0.1:0")...)
+		old.await("give players this invite")
+		client := start(t, "client", invite)
+		early := client.join()
+
+		successor := start(t, append(flags, "--listen="+old.url)...)
+		old.await("handed over")
+		late := client.join()
+		successor.await("player joined")
+		wantEcho(t, early)
+		early.Close()
+		old.await("stopped")
+		testkit.NoError(t, old.Wait())
+		wantEcho(t, late)
+
+		start(t, append(flags, "--listen="+old.url)...)
+		successor.await("handed over")
+		client.join()
+		wantEcho(t, late)
+	}
+}
+
+func TestAPlayerNeedsOnlyTheInviteBesideTheProgram(t *testing.T) {
+	t.Parallel()
+	folder := t.TempDir()
+	const token = "open, sesame"
+	server := start(t, "server", "--listen=quic://127.0.0.1:0", echoGame(t),
+		"--token-file="+testkit.File(t, "token", token), "--invite-file="+filepath.Join(folder, "game.invite"))
+	if line := server.await("give players this invite"); strings.Contains(line, "sesame") {
+		t.Errorf("the log has the token: %s", line)
+	}
+	program := exec.Command(filepath.Join(folder, "bridge"))
+	testkit.NoError(t, exec.Command("cp", testkit.Must(os.Executable()), program.Path).Run())
+	program.Env = append(os.Environ(), "BRIDGE_LOG_FORMAT=json")
+	words := bufio.NewReader(testkit.Must(program.StdoutPipe()))
+	// The game's own port is taken on this machine, so the client finds another.
+	client := startProgram(t, program)
+	client.join()
+	for _, want := range []string{"In your game, connect to " + strings.TrimPrefix(client.url, "tcp://"), "The server answers."} {
+		if line, err := words.ReadString('\n'); !strings.HasPrefix(line, want) {
+			t.Errorf("the player reads %q, %v; want %q", line, err, want)
+		}
+	}
+}
+
+func TestAClientWithAWrongServerSaysSoAtOnce(t *testing.T) {
+	t.Parallel()
+	silent := testkit.Own(t, testkit.Must(net.ListenPacket("udp", "127.0.0.1:0")))
+	server := start(t, "server", "--listen=kcp2k://127.0.0.1:0", echoGame(t))
+	start(t, "client", "--listen=udp://127.0.0.1:0", "--server="+server.url).await("the client's game speaks")
+	start(t, "client", "--listen=tcp://127.0.0.1:0", "--server=kcp2k://"+silent.LocalAddr().String()).await("no answer came")
+}
+
+func TestTheFirstReleasePairsAtEitherEnd(t *testing.T) {
+	t.Parallel()
+	first := os.Getenv("FIRST_BRIDGE")
+	if first == "" {
+		testenv.Missing(t, "FIRST_BRIDGE names no bridge of the first release")
+	}
+	startFirst := func(t *testing.T, args ...string) child {
+		return startProgram(t, exec.Command(first, append(args, "--log-format=json")...))
+	}
+	type starter func(*testing.T, ...string) child
+	for _, ends := range [][2]starter{{startFirst, start}, {start, startFirst}} {
+		for _, scheme := range []string{"tcp", "udp"} {
+			game := echoGame(t)
+			if scheme == "udp" {
+				game = echoDatagrams(t)
+			}
+			server := ends[0](t, "server", "--listen=kcp2k://127.0.0.1:0", game)
+			conn := ends[1](t, "client", "--listen="+scheme+"://127.0.0.1:0", "--server="+server.url).join()
+			// Enough for a new bridge to find that coding gains nothing.
+			for range 200 {
+				wantEcho(t, conn)
+			}
+		}
+	}
+}
+
+func echoDatagrams(t *testing.T) string {
+	socket := testkit.Own(t, testkit.Must(net.ListenPacket("udp", "127.0.0.1:0")))
+	go func() {
+		buf := make([]byte, 1500)
+		for n, from, err := socket.ReadFrom(buf); err == nil; n, from, err = socket.ReadFrom(buf) {
+			_, _ = socket.WriteTo(buf[:n], from)
+		}
+	}()
+	return "--game=udp://" + socket.LocalAddr().String()
+}
+
+func TestTheSystemdUnitIsSound(t *testing.T) {
+	t.Parallel()
+	if runtime.GOOS != "linux" {
+		t.Skip("systemd needs Linux")
+	}
+	const name = "tickdelta-bridge@.service"
+	unit := strings.ReplaceAll(string(testkit.Must(os.ReadFile(name))), "/usr/local/bin/tickdelta-bridge", testkit.Must(os.Executable()))
+	out, err := exec.Command(testenv.Program(t, "systemd-analyze"), "verify", testkit.File(t, name, unit)).CombinedOutput()
+	if err != nil || strings.Contains(string(out), "tickdelta") {
+		t.Errorf("%v: %s", err, out)
 	}
 }

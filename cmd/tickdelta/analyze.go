@@ -5,15 +5,20 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"runtime/debug"
 	"strings"
 	"time"
 
+	"github.com/alecthomas/kong"
+
 	"github.com/tickdelta/tickdelta/cmd/internal/analyze"
 	"github.com/tickdelta/tickdelta/cmd/internal/analyze/report"
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/tunnel"
+	"github.com/tickdelta/tickdelta/cmd/internal/capture"
+	"github.com/tickdelta/tickdelta/cmd/internal/flagcheck"
 	"github.com/tickdelta/tickdelta/internal/printable"
 	"github.com/tickdelta/tickdelta/internal/trace"
 )
@@ -24,6 +29,8 @@ const maxAnalyzeRTT = 2 * time.Second
 type analyzeCommand struct {
 	Capture   string        `arg:"" help:"A pcap, pcapng or trace file, compressed or not, or - for standard input."`
 	Port      *int          `placeholder:"P" help:"The game server's port. Default: find it."`
+	Server    string        `placeholder:"IP[:PORT]" help:"The game server's address. Default: find it."`
+	Transport string        `enum:"both,udp,tcp" default:"both" help:"What to cover of a port that has both transports: both, udp or tcp."`
 	RTT       time.Duration `default:"60ms" help:"Round trip between the server and its players."`
 	Snapshots []string      `sep:"none" placeholder:"RULE" help:"Try this rule of the bridge in place of those offered. May be repeated."`
 	HTML      string        `placeholder:"FILE" help:"Also write the report as a web page, with bandwidth over time."`
@@ -31,6 +38,8 @@ type analyzeCommand struct {
 	Kind      *int          `placeholder:"N" help:"The number of that kind in the report. Default: 1."`
 	JSON      bool          `help:"Print the result as one JSON object."`
 }
+
+func (*analyzeCommand) AfterApply(flags *kong.Context) error { return flagcheck.Once(flags) }
 
 func (c *analyzeCommand) Validate() error {
 	switch {
@@ -62,6 +71,10 @@ func (c *analyzeCommand) options() (analyze.Options, error) {
 	if c.Port != nil {
 		options.Port = uint16(*c.Port)
 	}
+	options.Transport = map[string]capture.Transport{"udp": capture.UDP, "tcp": capture.TCP}[c.Transport]
+	if err := c.nameServer(&options); err != nil {
+		return options, err
+	}
 	if len(c.Snapshots) > tunnel.MaxRules {
 		return options, fmt.Errorf("there are %d snapshots rules, and the most is %d", len(c.Snapshots), tunnel.MaxRules)
 	}
@@ -76,6 +89,27 @@ func (c *analyzeCommand) options() (analyze.Options, error) {
 		options.Rules = append(options.Rules, rule)
 	}
 	return options, nil
+}
+
+func (c *analyzeCommand) nameServer(options *analyze.Options) error {
+	if c.Server == "" {
+		return nil
+	}
+	text := strings.TrimSpace(c.Server)
+	server, err := netip.ParseAddrPort(text)
+	if err != nil {
+		host, _ := netip.ParseAddr(strings.Trim(text, "[]"))
+		server = netip.AddrPortFrom(host, options.Port)
+	}
+	switch {
+	case !server.IsValid():
+		return fmt.Errorf("--server is %q, want an IP address as the capture has it, with or without a port", c.Server)
+	case c.Port != nil && server.Port() != options.Port:
+		return errors.New("--server and --port name different ports")
+	}
+	options.Host = server.Addr().Unmap().WithZone("")
+	options.Port = server.Port()
+	return nil
 }
 
 func (c *analyzeCommand) Run(ctx context.Context, con console) error {

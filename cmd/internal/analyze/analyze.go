@@ -9,6 +9,7 @@ package analyze
 import (
 	"context"
 	"io"
+	"net/netip"
 	"time"
 
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/tunnel"
@@ -19,6 +20,9 @@ import (
 type Options struct {
 	// Port is the game server's, or zero to find it.
 	Port uint16
+	// Host is the game server's address, and Transport the one to look at. Either may be left out.
+	Host      netip.Addr
+	Transport capture.Transport
 	// RTT is the round trip between the two bridges.
 	RTT time.Duration
 	// Rules, if any, are tried in place of those that would be offered.
@@ -37,21 +41,40 @@ type Analysis struct {
 	catalog catalog
 	// richest has, for each row's kind, the player with the most messages of it.
 	richest map[*kind]record
+	// brief says that only the total of the default plan is wanted.
+	brief bool
+	// twin is the analysis of the port's other transport, or nil. Result covers both.
+	twin *Analysis
 }
 
 // Run analyses a capture. A file that can be opened gives a Result, whose notes
 // say what could not be read. Without a game in it, Result.Game is nil.
 func Run(ctx context.Context, file *io.SectionReader, options Options) (*Analysis, error) {
 	a := &Analysis{file: file, options: options}
-	found, err := a.findGame(ctx)
-	if err != nil || !found {
+	games, err := a.findGames(ctx)
+	if err != nil || len(games) == 0 {
 		return a, err
 	}
-	for _, step := range []func(context.Context) error{a.findFraming, a.findKinds, a.findRules, a.predict} {
-		if err := step(ctx); err != nil {
+	if len(games) == 2 {
+		// Their charts have to share their steps.
+		first, last := min(games[0].first, games[1].first), max(games[0].last, games[1].last)
+		for _, g := range games {
+			g.first = first
+			g.last = last
+		}
+		a.twin = &Analysis{file: file, options: options, game: games[1]}
+		// The bridge has rules for its first game alone.
+		a.twin.options.Rules = nil
+		if err := a.twin.study(ctx, a.twin.findKinds); err != nil {
 			return nil, err
 		}
 	}
+	a.game = games[0]
+	if err := a.study(ctx, a.findFraming, a.findKinds, a.findRules); err != nil {
+		return nil, err
+	}
+	a.absorbTwin()
+	a.choose()
 	return a, nil
 }
 

@@ -10,12 +10,14 @@ import (
 	"net/netip"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/tickdelta/tickdelta/cmd/internal/analyze"
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/tunnel"
 	"github.com/tickdelta/tickdelta/cmd/internal/capture"
+	"github.com/tickdelta/tickdelta/cmd/internal/capture/capturetest"
 	"github.com/tickdelta/tickdelta/internal/testenv"
 	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/internal/trace"
@@ -161,9 +163,95 @@ func TestWhatTheBridgeWouldDropIsNotASaving(t *testing.T) {
 	}
 }
 
-func TestASecondTransportOnThePortIsNamed(t *testing.T) {
-	a := analyzePackets(t, overENet(player(1), match(60), false), overTCP(gameServer, player(1), match(20), 1460))
-	says(t, a, "ENet game", "Port 7777 also has TCP traffic")
+func TestBothTransportsOfAPortAreCovered(t *testing.T) {
+	datagrams, stream := overENet(player(1), match(60), false), overTCP(gameServer, player(1), match(20), 1460)
+	a := analyzePackets(t, datagrams, stream)
+	says(t, a, "ENet and TCP game", "1 player", "Port 7777 also has TCP traffic",
+		"--game enet://192.0.2.1:7777 --game tcp://192.0.2.1:7777", "--listen tcp://"+a.Game.Local, "--listen enet://"+a.Game.Local)
+	var now, with int64
+	for _, transport := range []capture.Transport{capture.UDP, capture.TCP} {
+		one := analyzeFile(t, form{}.Save(merged(datagrams, stream)), analyze.Options{RTT: usualRTT, Transport: transport})
+		now += one.Down.Total.Now.Bytes
+		with += one.Down.Total.With[learned].Bytes
+	}
+	if total := a.Down.Total; total.Now.Bytes != now || total.With[learned].Bytes != with {
+		t.Errorf("each alone makes %d and %d, and both %+v", now, with, total)
+	}
+	if frames, err := a.Export(t.Context(), 3, func(trace.Frame) error { return nil }); frames != 20 || err != nil {
+		t.Errorf("the first kind of TCP has %d messages: %v", frames, err)
+	}
+}
+
+func TestTheServerIsFoundFromAPlayersMachineOrNamed(t *testing.T) {
+	home, server := netip.MustParseAddrPort("192.168.1.10:45693"), netip.MustParseAddrPort("203.0.113.7:53385")
+	file := form{}.Save(overUDP(server, home, edit(match(60), func(_ int, l *line) {
+		if l.up {
+			l.data = make([]byte, 1000)
+		}
+	})))
+	says(t, analyzeFile(t, file, analyze.Options{}), "game at "+server.String(), "name it with --server")
+	if a := analyzeFile(t, file, analyze.Options{Host: home.Addr()}); a.Game.Server != home.String() || a.Has(analyze.CauseDoubtful) {
+		t.Error(text(t, a))
+	}
+}
+
+func TestCapturesThatMislead(t *testing.T) {
+	for name, phrases := range map[string][]string{
+		"player-side": {"game at 203.0.113.7:53385"},
+		"greeting":    {"--length-width 2 --length-adjust=2 --length-skip 9"},
+		"tcp-and-udp": {"UDP and TCP game"},
+	} {
+		file := testkit.Must(os.ReadFile(testenv.Data(t, "games", name+".pcap.gz")))
+		says(t, analyzeFile(t, file, analyze.Options{RTT: usualRTT}), phrases...)
+	}
+}
+
+func TestOnlyAModeThatSavesGetsCommands(t *testing.T) {
+	lines := match(120)
+	random := edit(lines, func(i int, l *line) { l.data = noise(uint64(i), 40) })
+	for chosen, lines := range map[string][]line{"udp://": lines, analyze.ModeDirect: random} {
+		a := analyzePackets(t, overUDP(gameServer, player(1), lines))
+		for _, mode := range a.Modes {
+			if mode.Chosen != (mode.Name == chosen) {
+				t.Errorf("want %s: %+v", chosen, a.Modes)
+			}
+		}
+		if printed := strings.Contains(text(t, a), "bridge server"); len(a.Modes) != 2 || printed != (chosen != analyze.ModeDirect) {
+			t.Error(text(t, a))
+		}
+	}
+	if a := analyzePackets(t, overENet(player(1), lines, false)); len(a.Modes) != 3 || a.Modes[1].Name != "enet://" || a.Modes[2].Name != "udp://" {
+		t.Errorf("%+v", a.Modes)
+	}
+}
+
+func TestAListOfChangesGetsNoRule(t *testing.T) {
+	testenv.NothingToRace(t)
+	var recorded []line
+	file := testkit.Must(os.ReadFile(testenv.Data(t, "traces", "dirty-ddnet-crowd.trace.zst")))
+	packets, _ := capturetest.Read(t, file)
+	for _, p := range packets[:200] {
+		recorded = append(recorded, line{p.Time, false, p.Payload})
+	}
+	// The same number of entities changes in each tick, but never the same ones.
+	rotating := edit(recorded, func(i int, l *line) {
+		l.data = []byte{7, 1}
+		for id := range 40 {
+			if (id+i)%4 != 0 {
+				l.data = append(l.data, slices.Concat(noise(uint64(id), 8), noise(uint64(100*i+id), 4))...)
+			}
+		}
+	})
+	for name, flow := range map[string][]capture.Packet{
+		"from the join":      overUDP(gameServer, player(1), recorded),
+		"from mid-match":     overUDP(gameServer, player(1), recorded[50:]),
+		"on ENet":            overENet(player(1), recorded[50:], false),
+		"of a constant size": overUDP(gameServer, player(1), rotating),
+	} {
+		if a := analyzePackets(t, flow); offered(a) != "" {
+			t.Errorf("%s: offered %s", name, offered(a))
+		}
+	}
 }
 
 func TestPortOverridesTheSearch(t *testing.T) {
@@ -250,7 +338,8 @@ func TestARuleHoldsNoPlayersID(t *testing.T) {
 func TestTheOperatorsOwnRuleIsTried(t *testing.T) {
 	file := form{}.Save(overUDP(gameServer, player(1), match(60)))
 	a := analyzeFile(t, file, analyze.Options{Rules: []tunnel.Rule{testkit.Must(tunnel.ParseRule("prefix=07,codec=raw"))}})
-	says(t, a, "Your rule matches 60 messages", "--game udp://192.0.2.1:7777 --snapshots prefix=07,codec=raw")
+	says(t, a, "Your rule matches 60 messages")
+	says(t, analyzeFile(t, file, analyze.Options{Rules: []tunnel.Rule{{Prefix: []byte{7}}}}), "--game udp://192.0.2.1:7777 --snapshots prefix=07")
 	if state := a.Down.Rows[0]; state.With[analyze.PlanSnapshots].Bytes < state.MessageBytes {
 		t.Errorf("the rule's codec was not used: %+v", state)
 	}

@@ -3,6 +3,7 @@ package analyze
 import (
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"github.com/tickdelta/tickdelta/cmd/internal/analyze/dissect"
@@ -27,8 +28,15 @@ func (a *Analysis) writeCommands() {
 	}
 	server := []string{"bridge server", "--listen", fmt.Sprintf("kcp2k://%s:%d", anywhere, link), "--game", fmt.Sprintf("%s://%v", protocol.Game, game)}
 	client := []string{"bridge client", "--listen", fmt.Sprintf("%s://%v", protocol.Game, local), "--server", fmt.Sprintf("kcp2k://%s:%d", serverHost, link)}
-	server = append(append(server, gameFlags(protocol)...), framingFlags(protocol)...)
-	client = append(client, gameFlags(protocol)...)
+	both := gameFlags(protocol)
+	if a.twin != nil {
+		second := a.twin.game
+		server = append(server, "--game", fmt.Sprintf("%s://%v", second.protocol.Game, second.address))
+		client = append(client, "--listen", fmt.Sprintf("%s://%v", second.protocol.Game, local))
+		both = append(both, gameFlags(second.protocol)...)
+	}
+	server = slices.Concat(server, both, framingFlags(protocol))
+	client = append(client, both...)
 	for _, o := range a.Offers {
 		if o.Given {
 			server = append(server, "--snapshots", o.Rule)
@@ -60,6 +68,9 @@ func gameFlags(p dissect.Protocol) (flags []string) {
 	if p.KCP.DataShards > 0 {
 		flags = append(flags, fmt.Sprintf("--kcp-data-shards %d --kcp-parity-shards %d", p.KCP.DataShards, p.KCP.ParityShards))
 	}
+	if mtu := p.KCP.Settings().MTU; mtu != 0 {
+		flags = append(flags, fmt.Sprint("--kcp-mtu ", mtu))
+	}
 	return flags
 }
 
@@ -74,5 +85,6 @@ func framingFlags(p dissect.Protocol) (flags []string) {
 	add(f.LittleEndian, "--length-order little")
 	add(f.Offset != 0, fmt.Sprint("--length-offset ", f.Offset))
 	add(f.Adjust != 0, fmt.Sprint("--length-adjust=", f.Adjust))
+	add(p.Greeting != 0, fmt.Sprint("--length-skip ", p.Greeting))
 	return flags
 }

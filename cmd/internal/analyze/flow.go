@@ -41,8 +41,10 @@ type flow struct {
 	packets, payload [2]int64
 	wire             int64
 	dialled          [2]bool
-	beats            int64
-	nextBeat         time.Duration
+	// opener is the end that sent the first packet.
+	opener   int
+	beats    int64
+	nextBeat time.Duration
 	// nibbles counts the high halves of the packets' last bytes.
 	nibbles [16]int64
 }
@@ -66,21 +68,42 @@ func (f *flow) add(p *capture.Packet, sender int) {
 	}
 }
 
-// server returns the end that is the server, and whether that is more than a guess.
-func (f *flow) server() (end int, sure bool) {
-	ephemeral := func(end int) bool { return f.ends[end].Port() >= firstEphemeral }
-	second := f.payload[1] > f.payload[0]
-	switch {
-	case f.dialled[0] != f.dialled[1]:
-		second = f.dialled[0]
-		sure = true
-	case ephemeral(0) != ephemeral(1):
-		second = ephemeral(0)
+// server returns the end that is the server, and whether that is more than a
+// guess. began is the time of the capture's first packet.
+func (f *flow) server(began time.Duration) (end int, sure bool) {
+	if f.dialled[0] != f.dialled[1] {
+		if f.dialled[0] {
+			return 1, true
+		}
+		return 0, true
 	}
-	if second {
-		return 1, sure
+	if f.signs(1, began) > f.signs(0, began) {
+		return 1, false
 	}
-	return 0, sure
+	return 0, false
+}
+
+// signs weighs what speaks for an end being the server. None of it is proof.
+func (f *flow) signs(end int, began time.Duration) (weight int) {
+	own, other := f.ends[end], f.ends[1-end]
+	answered := f.opener != end
+	for _, sign := range []struct {
+		holds  bool
+		weight int
+	}{
+		{own.Port() < firstEphemeral && other.Port() >= firstEphemeral, 12},
+		{answered, 3},
+		// The capture was running by then, so the first packet that it has was the first of all.
+		{answered && f.first > began+time.Second, 6},
+		{other.Addr().IsPrivate() && !own.Addr().IsPrivate(), 2},
+		{f.payload[end] > f.payload[1-end], 2},
+		{f.payload[end] > 3*f.payload[1-end], 4},
+	} {
+		if sign.holds {
+			weight += sign.weight
+		}
+	}
+	return weight
 }
 
 // noisy reports whether the bytes look encrypted, as those of a voice call beside the game do.

@@ -217,12 +217,12 @@ func (p *pile) describe() *kind {
 
 // sorting follows a player through the bridge's sorter.
 type sorting struct {
-	catalog *catalog
-	total   *[2]int64
-	player  int
-	framing tunnel.Framing
-	packers [2]*tunnel.Packer
-	piles   [2][]*pile
+	catalog  *catalog
+	total    *[2]int64
+	player   int
+	framings [2]tunnel.Framing
+	packers  [2]*tunnel.Packer
+	piles    [2][]*pile
 }
 
 func (a *Analysis) findKinds(ctx context.Context) error {
@@ -230,7 +230,7 @@ func (a *Analysis) findKinds(ctx context.Context) error {
 	var total [2]int64
 	err := a.follow(ctx, pass{step: "sorting messages", join: func(p *player) follower {
 		return &sorting{
-			catalog: &a.catalog, total: &total, player: p.number, framing: framing,
+			catalog: &a.catalog, total: &total, player: p.number, framings: [2]tunnel.Framing{model.Down: framing},
 			packers: [2]*tunnel.Packer{tunnel.NewPacker(terms, nil), tunnel.NewPacker(terms, nil)},
 		}
 	}})
@@ -255,7 +255,7 @@ func (s *sorting) message(_ time.Duration, direction model.Direction, m tunnel.M
 	if at < 0 {
 		at = len(piles)
 		piles = append(piles, &pile{stream: stream, kind: kind{
-			direction: direction, channel: m.Channel, framing: s.framing, least: len(m.Data), owner: s.player,
+			direction: direction, channel: m.Channel, framing: s.framings[direction], least: len(m.Data), owner: s.player,
 		}})
 	}
 	piles[at].add(m.Data)

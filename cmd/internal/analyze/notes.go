@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tickdelta/tickdelta/cmd/internal/analyze/model"
@@ -68,6 +69,8 @@ func (a *Analysis) noteNoGame(s capture.Summary) {
 		a.note(CauseNoPackets, "The capture is empty: it has a header and no packets. Check the interface and the filter that it was taken with.")
 	case s.Packets == 0:
 		a.note(CauseNoPackets, "The capture has %s, and no UDP or TCP packet that can be read.", Count(frames, "frame"))
+	case a.options.Host.IsValid() || a.options.Transport != 0:
+		a.note(CauseNoGame, "No game is among the packets that --server, --port and --transport leave.")
 	case a.options.Port != 0:
 		a.note(CauseNoGame, "No packet is to or from port %d.", a.options.Port)
 	default:
@@ -153,11 +156,15 @@ func (p *prediction) noteEncryption() bool {
 func (p *prediction) noteProtocol(encrypted bool) {
 	switch protocol := p.game.protocol; {
 	case protocol.Opaque != "":
-		p.note(CauseOpaque, "The bridge has to carry this %s as plain UDP, because %s. The game's own acks pass through, and no message can be skipped.", protocol.Inside, protocol.Opaque)
+		p.note(CauseOpaque, "The bridge carries this %s as plain UDP, because %s. The game's own acks pass through, and no message can be skipped.", protocol.Inside, protocol.Opaque)
 	case protocol.Framing.Width > 0:
-		p.note(CauseFraming, "The --length flags below were inferred from where the game's writes end. Check them against its protocol, since the bridge drops a player whose bytes do not fit.")
+		start := "They fit all that it sends here."
+		if !p.game.opened {
+			start = "They fit this capture, which lacks the start of every connection. If a greeting comes first, add its size as --length-skip."
+		}
+		p.note(CauseFraming, "The flags %s were inferred from where the server's writes end. %s", strings.Join(framingFlags(protocol), " "), start)
 	case protocol.Game == tunnel.TCP && !encrypted:
-		p.note(CauseFraming, "No length prefix was found, so each write of the game counts as one message.")
+		p.note(CauseFraming, "No length prefix was found that fits the whole capture and gains anything, so each write of the game counts as one message.")
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tickdelta/tickdelta/cmd/internal/analyze/dissect"
 	"github.com/tickdelta/tickdelta/cmd/internal/analyze/model"
+	"github.com/tickdelta/tickdelta/cmd/internal/bridge"
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/tunnel"
 	"github.com/tickdelta/tickdelta/cmd/internal/capture"
 )
@@ -23,7 +24,7 @@ const (
 	// A connection that has said goodbye, or has never been more than a query, is over after shortTimeout.
 	shortTimeout = 3 * time.Second
 	// Up to queryPackets may be a server browser's query, which would not go through a bridge.
-	queryPackets = 8
+	queryPackets = bridge.QueryDatagrams
 	// maxHeld bounds the bytes that wait to turn out a player's or a query's.
 	maxHeld    = 4 << 20
 	sweepEvery = time.Second
@@ -96,10 +97,14 @@ func (a *Analysis) follow(ctx context.Context, p pass) error {
 	return err
 }
 
+func (g *game) serves(end netip.AddrPort) bool {
+	return end.Port() == g.port && (!g.named || end.Addr() == g.address.Addr())
+}
+
 // place says whether a packet is the game's, and whose.
 func (g *game) place(p *capture.Packet) (c connection, direction model.Direction, ok bool) {
-	from := p.Src.Port() == g.port
-	to := p.Dst.Port() == g.port
+	from := g.serves(p.Src)
+	to := g.serves(p.Dst)
 	switch {
 	case p.Transport != g.transport || !from && !to:
 		return c, 0, false
@@ -185,9 +190,8 @@ func (r *roster) feed(pl *player, p *capture.Packet) {
 
 func (r *roster) startFollowing(pl *player) {
 	r.followed++
-	for direction := range pl.dissectors {
-		pl.dissectors[direction] = r.protocol.New(&inlet{r, pl, model.Direction(direction)})
-	}
+	pl.dissectors[model.Down] = r.protocol.New(&inlet{r, pl, model.Down})
+	pl.dissectors[model.Up] = r.protocol.Unframed().New(&inlet{r, pl, model.Up})
 }
 
 func (r *roster) dismiss(leaves func(*player) bool) {
@@ -240,20 +244,3 @@ func (f onMessage) message(at time.Duration, direction model.Direction, m tunnel
 }
 
 func (onMessage) leave(time.Duration) {}
-
-func (a *Analysis) findFraming(ctx context.Context) error {
-	if game := a.game.protocol.Game; game != tunnel.TCP && game != tunnel.KCP || a.game.protocol.Cipher != "" {
-		return nil
-	}
-	var guess dissect.FramingGuess
-	wanted := true
-	write := onMessage(func(_ time.Duration, direction model.Direction, m tunnel.Message) {
-		wanted = guess.Add(int(direction), m.Data)
-	})
-	err := a.follow(ctx, pass{
-		step: "finding the messages", protocol: a.game.protocol.Writes(),
-		join: func(*player) follower { return write }, enough: func() bool { return !wanted },
-	})
-	a.game.protocol.Framing = guess.Best()
-	return err
-}

@@ -61,8 +61,9 @@ func (a *Analysis) predict(ctx context.Context) error {
 	down.unreadAcks(up)
 	up.unreadAcks(down)
 	a.Down, a.Up = down.close(a.Plans, a.game.protocol.Game), up.close(a.Plans, a.game.protocol.Game)
-	p.noteTraffic()
-	a.writeCommands()
+	if !a.brief {
+		p.noteTraffic()
+	}
 	return nil
 }
 
@@ -72,6 +73,9 @@ func (p *prediction) makePlans() {
 		p.plans = append(p.plans, model.Plan{Game: p.game.protocol.Game, Rules: rules, Codec: c, MaxMessage: dissect.MaxMessage, RTT: p.options.RTT})
 	}
 	add(tunnel.DefaultCodec, nil, nil)
+	if p.brief {
+		return
+	}
 	var rules []tunnel.Rule
 	for _, o := range p.Offers {
 		rules = append(rules, o.rule)

@@ -88,7 +88,7 @@ func TestCompressedENetGoesAsUDP(t *testing.T) {
 			packets[i].Payload = append([]byte{0x40, 0}, noise(uint64(i), 200)...)
 		}
 	}
-	says(t, analyzePackets(t, packets), "ENet game", "the game compresses its datagrams", "--game udp://")
+	says(t, analyzePackets(t, packets), "ENet game", "the game compresses its datagrams", "use this udp://")
 }
 
 func TestANewConnectionOnTheSamePortsIsANewPlayer(t *testing.T) {
@@ -191,4 +191,51 @@ func TestKCP(t *testing.T) {
 	says(t, analyzePackets(t, overKCP(t, lines, 200, nil)), "KCP game", "span several segments", "--game udp://")
 	kcp2k := binary.LittleEndian.AppendUint32([]byte{1}, 0xc00c1e)
 	says(t, analyzePackets(t, overKCP(t, lines, 1195, kcp2k)), "kcp2k game", "--game udp://")
+}
+
+func TestAGreetingIsSkippedAndALateMisfitRulesTheFramingOut(t *testing.T) {
+	lines := prefixed(match(60))
+	for name, greeted := range map[string][]line{
+		"a write of its own":     slices.Insert(slices.Clone(lines), 0, line{0, true, []byte("HELLO\r\n")}, line{0, false, []byte("GAME0221\x01")}),
+		"with the first message": slices.Concat(lines[:1], []line{{0, false, append([]byte("GAME0221\x01"), lines[1].data...)}}, lines[2:]),
+	} {
+		if a := analyzePackets(t, overTCP(gameServer, player(1), greeted, 1460)); !strings.HasSuffix(a.ServerCommand, "--length-adjust=-4 --length-skip 9") {
+			t.Errorf("%s: %s", name, a.ServerCommand)
+		}
+	}
+	for _, stray := range []string{"a file follows", "\xff\xff\x00\x00"} {
+		late := slices.Insert(slices.Clone(lines), 50, line{lines[50].at, false, []byte(stray)})
+		if a := analyzePackets(t, overTCP(gameServer, player(1), late, 1460)); a.ServerCommand == "" || strings.Contains(a.ServerCommand, "--length") {
+			t.Errorf("%q: %s", stray, a.ServerCommand)
+		}
+	}
+}
+
+func TestTheMTUOfAKCPGameIsPrinted(t *testing.T) {
+	// A kcp-go session cuts each write into segments, which are messages of their own.
+	cutAt := func(mtu int) (lines []line) {
+		for _, l := range match(60) {
+			if !l.up {
+				l.data = slices.Concat(l.data, noise(1, 2000))
+			}
+			for piece := range slices.Chunk(l.data, mtu-kcpgo.IKCP_OVERHEAD) {
+				lines = append(lines, line{l.at, l.up, piece})
+			}
+		}
+		return lines
+	}
+	for mtu, want := range map[int]string{1400: ":7777", 1200: "--kcp-mtu 1200", 1470: "--kcp-mtu 1470"} {
+		if a := analyzePackets(t, overKCP(t, cutAt(mtu), mtu, nil)); !strings.HasSuffix(a.ServerCommand, want) {
+			t.Errorf("MTU %d: %s", mtu, a.ServerCommand)
+		}
+	}
+	// The bridge's own kcp-go cannot make datagrams of 1,500 bytes.
+	packets := overKCP(t, cutAt(1472), 1472, nil)
+	for i, p := range packets {
+		if len(p.Payload) == 1472 {
+			packets[i].Payload = slices.Concat(p.Payload, make([]byte, 28))
+			binary.LittleEndian.PutUint32(packets[i].Payload[20:], 1500-kcpgo.IKCP_OVERHEAD)
+		}
+	}
+	says(t, analyzePackets(t, packets), "no datagram of over 1472 bytes", "--game udp://")
 }

@@ -18,15 +18,32 @@ type Result struct {
 	Down  *Direction `json:"down,omitempty"`
 	Up    *Direction `json:"up,omitempty"`
 
+	// Modes compares direct play with the ways to carry the game. The one after direct play is that of the rows.
+	Modes []Mode `json:"modes,omitempty"`
+
 	Offers []Offer `json:"offers,omitempty"`
 	Notes  []Note  `json:"notes,omitempty"`
-	// ServerCommand and ClientCommand have no rule that was merely offered.
+	// ServerCommand and ClientCommand have no rule that was merely offered. They are empty if direct play is chosen.
 	ServerCommand string `json:"server_command,omitempty"`
 	ClientCommand string `json:"client_command,omitempty"`
 }
 
 // PlanSnapshots is the plan with the rules of Result.Offers. The other plans have the names of their codecs.
 const PlanSnapshots = "snapshots"
+
+// MostUnread is the share of the bytes that may be unread before a saving is only a floor.
+const MostUnread = 0.1
+
+// Mode is a way to carry the game, and all that the network would then carry.
+type Mode struct {
+	Name   string `json:"name"`
+	Down   Volume `json:"down"`
+	Up     Volume `json:"up"`
+	Chosen bool   `json:"chosen,omitempty"`
+}
+
+// ModeDirect is the name of playing without a bridge.
+const ModeDirect = "direct"
 
 // Game is the traffic that was analysed.
 type Game struct {

@@ -19,6 +19,8 @@ const (
 	leastShare = 0.15
 	// evenSizes of its messages are about as long as the one before.
 	evenSizes = 0.85
+	// Where everything moves, nothing is repeated, but the same entities keep exactly the same size so often.
+	sameSizes = 0.25
 	// evenTimes of them come one to a tick. A busy server sends a quarter in bursts, and a state in parts has half or more.
 	evenTimes   = 0.65
 	fastestTick = 2 * time.Millisecond
@@ -37,11 +39,18 @@ type audition struct {
 	messages, bytes int64
 	// Of the steps from a player's message to the next, so many were even in time, and so many in size.
 	steps, evenTime, evenSize int64
+	// sameSize counts the steps that kept the size exactly.
+	sameSize int64
+	// shrank says that some player's first message was far longer than the next, as a full state is before its changes.
+	shrank bool
 	// span is the time that they took, without pauses.
 	span time.Duration
 	// strays counts what seems to be an event among the states.
 	strays                    int64
 	unreliable, smallReliable int64
+	// turnover follows one player, until that one has fallen silent.
+	turnover turnover
+	watched  *lastState
 }
 
 // lastState is what an audition remembers of one player.
@@ -72,6 +81,12 @@ func (a *audition) add(last *lastState, at time.Duration, m tunnel.Message) {
 	size := len(m.Data)
 	a.messages++
 	a.bytes += int64(size)
+	if a.watched == nil || at-a.watched.at > shortTimeout {
+		a.watched = last
+	}
+	if a.watched == last {
+		a.turnover.add(m.Data, a.kind.mean())
+	}
 	if m.Delivery != wire.Reliable {
 		a.unreliable++
 	} else if size < smallestFragmented {
@@ -93,6 +108,10 @@ func (a *audition) add(last *lastState, at time.Duration, m tunnel.Message) {
 
 func (a *audition) step(last *lastState, gap time.Duration, size int) {
 	a.steps++
+	if size == last.size {
+		a.sameSize++
+	}
+	a.shrank = a.shrank || last.before == 0 && last.size > 2*size
 	if gap >= fastestTick && gap <= slowestTick && 3*gap >= last.tick && (last.tick == 0 || gap <= 3*last.tick) {
 		a.evenTime++
 	}
@@ -109,7 +128,15 @@ func (a *audition) step(last *lastState, gap time.Duration, size int) {
 func (a *audition) passed(serverBytes int64) bool {
 	return a.steps >= fewestStates && float64(a.bytes) >= leastShare*float64(serverBytes) &&
 		float64(a.evenTime) >= evenTimes*float64(a.steps) && float64(a.evenSize) >= evenSizes*float64(a.steps) &&
-		a.strays == 0 && (a.unreliable == 0 || a.smallReliable == 0)
+		a.strays == 0 && (a.unreliable == 0 || a.smallReliable == 0) && a.complete()
+}
+
+// complete wants a sign that the messages are no list of changes, which is just as steady in a busy match.
+func (a *audition) complete() bool {
+	if a.shrank || a.turnover.comesAndGoes() {
+		return false
+	}
+	return a.turnover.repeatsItself() || float64(a.sameSize) >= sameSizes*float64(a.steps)
 }
 
 func (a *audition) offer() Offer {
@@ -145,7 +172,9 @@ func (a *Analysis) findRules(ctx context.Context) error {
 	}})
 	for _, each := range auditions {
 		taken := slices.ContainsFunc(a.Offers, func(o Offer) bool { return o.Kind == each.kind.number || o.rule.Matches(each.kind.sample()) })
-		if !taken && each.passed(serverBytes) {
+		// A narrower rule must not hide the full state that the changes follow.
+		follows := slices.ContainsFunc(auditions, func(wider *audition) bool { return wider.kind == each.kind && wider.shrank && wider.strays == 0 })
+		if !taken && !follows && each.passed(serverBytes) {
 			a.Offers = append(a.Offers, each.offer())
 		}
 	}

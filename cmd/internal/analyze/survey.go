@@ -36,6 +36,9 @@ type service struct {
 	first, last time.Duration
 	// likely says that some flow's server is more likely here than on its other end.
 	likely bool
+	// sure says that some flow proves it, and played that some flow is more than a query.
+	sure, played bool
+	flows        int
 	// address is the server's in the flow with the most bytes, which are heaviest.
 	address  netip.AddrPort
 	heaviest int64
@@ -51,28 +54,35 @@ type game struct {
 	snap int
 	// trace says that the file is one, and so has no queries.
 	trace bool
+	// named says that the operator has given the server's address, so that the same port on another host is not the game.
+	named bool
+	// opened says that the capture has the start of a framed connection.
+	opened bool
 }
 
 // survey is the first reading of a capture, which looks at all its traffic.
 type survey struct {
-	port     uint16
+	options Options
+	// began is the time of the first packet, once flows has had one.
+	began    *time.Duration
 	examiner dissect.Examiner
 	flows    map[flowKey]*flow
 	services map[serviceKey]*service
 }
 
-func (a *Analysis) findGame(ctx context.Context) (found bool, err error) {
-	s := survey{port: a.options.Port, flows: map[flowKey]*flow{}, services: map[serviceKey]*service{}}
+// findGames returns the game's service, then that of the port's other transport if there is one.
+func (a *Analysis) findGames(ctx context.Context) (found []game, err error) {
+	s := survey{options: a.options, flows: map[flowKey]*flow{}, services: map[serviceKey]*service{}}
 	summary, err := a.read(ctx, "finding the game", s.add)
 	if err != nil {
-		return false, err
+		return nil, err
 	}
 	for _, f := range s.flows {
 		s.close(f)
 	}
 	ranked := s.ranked()
 	chosen := slices.IndexFunc(ranked, func(candidate *service) bool {
-		return summary.Trace || candidate.port == s.port || s.port == 0 && candidate.score > 0 && candidate.beats >= fewestBeats
+		return summary.Trace || candidate.port == s.options.Port || s.options.Port == 0 && candidate.score > 0 && candidate.beats >= fewestBeats
 	})
 	a.Result = Result{Packets: summary.Packets, Trace: summary.Trace, RTTMS: a.options.RTT.Seconds() * 1000}
 	a.noteFile(summary)
@@ -84,30 +94,56 @@ func (a *Analysis) findGame(ctx context.Context) (found bool, err error) {
 	}
 	if chosen < 0 {
 		a.noteNoGame(summary)
-		return false, nil
+		return nil, nil
 	}
 	best := ranked[chosen]
 	if peer := s.services[serviceKey{best.transport, best.peerPort}]; !best.likely && peer != nil && peer.score > best.score {
 		a.note(CauseDoubtful, "Port %d seems to be a player's, and the server's to be %d. If so, the directions here are the wrong way round.", best.port, peer.port)
 	}
-	for _, twin := range ranked {
-		if twin.port == best.port && twin != best && twin.likely && twin.beats >= fewestBeats {
-			a.note(CauseTwoTransports, "Port %d also has %v traffic, %s of its bytes. The figures and the commands cover only %v. If the game needs both, the other needs a bridge pair of its own.",
-				best.port, twin.transport, percent(twin.wire, twin.wire+best.wire), best.transport)
+	if !best.sure && best.flows == 1 && a.options.Port == 0 && !summary.Trace && (best.port >= firstEphemeral) == (best.peerPort >= firstEphemeral) {
+		a.note(CauseDoubtful, "One connection does not prove which end is the server. If it is not %v, name it with --server.", best.address)
+	}
+	for _, each := range ranked[chosen:] {
+		if each == best || each.port == best.port && each.likely && each.played {
+			found = append(found, game{
+				service: each, protocol: each.evidence.Protocol(each.transport),
+				snap: summary.Snap, trace: summary.Trace, named: a.options.Host.IsValid() && !summary.Trace,
+			})
 		}
 	}
-	a.game = game{service: best, protocol: best.evidence.Protocol(best.transport), snap: summary.Snap, trace: summary.Trace}
-	return true, nil
+	return found, nil
+}
+
+// wanted applies the operator's choice of host and transport.
+func (s *survey) wanted(p *capture.Packet) bool {
+	host := s.options.Host
+	return (s.options.Transport == 0 || p.Transport == s.options.Transport) && (!host.IsValid() || p.Src.Addr() == host || p.Dst.Addr() == host)
+}
+
+// server is [flow.server], unless the operator has named the host.
+func (s *survey) server(f *flow) (end int, sure bool) {
+	for end, at := range f.ends {
+		if at.Addr() == s.options.Host && f.ends[1-end].Addr() != s.options.Host {
+			return end, true
+		}
+	}
+	return f.server(*s.began)
 }
 
 func (s *survey) add(p *capture.Packet) bool {
+	if s.began == nil {
+		s.began = new(p.Time)
+	}
+	if !s.wanted(p) {
+		return true
+	}
 	key, sender := keyOf(p)
 	f := s.flows[key]
 	if f == nil {
 		if len(s.flows) == maxFlows {
 			s.closeQuietest()
 		}
-		f = &flow{flowKey: key, first: p.Time}
+		f = &flow{flowKey: key, first: p.Time, opener: sender}
 		s.flows[key] = f
 	}
 	f.add(p, sender)
@@ -126,7 +162,7 @@ func (s *survey) closeQuietest() {
 	}
 	if len(s.services) > maxServices {
 		for _, minor := range s.ranked()[maxServices/2:] {
-			if minor.port != s.port {
+			if minor.port != s.options.Port {
 				delete(s.services, minor.serviceKey)
 			}
 		}
@@ -137,9 +173,11 @@ func (s *survey) closeQuietest() {
 // gets enough that two flows which share it outweigh the guess.
 func (s *survey) close(f *flow) {
 	delete(s.flows, f.flowKey)
-	server, sure := f.server()
-	s.credit(f, server, f.score(server)).likely = true
-	if client := 1 - server; f.ends[client].Port() != f.ends[server].Port() && (!sure || f.ends[client].Port() == s.port) {
+	server, sure := s.server(f)
+	credited := s.credit(f, server, f.score(server))
+	credited.likely = true
+	credited.sure = credited.sure || sure
+	if client := 1 - server; f.ends[client].Port() != f.ends[server].Port() && (!sure || f.ends[client].Port() == s.options.Port) {
 		s.credit(f, client, f.score(server)*2/3)
 	}
 }
@@ -154,6 +192,8 @@ func (s *survey) credit(f *flow, end int, score int64) *service {
 	if f.packets[0]+f.packets[1] > queryPackets {
 		// Queries often have a protocol of their own, and would outvote the players.
 		v.evidence.Add(&f.witness.Evidence)
+		v.played = true
+		v.flows++
 	}
 	v.score += score
 	v.beats += f.beats

@@ -1,6 +1,7 @@
 package bridge
 
 import (
+	"context"
 	"io"
 	"net"
 	"net/http"
@@ -18,8 +19,8 @@ type admin struct {
 	server   *http.Server
 }
 
-func listenAdmin(address string, m *meters, ready func() bool) (*admin, error) {
-	listener, err := net.Listen("tcp", address)
+func listenAdmin(socket net.ListenConfig, address string, m *meters, ready func() bool) (*admin, error) {
+	listener, err := socket.Listen(context.Background(), "tcp", address)
 	if err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/netip"
 	"sync"
 	"time"
 
@@ -18,7 +19,9 @@ import (
 const (
 	// joinWait covers the link's handshake and the server's wait for the game.
 	joinWait = gameDialWait + 10*time.Second
-	// breakAfter is the silence that counts as a break: two of deltamw's keep-alives, and some delay.
+	// probeWait is how long a client that starts waits for its server before it complains.
+	probeWait = 4 * time.Second
+	// breakAfter is the silence that counts as a break: two keep-alives, and some delay.
 	breakAfter = 2500 * time.Millisecond
 	// redialWait bounds one attempt to re-attach, because a handshake's repeats grow ever further apart.
 	redialWait = 3 * time.Second
@@ -30,46 +33,118 @@ const (
 // Client stands beside a game's clients, and opens a link for each of them.
 type Client struct {
 	node
-	listener game.Listener
+	// listeners has one for each of Config.Games.
+	listeners []game.Listener
+	queriers  queriers
 }
 
 // NewClient starts a client. It does not dial before a game connects. The caller must close it.
 func NewClient(cfg ClientConfig, log *slog.Logger) (*Client, error) {
 	c := new(Client)
-	if err := c.open(cfg.Config, cfg.Plugins, log); err != nil {
+	if err := c.open(cfg.Config, cfg.Plugins, net.ListenConfig{}, log); err != nil {
 		return nil, err
 	}
-	var err error
-	c.listener, err = game.Listen(c.cfg.Game)
-	if err != nil {
-		c.close(func() {})
-		return nil, fmt.Errorf("cannot listen on %s://%s: %w", cfg.Game.Game, cfg.Game.Address, err)
+	if err := c.listenAnywhere(cfg.AnyPort); err != nil {
+		c.Close()
+		return nil, err
 	}
-	log.Info("listening", "addr", string(cfg.Game.Game)+"://"+c.Addr().String(), "server", c.server())
-	if !hostOf(c.Addr()).IsLoopback() && len(cfg.Access.Allow) == 0 {
-		log.Warn("other machines can play through this bridge; listen on 127.0.0.1 or set allow, unless that is meant")
+	for i, listener := range c.listeners {
+		log.Info("listening", "addr", string(cfg.Games[i].Game)+"://"+listener.Addr().String(), "server", c.server())
+		if !hostOf(listener.Addr()).IsLoopback() && len(cfg.Access.Allow) == 0 {
+			log.Warn("other machines can play through this bridge; listen on 127.0.0.1 or set allow, unless that is meant")
+		}
+		// Accept ends only when the listener closes, which is after the sessions.
+		c.serve(func() { c.accept(i) }, listener.Ignored)
 	}
-	// Accept ends only when the listener closes, which is after the sessions.
-	c.serve(c.accept, c.listener.Ignored)
+	c.serveAdmin()
 	return c, nil
 }
 
-// Addr returns the address that games connect to.
-func (c *Client) Addr() net.Addr { return c.listener.Addr() }
+// listenAnywhere moves all ports by the same distance, since a game may expect its second port beside the first.
+func (c *Client) listenAnywhere(anyPort bool) error {
+	const attempts, step = 20, 1000
+	err := c.listen(0)
+	for attempt := 1; err != nil && anyPort && attempt <= attempts; attempt++ {
+		if c.listen(attempt*step) == nil {
+			return nil
+		}
+	}
+	return err
+}
+
+// listen opens a listener for every game, or for none.
+func (c *Client) listen(shift int) error {
+	for _, g := range c.config().Games {
+		g.Stopping = c.alive.Done()
+		g.Address = shifted(g.Address, shift)
+		listener, err := game.Listen(g)
+		if err != nil {
+			c.closeListeners()
+			c.listeners = nil
+			return fmt.Errorf("cannot listen on %s: %w", g.URL(), err)
+		}
+		c.listeners = append(c.listeners, listener)
+	}
+	return nil
+}
+
+func shifted(address string, shift int) string {
+	parsed, err := netip.ParseAddrPort(address)
+	if err != nil || parsed.Port() == 0 {
+		return address
+	}
+	return netip.AddrPortFrom(parsed.Addr(), parsed.Port()+uint16(shift)).String()
+}
+
+func (c *Client) closeListeners() {
+	for _, listener := range c.listeners {
+		listener.Close()
+	}
+}
+
+// Addr returns the first address that games connect to.
+func (c *Client) Addr() net.Addr { return c.listeners[0].Addr() }
+
+// Addrs returns one address for each of Config.Games.
+func (c *Client) Addrs() (addrs []net.Addr) {
+	for _, listener := range c.listeners {
+		addrs = append(addrs, listener.Addr())
+	}
+	return addrs
+}
 
 // Close ends every session, tells both its sides, and waits for all that the client started.
-func (c *Client) Close() { c.close(c.listener.Close) }
+func (c *Client) Close() { c.close(c.closeListeners) }
 
-func (c *Client) server() string { return c.cfg.Link.Transport + "://" + c.cfg.Link.Address }
+func (c *Client) server() string { return c.config().Link.URL() }
 
-func (c *Client) accept() {
+// hello returns the greeting for the ith of Config.Games.
+func (c *Client) hello(i int) link.Hello {
+	cfg := c.config()
+	return link.Hello{Token: cfg.Token, Game: cfg.Games[i].Game, Index: cfg.indexOf(i)}
+}
+
+// Probe returns why the server would not take this client's players, or nil. The game sees nothing of it.
+func (c *Client) Probe(ctx context.Context) error {
+	for i := range c.listeners {
+		attempt, cancel := context.WithTimeout(ctx, probeWait)
+		err := link.Probe(attempt, c.config().Link, c.hello(i))
+		cancel()
+		if err != nil {
+			return c.explain(err)
+		}
+	}
+	return nil
+}
+
+func (c *Client) accept(i int) {
 	for {
-		player, opening, err := c.listener.Accept()
+		player, opening, err := c.listeners[i].Accept()
 		if err != nil {
 			return
 		}
 		serve := func() {
-			if err := c.join(player, opening); err != nil {
+			if err := c.join(i, player, opening); err != nil {
 				c.refuse(player, err)
 			}
 		}
@@ -79,9 +154,10 @@ func (c *Client) accept() {
 	}
 }
 
-// join serves a player. It returns an error only if no session began.
-func (c *Client) join(player game.Conn, opening game.Opening) error {
-	if err := c.cfg.Access.screen(player.RemoteAddr()); err != nil {
+// join serves a player of the ith of Config.Games. It returns an error only if no session began.
+func (c *Client) join(i int, player game.Conn, opening game.Opening) error {
+	cfg := c.config()
+	if err := cfg.Access.screen(player.RemoteAddr()); err != nil {
 		return err
 	}
 	leave, err := c.seat(player.RemoteAddr())
@@ -89,22 +165,34 @@ func (c *Client) join(player game.Conn, opening game.Opening) error {
 		return err
 	}
 	defer leave()
+	hello := c.hello(i)
+	hello.Channels = uint8(opening.Channels)
+	hello.Data = opening.Data
+	hello.Mux = true
+	socket := fmt.Sprint(i, player.RemoteAddr())
+	var returning bool
+	if hello.Game == tunnel.UDP {
+		hello.Flow, returning = c.queriers.flow(socket)
+	}
 	ctx, cancel := context.WithTimeout(c.alive, joinWait)
-	channel, welcome, err := link.Open(ctx, c.cfg.Link,
-		link.Hello{Token: c.cfg.Token, Game: c.cfg.Game.Game, Channels: uint8(opening.Channels), Data: opening.Data})
+	channel, welcome, err := link.Open(ctx, cfg.Link, hello)
 	cancel()
 	if err != nil {
 		return c.explain(err)
 	}
-	matched := c.hosts.match(welcome.Plugins)
-	s, err := c.newSession(player, channel, terms{welcome: welcome, codecs: tunnel.ClientConfig(), plugins: matched})
+	t := terms{game: cfg.Games[i], welcome: welcome, codecs: tunnel.ClientConfig(), plugins: c.hosts.match(welcome.Plugins)}
+	s, err := c.newSession(player, channel, t, c.log.With("session", welcome.Session))
 	if err != nil {
 		_ = channel.Close()
 		return err
 	}
+	if hello.Flow != "" && !returning && welcome.QueryMS > 0 {
+		s.queryTimeout = time.Duration(welcome.QueryMS) * time.Millisecond
+		s.onQuery = func() { c.queriers.remember(socket, hello.Flow, cfg.IdleTimeout) }
+	}
 	s.log.Info("player joined", "player", player.RemoteAddr().String())
 	for rule, identity := range welcome.Plugins {
-		if identity != "" && matched[rule] == nil {
+		if identity != "" && t.plugins[rule] == nil {
 			s.log.Info("the server's plugin would save more; give it with --plugin", "plugin", identity)
 		}
 	}
@@ -122,6 +210,9 @@ func (c *Client) explain(err error) error {
 	}
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return fmt.Errorf("%s is not trusted (give its pin with --pin, or its authority with --ca-file): %w", c.server(), err)
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = errors.New("no answer came; check the host, the port, the transport and the server's firewall")
 	}
 	return fmt.Errorf("no link to the server bridge at %s: %w", c.server(), err)
 }
@@ -147,7 +238,7 @@ func (c *Client) keepAttached(s *session, secret string) {
 			return
 		case <-ticker.C:
 		}
-		if count := s.conn.Stats().ReceivedPackets; count != packets {
+		if count := s.traffic.heard(); count != packets {
 			heardAt = time.Now()
 			packets = count
 		}
@@ -171,7 +262,7 @@ func (c *Client) keepAttached(s *session, secret string) {
 func (c *Client) reattach(s *session, secret string) error {
 	ctx, cancel := context.WithTimeout(c.alive, redialWait)
 	defer cancel()
-	channel, _, err := link.Open(ctx, c.cfg.Link, link.Hello{Resume: secret})
+	channel, _, err := link.Open(ctx, c.config().Link, link.Hello{Resume: secret})
 	if err != nil {
 		return err
 	}

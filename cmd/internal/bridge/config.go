@@ -12,6 +12,7 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/game"
@@ -24,8 +25,9 @@ import (
 
 // Config is what both ends have. Package settings makes and checks one.
 type Config struct {
-	Game game.Config
-	Link link.Config
+	// Games are those that a server dials, or that a client stands in for. There is at least one.
+	Games []game.Config
+	Link  link.Config
 	// Token is what a server demands and a client presents. It may be empty.
 	Token  string
 	Access Access
@@ -43,8 +45,12 @@ type Config struct {
 // ServerConfig is the Config of a [Server].
 type ServerConfig struct {
 	Config
-	Rules   []tunnel.Rule
-	Framing tunnel.Framing
+	// Rules are for the first of Games.
+	Rules []tunnel.Rule
+	// QueryTimeout ends a UDP session that has been silent for so long, and has had at most QueryDatagrams. Zero is never.
+	QueryTimeout time.Duration
+	// Handover is the path of the Unix socket by which one process takes over from another, or empty.
+	Handover string
 	// Certificate is for QUIC. If it is nil, the server makes one.
 	Certificate *tls.Certificate
 }
@@ -54,12 +60,15 @@ type ClientConfig struct {
 	Config
 	// Plugins are used for the server's rules that have the same.
 	Plugins []plugins.Program
+	// AnyPort lets the client move its Games to other ports if theirs are taken.
+	AnyPort bool
 }
 
 // Access says who may play.
 type Access struct {
 	// Deny wins over Allow. An empty Allow allows everyone.
 	Allow, Deny []netip.Prefix
+	MaxPlayers  int
 	// MaxPerAddress caps the players of one IPv4 address or IPv6 /64. Zero is the default.
 	MaxPerAddress int
 }
@@ -70,10 +79,7 @@ const (
 	defaultForLoopback = 256
 )
 
-func hostOf(remote net.Addr) netip.Addr {
-	addr, _ := netip.ParseAddrPort(remote.String()) // every transport here has such addresses
-	return addr.Addr().Unmap().WithZone("")
-}
+func hostOf(remote net.Addr) netip.Addr { return game.AddrPort(remote).Addr() }
 
 // screen applies the allow and deny lists.
 func (a Access) screen(remote net.Addr) error {
@@ -94,14 +100,33 @@ func (a Access) limit(addr netip.Addr) int {
 }
 
 // protocol completes the codecs of one end with its limits.
-func (c *Config) protocol(codecs deltamw.Config) deltamw.Config {
+func (c *Config) protocol(g game.Config, codecs deltamw.Config) deltamw.Config {
 	if c.NoCompression {
 		codecs = deltamw.Config{Codecs: []codec.Codec{codec.Raw()}}
 	}
-	largest := c.Game.MaxMessage
-	if c.Game.Game == tunnel.UDP {
+	largest := g.MaxMessage
+	if g.Game == tunnel.UDP {
 		largest = game.MaxDatagram
 	}
 	codecs.Limits = deltamw.Limits{Snapshot: largest + tunnel.MaxHeader, Silence: c.ReattachWindow}
 	return codecs
+}
+
+// indexOf returns how many games of the same protocol come before the ith.
+func (c *Config) indexOf(i int) (index int) {
+	for _, earlier := range c.Games[:i] {
+		if earlier.Game == c.Games[i].Game {
+			index++
+		}
+	}
+	return index
+}
+
+// urls returns the games' addresses as the settings have them.
+func (c *Config) urls() string {
+	var urls []string
+	for _, g := range c.Games {
+		urls = append(urls, g.URL())
+	}
+	return strings.Join(urls, ",")
 }

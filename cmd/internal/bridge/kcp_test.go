@@ -67,8 +67,8 @@ func TestKCPMessagesKeepTheirBoundariesAtTwentyPercentLoss(t *testing.T) {
 	}{
 		"plain": {kcpGame{mtu: 1400}, game.KCPConfig{MTU: 1400, Cipher: "off"}, nil},
 		"fec and aes": {
-			kcpGame{kcpgo.NewAESBlockCrypt, 10, 3, 1500}, game.KCPConfig{MTU: 1500, Cipher: "aes", DataShards: 10},
-			[]string{key, "--kcp-cipher=aes", "--kcp-data-shards=10", "--kcp-parity-shards=3", "--kcp-mtu=1500"},
+			kcpGame{kcpgo.NewAESBlockCrypt, 10, 3, 1472}, game.KCPConfig{MTU: 1472, Cipher: "aes", DataShards: 10},
+			[]string{key, "--kcp-cipher=aes", "--kcp-data-shards=10", "--kcp-parity-shards=3", "--kcp-mtu=1472"},
 		},
 		"gcm": {
 			kcpGame{kcpgo.NewAESGCMCrypt, 0, 0, 600}, game.KCPConfig{MTU: 600, Cipher: "aes-gcm"},
@@ -153,4 +153,31 @@ func TestARuleNeverSkipsTheRestOfALongKCPWrite(t *testing.T) {
 	if want := append(bytes.Repeat(long, writes), "end"...); !bytes.Equal(got, want) {
 		t.Errorf("%d of %d bytes arrived", len(got), len(want))
 	}
+}
+
+// kcp-go before v5.6.73 leaves the headers of FEC and the cipher out of its MTU, and so sends as a newer one does at 28 bytes more.
+func TestAnOlderKCPGamesLargerSegmentsStayWhole(t *testing.T) {
+	t.Parallel()
+	g := kcpGame{mtu: 1428}
+	url, _ := g.serve(t)
+	conn := g.dial(t, startPair(t, url, pairOptions{}).client.Addr(), 1)
+	message := testkit.Noise(1, g.mtu-kcpgo.IKCP_OVERHEAD)
+	testkit.Must(conn.Write(message))
+	got := make([]byte, 4096)
+	if n, err := conn.Read(got); err != nil || !bytes.Equal(got[:n], message) {
+		t.Errorf("a message of %d bytes came back as %d: %v", len(message), n, err)
+	}
+}
+
+func TestKCPDatagramsThatAreTooLargeEndTheSessionWithAdvice(t *testing.T) {
+	t.Parallel()
+	url, _ := kcpGame{mtu: 1400}.serve(t)
+	p := startPair(t, url, pairOptions{})
+	socket := testkit.Own(t, testkit.Must(net.ListenPacket("udp", anyPort)))
+	session := testkit.Own(t, testkit.Must(kcpgo.NewConn4(1, p.client.Addr(), nil, 0, 0, false, socket)))
+	wantEcho(t, session, []byte("hello"))
+	testkit.Must(socket.WriteTo(make([]byte, 1500), p.client.Addr()))
+	p.client.log.await(t, "player left", "use udp://")
+	p.server.log.await(t, "player left", "use udp://")
+	wantEcho(t, kcpGame{mtu: 1400}.dial(t, p.client.Addr(), 2), []byte("the listener goes on"))
 }

@@ -14,11 +14,13 @@ type meters struct {
 	registry *prometheus.Registry
 	protocol metrics.Collector
 
-	players              prometheus.Gauge
-	reattached, ignored  prometheus.Counter
-	refused, left        *prometheus.CounterVec
-	dropped              *prometheus.CounterVec
-	gameBytes, linkBytes *prometheus.CounterVec
+	players, pluginPlayers prometheus.Gauge
+	misfits                prometheus.Counter
+	ipBytes, packets       *prometheus.CounterVec
+	reattached, ignored    prometheus.Counter
+	refused, left          *prometheus.CounterVec
+	dropped                *prometheus.CounterVec
+	gameBytes, linkBytes   *prometheus.CounterVec
 }
 
 func newMeters() *meters {
@@ -29,6 +31,10 @@ func newMeters() *meters {
 		return factory.NewCounterVec(prometheus.CounterOpts{Namespace: "tickdelta", Subsystem: "bridge", Name: name, Help: help}, labels)
 	}
 	m.players = factory.NewGauge(prometheus.GaugeOpts{Name: "tickdelta_bridge_players", Help: "Players now."})
+	m.pluginPlayers = factory.NewGauge(prometheus.GaugeOpts{Name: "tickdelta_bridge_plugin_players", Help: "Players with whom a plugin is in use."})
+	m.misfits = counter("misfits_total", "Sessions whose bytes stopped fitting the length prefix.").WithLabelValues()
+	m.ipBytes = counter("ip_bytes_total", "IP bytes on the link, and as direct play would have had them.", "direction", "path")
+	m.packets = counter("packets_total", "IP packets on the link, and as direct play would have had them.", "direction", "path")
 	m.reattached = counter("reattached_total", "Sessions that moved to a new channel after a break.").WithLabelValues()
 	m.ignored = counter("ignored_datagrams_total", "Datagrams on the listening port that reached no player.").WithLabelValues()
 	m.refused = counter("refused_total", "Players that were turned away.", "cause")
@@ -38,9 +44,19 @@ func newMeters() *meters {
 	m.linkBytes = counter("link_bytes_total", "UDP payload of the link, with all its headers, acks and pings.", "direction")
 	// A series that begins with its first event hides that event from increase().
 	begin(m.refused, append(link.Refusals(), causeUnreachable)...)
-	begin(m.left, causeGame, causeGameLost, causePeer, causeLink, causeDenied, causeIdle, causeShutdown)
+	begin(m.left, causeGame, causeGameLost, causePeer, causeLink, causeDenied, causeIdle, causeQuery, causeShutdown)
 	begin(m.dropped, "late", "overflow", "undeliverable")
 	return m
+}
+
+// addFlow counts what one direction of a session has carried between two readings.
+func (m *meters) addFlow(direction string, before, now flow) {
+	m.gameBytes.WithLabelValues(direction).Add(float64(now.gameBytes - before.gameBytes))
+	m.linkBytes.WithLabelValues(direction).Add(float64(now.linkBytes - before.linkBytes))
+	m.ipBytes.WithLabelValues(direction, "link").Add(float64(now.ipBytes - before.ipBytes))
+	m.packets.WithLabelValues(direction, "link").Add(float64(now.packets - before.packets))
+	m.ipBytes.WithLabelValues(direction, "direct").Add(float64(now.directIPBytes - before.directIPBytes))
+	m.packets.WithLabelValues(direction, "direct").Add(float64(now.directPackets - before.directPackets))
 }
 
 func begin(counters *prometheus.CounterVec, causes ...string) {

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tickdelta/tickdelta/cmd/internal/bridge/game"
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/link"
 	"github.com/tickdelta/tickdelta/plugins"
 )
@@ -23,11 +24,11 @@ var errShutdown = errors.New("the bridge is shutting down")
 // node is what a Server and a Client share: the count of players, the
 // operator's view of it, and the way to stop.
 type node struct {
-	cfg     Config
-	log     *slog.Logger
-	metrics *meters
-	admin   *admin
-	hosts   hosts
+	settings atomic.Pointer[Config]
+	log      *slog.Logger
+	metrics  *meters
+	admin    *admin
+	hosts    hosts
 	// strangers logs what anyone can cause at will, so that nobody can flood the log.
 	strangers throttle
 
@@ -42,17 +43,19 @@ type node struct {
 	closed  bool
 	players int
 	byHost  map[netip.Prefix]int
-	// emptied gets a value when the last player leaves.
+	// emptied is closed while there is no player.
 	emptied chan struct{}
 }
 
 // open starts all but the listener. Until it has returned, nothing else may be called.
-func (n *node) open(cfg Config, programs []plugins.Program, log *slog.Logger) (err error) {
-	n.cfg = cfg
+func (n *node) open(cfg Config, programs []plugins.Program, adminSocket net.ListenConfig, log *slog.Logger) (err error) {
+	n.settings.Store(&cfg)
 	n.log = log
 	n.metrics = newMeters()
 	n.byHost = map[netip.Prefix]int{}
-	n.emptied = make(chan struct{}, 1)
+	n.emptied = make(chan struct{})
+	close(n.emptied)
+	n.alive, n.stop = context.WithCancelCause(context.Background())
 	if !cfg.NoCompression {
 		n.hosts, err = startHosts(programs, log)
 		if err != nil {
@@ -60,21 +63,25 @@ func (n *node) open(cfg Config, programs []plugins.Program, log *slog.Logger) (e
 		}
 	}
 	if cfg.Admin != "" {
-		n.admin, err = listenAdmin(cfg.Admin, n.metrics, func() bool { return !n.draining.Load() })
+		n.admin, err = listenAdmin(adminSocket, cfg.Admin, n.metrics, func() bool { return !n.draining.Load() })
 		if err != nil {
 			n.hosts.close()
 			return fmt.Errorf("admin listener: %w", err)
 		}
 	}
-	n.alive, n.stop = context.WithCancelCause(context.Background())
-	n.cfg.Game.Stopping = n.alive.Done()
 	return nil
 }
 
-// serve starts the goroutines that need the listener.
+// config returns the settings in force, which the caller must not change.
+func (n *node) config() *Config { return n.settings.Load() }
+
+// serve starts the goroutines of a listener.
 func (n *node) serve(accept func(), ignored func() (uint64, error)) {
 	n.background.Go(accept)
 	n.background.Go(func() { n.reportJunk(ignored) })
+}
+
+func (n *node) serveAdmin() {
 	if n.admin != nil {
 		n.background.Go(n.admin.serve)
 		n.log.Info("admin listening", "addr", n.AdminAddr().String())
@@ -102,15 +109,16 @@ func (n *node) spawn(serve func()) bool {
 // seat takes a place for one player, until leave is called.
 func (n *node) seat(remote net.Addr) (leave func(), err error) {
 	addr := hostOf(remote)
-	host := netip.PrefixFrom(addr, min(addr.BitLen(), 64)).Masked()
+	host := game.Host(addr)
+	access := n.config().Access
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	switch {
 	case n.draining.Load():
 		return nil, refusal(link.RefusedDraining, "the bridge is shutting down and takes no new players")
-	case n.players >= n.cfg.Game.MaxPlayers:
-		return nil, refusal(link.RefusedFull, "the bridge is full: max-players is %d", n.cfg.Game.MaxPlayers)
-	case n.byHost[host] >= n.cfg.Access.limit(addr):
+	case n.players >= access.MaxPlayers:
+		return nil, refusal(link.RefusedFull, "the bridge is full: max-players is %d", access.MaxPlayers)
+	case n.byHost[host] >= access.limit(addr):
 		return nil, refusal(link.RefusedPerAddress, "%v has reached max-per-address, %d", host, n.byHost[host])
 	}
 	n.count(host, 1)
@@ -122,6 +130,9 @@ func (n *node) seat(remote net.Addr) (leave func(), err error) {
 }
 
 func (n *node) count(host netip.Prefix, change int) {
+	if n.players == 0 {
+		n.emptied = make(chan struct{})
+	}
 	n.players += change
 	n.metrics.players.Set(float64(n.players))
 	n.byHost[host] += change
@@ -129,7 +140,7 @@ func (n *node) count(host netip.Prefix, change int) {
 		delete(n.byHost, host)
 	}
 	if n.players == 0 {
-		raise(n.emptied)
+		close(n.emptied)
 	}
 }
 
@@ -145,13 +156,19 @@ func refusal(code, format string, args ...any) *link.RefusedError {
 
 func (n *node) noteRefusal(remote net.Addr, code string, reason error) {
 	n.metrics.refused.WithLabelValues(code).Inc()
-	if ok, skipped := n.strangers.allow(code, time.Now()); ok {
-		log := n.log
-		if skipped > 0 {
-			log = log.With("not_logged", skipped)
-		}
-		log.Warn("player refused", "player", remote.String(), "cause", code, "reason", reason.Error())
+	n.warnSparingly(n.log, code, "player refused", "player", remote.String(), "cause", code, "reason", reason.Error())
+}
+
+// warnSparingly logs a line, unless there have been many of its topic.
+func (n *node) warnSparingly(log *slog.Logger, topic, message string, attrs ...any) {
+	ok, skipped := n.strangers.allow(topic, time.Now())
+	if !ok {
+		return
 	}
+	if skipped > 0 {
+		log = log.With("not_logged", skipped)
+	}
+	log.Warn(message, attrs...)
 }
 
 func (n *node) reportJunk(ignored func() (uint64, error)) {
@@ -176,14 +193,20 @@ func (n *node) reportJunk(ignored func() (uint64, error)) {
 // configured time has passed, or ctx ends. Close must follow.
 func (n *node) Drain(ctx context.Context) {
 	n.draining.Store(true)
-	n.log.Info("draining", "players", n.playing(), "timeout", n.cfg.DrainTimeout.String())
-	ctx, cancel := context.WithTimeout(ctx, n.cfg.DrainTimeout)
+	n.log.Info("draining", "players", n.playing(), "timeout", n.config().DrainTimeout.String())
+	ctx, cancel := context.WithTimeout(ctx, n.config().DrainTimeout)
 	defer cancel()
-	for n.playing() > 0 && ctx.Err() == nil {
-		select {
-		case <-n.emptied:
-		case <-ctx.Done():
-		}
+	n.awaitEmpty(ctx)
+}
+
+// awaitEmpty returns when the last player has left, or ctx has ended.
+func (n *node) awaitEmpty(ctx context.Context) {
+	n.mu.Lock()
+	emptied := n.emptied
+	n.mu.Unlock()
+	select {
+	case <-emptied:
+	case <-ctx.Done():
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/tunnel"
 	"github.com/tickdelta/tickdelta/deltamw"
@@ -67,6 +68,7 @@ func (all hosts) match(identities []string) hosts {
 type pluginStreams struct {
 	// links has an entry for each rule, which is nil without a plugin.
 	links []*plugins.Link
+	hosts hosts
 	// joined gets a value when a plugin may have finished a snapshot.
 	joined chan struct{}
 }
@@ -81,7 +83,7 @@ func (all hosts) configure(config deltamw.Config) deltamw.Config {
 
 // streams returns the links of a connection that configure has prepared.
 func (all hosts) streams(conn *deltamw.Conn) pluginStreams {
-	p := pluginStreams{links: make([]*plugins.Link, len(all)), joined: make(chan struct{}, 1)}
+	p := pluginStreams{hosts: all, links: make([]*plugins.Link, len(all)), joined: make(chan struct{}, 1)}
 	for rule, host := range all {
 		if host != nil {
 			p.links[rule] = host.NewLink(conn, tunnel.RuleStream(rule), func() { raise(p.joined) })
@@ -99,6 +101,17 @@ func raise(signal chan<- struct{}) {
 
 func (p pluginStreams) any() bool {
 	return slices.ContainsFunc(p.links, func(link *plugins.Link) bool { return link != nil })
+}
+
+// paired returns the identities of the plugins that the other end has too, or "".
+func (p pluginStreams) paired(conn *deltamw.Conn) string {
+	var names []string
+	for rule, identity := range p.hosts.identities() {
+		if agreed, _ := conn.Codec(tunnel.RuleStream(rule) + 1); identity != "" && agreed == identity {
+			names = append(names, identity)
+		}
+	}
+	return strings.Join(names, ",")
 }
 
 // of returns the link that a stream belongs to, or nil.

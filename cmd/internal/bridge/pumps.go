@@ -20,39 +20,54 @@ var errGameClosed = errors.New("the game closed the connection")
 // fromGame carries the game's messages to the link.
 func (s *session) fromGame() {
 	for {
-		m, err := s.game.Read(s.framing)
-		if s.over.Err() != nil {
+		m, err := s.game.Read()
+		if err != nil || s.over.Err() != nil || s.conn.Err() != nil {
+			s.outflow.flush()
+			if s.over.Err() == nil && s.conn.Err() == nil {
+				s.gameEnded(err)
+			}
 			return
 		}
-		if err != nil {
-			s.gameEnded(err)
-			return
+		if m.Misfit != nil {
+			s.node.metrics.misfits.Inc()
+			s.node.warnSparingly(s.log, "misfit", "the rest of this session passes without framing or rules; check the length- settings", "reason", m.Misfit.Error())
 		}
 		s.traffic.messages.Add(1)
 		s.traffic.gameSent.Add(uint64(len(m.Data)))
-		if err := s.submit(m); errors.Is(err, deltamw.ErrClosed) {
-			return // fromLink says why, after what had arrived
-		} else if err != nil {
+		s.outflow.add(m)
+	}
+}
+
+func (s *session) submitBurst(burst []packed) {
+	muxed := s.muxed.Load()
+	if s.mayGoBare {
+		muxed.Cork()
+		defer muxed.Uncork()
+	}
+	for _, m := range burst {
+		if s.mayGoBare && muxed.Offer(m.Bytes) {
+			continue
+		}
+		err := s.submit(m)
+		// If the link has closed, fromLink says why, after what had arrived.
+		if err != nil && !errors.Is(err, deltamw.ErrClosed) {
 			s.end(ending{cause: causeGameLost, reason: fmt.Errorf("cannot carry a message of the game: %w", err)})
+		}
+		if err != nil {
 			return
 		}
 	}
 }
 
-func (s *session) submit(from tunnel.Message) error {
-	if s.framing.CutShort(from.Data) {
-		// It is the game's last, and must not replace a whole state.
-		s.packer.DropRules()
-	}
-	m := s.packer.Pack(from)
+func (s *session) submit(m packed) error {
 	if plugin := s.plugins.of(m.Stream); plugin != nil {
-		return plugin.PublishWithHeader(m.Tick, m.Bytes, len(m.Bytes)-len(from.Data))
+		return plugin.PublishWithHeader(m.Tick, m.Bytes, m.headerSize)
 	}
 	if m.Delivery == deltamw.Every {
 		// Waiting passes the link's slowness on to the game.
 		return s.conn.SendContext(s.over, m.Stream, m.Bytes)
 	}
-	err := tunnel.Submit(s.conn, m)
+	err := tunnel.Submit(s.conn, m.Message)
 	if m.Delivery == deltamw.Arrival && errors.Is(err, deltamw.ErrMemory) {
 		return nil // a lost datagram, which deltamw has counted
 	}
@@ -124,6 +139,15 @@ func (s *session) fromPlugins() {
 	}
 }
 
+// deliverBare gives the game a datagram that has come around deltamw.
+func (s *session) deliverBare(datagram []byte) {
+	s.delivering.Lock()
+	defer s.delivering.Unlock()
+	if s.over.Err() == nil && s.protocol == tunnel.UDP {
+		s.write([]tunnel.Message{{Data: datagram}})
+	}
+}
+
 func (s *session) handle(in deltamw.Message) error {
 	s.delivering.Lock()
 	defer s.delivering.Unlock()
@@ -173,9 +197,13 @@ func (s *session) handleNotice(b []byte) error {
 	if notice.Type == link.NoticeEOF {
 		s.game.CloseWrite()
 		s.stopWriting()
-	} else {
-		s.end(ending{cause: causePeer, reason: fmt.Errorf("at the other end, %.300s", notice.Reason), data: notice.Data})
+		return nil
 	}
+	cause := causePeer
+	if notice.Query && s.protocol == tunnel.UDP {
+		cause = causeQuery
+	}
+	s.end(ending{cause: cause, reason: fmt.Errorf("at the other end, %.300s", notice.Reason), data: notice.Data, byPeer: true})
 	return nil
 }
 
@@ -186,6 +214,7 @@ func (s *session) write(messages []tunnel.Message) {
 		}
 		s.traffic.messages.Add(1)
 		s.traffic.gameReceived.Add(uint64(len(m.Data)))
+		s.outflow.interrupt()
 		if err := s.game.Write(m); errors.Is(err, game.ErrUndeliverable) {
 			s.node.metrics.dropped.WithLabelValues("undeliverable").Inc()
 			s.log.Debug("message dropped", "reason", err.Error())

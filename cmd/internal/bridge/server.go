@@ -8,13 +8,17 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"log/slog"
 	"net"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/game"
+	"github.com/tickdelta/tickdelta/cmd/internal/bridge/handover"
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/link"
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/tunnel"
 	"github.com/tickdelta/tickdelta/plugins"
@@ -39,41 +43,70 @@ var errJunk = errors.New("they are not the link's protocol, or are handshakes th
 // Server stands beside a game's server. It dials that game and nothing else.
 type Server struct {
 	node
-	rules    []tunnel.Rule
-	framing  tunnel.Framing
 	listener transport.Listener
-	gate     atomic.Pointer[gate]
+	policy   atomic.Pointer[policy]
+	// programs are those of node.hosts. Like the listener's caps, they outlast a reload.
+	programs                        []plugins.Program
+	maxChannels, maxChannelsPerHost int
+	flowSeed                        maphash.Seed
 
 	// resumable finds a session by the hash of its secret, so that no lookup's timing tells of a secret.
 	resumable sync.Map
+	// greeted has a key for each link.Channel that is being served.
+	greeted sync.Map
+
+	// port is nil without a handover socket.
+	port    *handover.Port
+	retired chan struct{}
 }
 
 // NewServer starts a server. The caller must close it.
 func NewServer(cfg ServerConfig, log *slog.Logger) (*Server, error) {
-	s := &Server{rules: cfg.Rules, framing: cfg.Framing}
-	first, err := newGate(cfg, nil)
+	s := &Server{programs: cfg.programs(), flowSeed: maphash.MakeSeed(), retired: make(chan struct{})}
+	var adminSocket net.ListenConfig
+	if cfg.Handover != "" {
+		adminSocket.Control = handover.Share
+	}
+	if err := s.open(cfg.Config, s.programs, adminSocket, log); err != nil {
+		return nil, err
+	}
+	if err := s.listen(cfg); err != nil {
+		s.Close()
+		return nil, err
+	}
+	attrs := []any{"addr", cfg.Link.Transport + "://" + s.Addr().String(), "game", cfg.urls()}
+	if s.port != nil {
+		attrs = append(attrs, "took_over", s.port.Inherited())
+		s.background.Go(func() { s.port.Serve(s.alive, incumbent{s}) })
+	}
+	log.Info("listening", append(attrs, s.policy.Load().attrs()...)...)
+	s.serve(s.accept, func() (uint64, error) { return link.Ignored(s.listener), errJunk })
+	s.serveAdmin()
+	return s, nil
+}
+
+// listen comes after all else that can fail, so that a predecessor retires only for a server that works.
+func (s *Server) listen(cfg ServerConfig) error {
+	inherited, err := s.inherit(&cfg)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	s.gate.Store(first)
-	cfg.Link.TLS = &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return s.gate.Load().certificate, nil }}
-	var programs []plugins.Program
-	for _, rule := range cfg.Rules {
-		programs = append(programs, plugins.Program{Path: rule.Plugin, Args: rule.PluginArgs})
+	if err := cfg.complete(inherited); err != nil {
+		return err
 	}
-	if err := s.open(cfg.Config, programs, log); err != nil {
-		return nil, err
-	}
-	cfg.Link.MaxChannels, cfg.Link.MaxChannelsPerHost = channelCaps(cfg.Game.MaxPlayers, cfg.Access.MaxPerAddress)
+	s.enforce(&policy{ServerConfig: cfg, plugins: s.hosts})
+	s.maxChannels, s.maxChannelsPerHost = channelCaps(cfg.Access.MaxPlayers, cfg.Access.MaxPerAddress)
+	cfg.Link.MaxChannels = s.maxChannels
+	cfg.Link.MaxChannelsPerHost = s.maxChannelsPerHost
+	cfg.Link.TLS = &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return s.policy.Load().Certificate, nil }}
 	s.listener, err = link.Listen(cfg.Link)
 	if err != nil {
-		s.close(func() {})
-		return nil, fmt.Errorf("cannot listen on %s://%s: %w", cfg.Link.Transport, cfg.Link.Address, err)
+		return fmt.Errorf("cannot listen on %s: %w", cfg.Link.URL(), err)
 	}
-	attrs := []any{"addr", cfg.Link.Transport + "://" + s.Addr().String(), "game", string(cfg.Game.Game) + "://" + cfg.Game.Address}
-	log.Info("listening", append(attrs, first.attrs()...)...)
-	s.serve(s.accept, func() (uint64, error) { return link.Ignored(s.listener), errJunk })
-	return s, nil
+	if s.port == nil {
+		return nil
+	}
+	return s.port.Complete()
 }
 
 // channelCaps bounds the channels, which need no token or place. A player who re-attaches has two for a moment.
@@ -86,15 +119,27 @@ func channelCaps(maxPlayers, maxPerAddress int) (total, perHost int) {
 func (s *Server) Addr() net.Addr { return s.listener.Addr() }
 
 // Close ends every session, tells both its sides, and waits for all that the server started.
-func (s *Server) Close() { s.close(func() { _ = s.listener.Close() }) }
+func (s *Server) Close() {
+	s.close(func() {
+		if s.listener != nil {
+			_ = s.listener.Close()
+		}
+		if s.port != nil {
+			s.port.Close()
+		}
+	})
+}
 
 func (s *Server) accept() {
 	for {
-		channel, err := s.listener.Accept(s.alive)
+		accepted, err := s.listener.Accept(s.alive)
 		if err != nil {
 			return
 		}
+		channel := accepted.(link.Channel)
 		s.spawn(func() {
+			s.greeted.Store(channel, nil)
+			defer s.greeted.Delete(channel)
 			if err := s.greet(channel); err != nil {
 				s.refuse(channel, err)
 			}
@@ -103,7 +148,7 @@ func (s *Server) accept() {
 }
 
 // greet serves a new channel. It returns an error only while it has not answered.
-func (s *Server) greet(channel transport.Channel) error {
+func (s *Server) greet(channel link.Channel) error {
 	if err := s.screen(channel.RemoteAddr()); err != nil {
 		return err
 	}
@@ -117,48 +162,91 @@ func (s *Server) greet(channel transport.Channel) error {
 		return refusal(link.RefusedProtocol, "no hello came: %v", err)
 	case hello.Bridge != link.Version:
 		return refusal(link.RefusedProtocol, "the client speaks version %d of the link, the server version %d", hello.Bridge, link.Version)
-	case hello.Resume != "":
+	case hello.Resume != "" && !hello.Probe:
 		// The secret stands for the token, which may have changed since.
 		return s.resume(channel, hello.Resume)
 	}
-	if err := s.gate.Load().checkToken(hello.Token); err != nil {
+	p := s.policy.Load()
+	if err := p.checkToken(hello.Token); err != nil {
 		return err
 	}
-	if hello.Game != "" && hello.Game != s.cfg.Game.Game {
-		return refusal(link.RefusedProtocol, "the client's game speaks %.8q, and the server's %q", hello.Game, s.cfg.Game.Game)
+	chosen, err := p.choose(hello)
+	if err != nil {
+		return err
 	}
-	return s.join(channel, hello)
+	if hello.Probe {
+		s.answerAndClose(channel, link.Welcome{Bridge: link.Version, Index: hello.Index})
+		return nil
+	}
+	return s.join(channel, hello, p.termsFor(chosen, hello))
 }
 
-func (s *Server) join(channel transport.Channel, hello link.Hello) error {
+// choose returns the place in Games of the one that a hello asks for.
+func (p *policy) choose(hello link.Hello) (int, error) {
+	wanted := cmp.Or(hello.Game, p.Games[0].Game)
+	var spoken []string
+	for i, g := range p.Games {
+		if g.Game == wanted && p.indexOf(i) == hello.Index {
+			return i, nil
+		}
+		spoken = append(spoken, string(g.Game))
+	}
+	if slices.Contains(spoken, string(wanted)) {
+		return 0, refusal(link.RefusedProtocol, "the client listens on more %s ports than the server has games", wanted)
+	}
+	return 0, refusal(link.RefusedProtocol, "the client's game speaks %.8q, and the server's %q", wanted, strings.Join(spoken, ","))
+}
+
+// termsFor returns the terms of a new session with one of Games.
+func (p *policy) termsFor(chosen int, hello link.Hello) terms {
+	t := terms{game: p.Games[chosen]}
+	if chosen == 0 {
+		t.rules = p.Rules
+		t.plugins = p.plugins
+	}
+	t.codecs = tunnel.ServerConfig(t.rules)
+	t.welcome = link.Welcome{
+		Bridge: link.Version, Session: link.NewName(), Secret: rand.Text(), Game: t.game.Game, Index: hello.Index,
+		Headers: tunnel.TermsFor(t.game.Game, t.rules).Headers, Plugins: t.plugins.identities(),
+		Mux: hello.Mux,
+	}
+	if t.game.Greeting == 0 {
+		// The first release's client frames what its game sends, and knows of no greeting.
+		t.welcome.Framing = t.game.Framing
+	}
+	if hello.Flow != "" && t.game.Numeric() {
+		// A query that turns out to be a player must reach the game from the same port.
+		t.welcome.QueryMS = uint16(p.QueryTimeout.Milliseconds())
+	}
+	return t
+}
+
+func (s *Server) join(channel link.Channel, hello link.Hello, t terms) error {
 	leave, err := s.seat(channel.RemoteAddr())
 	if err != nil {
 		return err
 	}
 	defer leave()
+	from := game.AddrPort(channel.RemoteAddr())
+	opening := game.Opening{Channels: int(hello.Channels), Data: hello.Data, Player: from, Port: flowPort(s.flowSeed, from.Addr(), hello.Flow)}
+	t.game.Stopping = s.alive.Done()
 	ctx, cancel := context.WithTimeout(s.alive, gameDialWait)
-	upstream, err := game.Dial(ctx, s.cfg.Game, game.Opening{Channels: int(hello.Channels), Data: hello.Data})
+	upstream, err := game.Dial(ctx, t.game, opening)
 	cancel()
 	if err != nil {
 		return fmt.Errorf("cannot reach the game: %w", err)
 	}
 	defer upstream.Close(0)
 
-	welcome := link.Welcome{
-		Bridge: link.Version, Session: rand.Text()[:10], Secret: rand.Text(),
-		Game: s.cfg.Game.Game, Headers: tunnel.TermsFor(s.cfg.Game.Game, s.rules).Headers, Framing: s.framing,
-		Plugins: s.hosts.identities(),
-	}
 	// A channel that fails here is one that the session will find broken.
-	_ = channel.Send(transport.Reliable, link.Encode(welcome))
-	player, err := s.newSession(upstream, channel, terms{welcome: welcome, codecs: tunnel.ServerConfig(s.rules), rules: s.rules, plugins: s.hosts})
+	_ = channel.Send(transport.Reliable, link.Encode(t.welcome))
+	player, err := s.newSession(upstream, channel, t, s.log.With("session", t.welcome.Session, "upstream", upstream.LocalAddr().String()))
 	if err != nil {
 		return err
 	}
 	player.screen = s.screen
-	player.host = hostOf(channel.RemoteAddr())
-	player.log = player.log.With("upstream", upstream.LocalAddr().String())
-	key := sha256.Sum256([]byte(welcome.Secret))
+	player.host = from.Addr()
+	key := sha256.Sum256([]byte(t.welcome.Secret))
 	s.resumable.Store(key, player)
 	defer s.resumable.Delete(key)
 	player.log.Info("player joined", "player", channel.RemoteAddr().String())
@@ -166,7 +254,7 @@ func (s *Server) join(channel transport.Channel, hello link.Hello) error {
 	return nil
 }
 
-func (s *Server) resume(channel transport.Channel, secret string) error {
+func (s *Server) resume(channel link.Channel, secret string) error {
 	found, _ := s.resumable.Load(sha256.Sum256([]byte(secret)))
 	player, ok := found.(*session)
 	if !ok {
@@ -182,7 +270,6 @@ func (s *Server) resume(channel transport.Channel, secret string) error {
 // refuse answers a channel with a refusal. An error that is none is the game's,
 // and its text, which names addresses behind the server, goes to the log only.
 func (s *Server) refuse(channel transport.Channel, err error) {
-	defer channel.Close()
 	refused, ok := errors.AsType[*link.RefusedError](err)
 	if !ok {
 		refused = refusal(link.RefusedGame, "the server bridge cannot reach the game")
@@ -192,11 +279,17 @@ func (s *Server) refuse(channel transport.Channel, err error) {
 		refused.Data = left.Data
 	}
 	s.noteRefusal(channel.RemoteAddr(), refused.Code, err)
-	welcome := link.Welcome{Bridge: link.Version, Refused: refused.Code, Reason: refused.Reason, Data: refused.Data}
+	s.answerAndClose(channel, link.Welcome{Bridge: link.Version, Refused: refused.Code, Reason: refused.Reason, Data: refused.Data})
+}
+
+// answerAndClose sends a channel's last message, and gives that time to get through loss.
+func (s *Server) answerAndClose(channel transport.Channel, welcome link.Welcome) {
+	defer channel.Close()
 	ctx, cancel := context.WithTimeout(s.alive, refusalWait)
 	defer cancel()
 	var discarded []byte
-	for err = channel.Send(transport.Reliable, link.Encode(welcome)); err == nil && ctx.Err() == nil; {
+	err := channel.Send(transport.Reliable, link.Encode(welcome))
+	for err == nil && ctx.Err() == nil {
 		discarded, _, err = channel.Receive(ctx, discarded[:0])
 	}
 }

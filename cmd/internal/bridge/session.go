@@ -1,6 +1,7 @@
 package bridge
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,6 +39,7 @@ const (
 	causeLink     = "link_lost"
 	causeDenied   = "denied"
 	causeIdle     = "idle"
+	causeQuery    = "query" // it was a server browser's
 	causeShutdown = "shutdown"
 )
 
@@ -47,21 +49,34 @@ type ending struct {
 	reason error
 	// data is ENet's disconnect data.
 	data uint32
+	// byPeer says that the other bridge has ended the session, and so needs no goodbye.
+	byPeer bool
 }
 
 // session carries one player's traffic between a game connection and a link. It is the same at both ends.
 type session struct {
-	node    *node
-	log     *slog.Logger
-	game    game.Conn
-	conn    *deltamw.Conn
-	framing tunnel.Framing
+	node     *node
+	log      *slog.Logger
+	game     game.Conn
+	protocol tunnel.Game
+	conn     *deltamw.Conn
+	// muxed is the present channel, if hasMux.
+	muxed             atomic.Pointer[link.Muxed]
+	hasMux, mayGoBare bool
+	// attaching keeps conn, muxed and traffic on the same channel.
+	attaching sync.Mutex
 	// screen, which only a server sets, says whether the link's address is still allowed.
 	screen func(net.Addr) error
 	// host is the link's address as last logged. It belongs to watch.
 	host netip.Addr
 
-	packer   *tunnel.Packer
+	// Only a client sets queryTimeout, and onQuery, which hears that the session has ended as a query.
+	queryTimeout time.Duration
+	onQuery      func()
+	// pluginInUse names the plugins that both ends have agreed on. It belongs to watch.
+	pluginInUse string
+
+	outflow  *outflow
 	plugins  pluginStreams
 	traffic  traffic
 	hasRules bool
@@ -83,6 +98,7 @@ type session struct {
 
 // terms is what one end brings to a session.
 type terms struct {
+	game    game.Config
 	welcome link.Welcome
 	codecs  deltamw.Config
 	// rules is the server's alone. plugins has an entry for each of them, at both ends.
@@ -91,30 +107,44 @@ type terms struct {
 }
 
 // newSession starts deltamw on a channel that has been greeted. If it fails, the caller closes both connections.
-func (n *node) newSession(gameConn game.Conn, channel transport.Channel, t terms) (*session, error) {
-	shared := tunnel.Terms{Game: n.cfg.Game.Game, Headers: t.welcome.Headers}
+func (n *node) newSession(gameConn game.Conn, channel link.Channel, t terms, log *slog.Logger) (*session, error) {
+	shared := tunnel.Terms{Game: t.game.Game, Headers: t.welcome.Headers}
 	s := &session{
-		node: n, log: n.log.With("session", t.welcome.Session), game: gameConn, framing: t.welcome.Framing,
-		packer: tunnel.NewPacker(shared, t.rules), unpacker: tunnel.NewUnpacker(shared), hasRules: len(t.rules) > 0,
+		node: n, log: log, game: gameConn, protocol: t.game.Game, traffic: traffic{game: gameConn},
+		unpacker: tunnel.NewUnpacker(shared), hasRules: len(t.rules) > 0,
+		hasMux: t.welcome.Mux, mayGoBare: t.welcome.Mux && tunnel.MayGoBare(t.game.Game, t.rules),
 	}
-	config := t.plugins.configure(n.cfg.protocol(t.codecs))
+	s.over, s.stop = context.WithCancel(context.Background())
+	s.outflow = newOutflow(tunnel.NewPacker(shared, t.rules), s.submitBurst)
+	config := t.plugins.configure(n.config().protocol(t.game, t.codecs))
 	if s.log.Enabled(n.alive, slog.LevelDebug) {
 		config.OnEvent = deltamw.LogEvents(s.log)
 	}
 	var err error
-	s.conn, err = deltamw.Wrap(channel, config)
+	s.conn, err = deltamw.Wrap(s.prepare(channel), config)
 	if err != nil {
 		return nil, err
 	}
 	s.plugins = t.plugins.streams(s.conn)
 	s.traffic.follow(channel)
-	s.over, s.stop = context.WithCancel(context.Background())
 	return s, nil
 }
 
+// prepare returns the channel that deltamw is to run on.
+func (s *session) prepare(channel link.Channel) transport.Channel {
+	if !s.hasMux {
+		return channel
+	}
+	muxed := link.WithMux(channel, s.node.config().Link.Transport, s.deliverBare)
+	s.muxed.Store(muxed)
+	return muxed
+}
+
 // attach moves the session to a new channel, which it closes if it cannot.
-func (s *session) attach(channel transport.Channel) error {
-	if err := s.conn.Reattach(channel); err != nil {
+func (s *session) attach(channel link.Channel) error {
+	s.attaching.Lock()
+	defer s.attaching.Unlock()
+	if err := s.conn.Reattach(s.prepare(channel)); err != nil {
 		_ = channel.Close()
 		return err
 	}
@@ -142,13 +172,21 @@ func (s *session) run() {
 		pumps.Go(s.fromPlugins)
 	}
 	s.watch()
+	s.checkPlugins()
 
+	if s.ending.cause == causeQuery && s.onQuery != nil {
+		s.onQuery()
+		game.Release(s.game)
+	}
 	pumps.Go(func() { s.game.Close(s.ending.data) })
-	if s.ending.cause != causePeer && s.ending.cause != causeLink {
+	if !s.ending.byPeer && s.ending.cause != causeLink {
 		s.sayGoodbye()
 	}
 	_ = s.conn.Close() // never fails
 	pumps.Wait()
+	if s.pluginInUse != "" {
+		s.node.metrics.pluginPlayers.Dec()
+	}
 
 	s.node.metrics.left.WithLabelValues(s.ending.cause).Inc()
 	level := slog.LevelInfo
@@ -156,6 +194,7 @@ func (s *session) run() {
 		level = slog.LevelWarn
 	}
 	s.log.With("cause", s.ending.cause, "reason", s.ending.reason.Error(), "lasted", time.Since(began).Round(time.Millisecond).String()).
+		With("plugin", cmp.Or(s.pluginInUse, "none")).
 		Log(context.Background(), level, "player left", s.traffic.report(s.node.metrics).attrs()...)
 }
 
@@ -175,7 +214,7 @@ func (s *session) watch() {
 		case <-linkDone:
 			// fromLink reports this, unless a game that takes nothing holds it up.
 			linkDone = nil
-			abandon = time.After(s.node.cfg.ReattachWindow)
+			abandon = time.After(s.node.config().ReattachWindow)
 		case <-abandon:
 			s.end(s.linkLost(s.conn.Err()))
 		case now := <-ticker.C:
@@ -186,17 +225,33 @@ func (s *session) watch() {
 			}
 			s.checkIdle(now.Sub(activeAt))
 			s.checkAddress()
+			s.checkPlugins()
 		}
 	}
 }
 
 func (s *session) checkIdle(idle time.Duration) {
-	limit := s.node.cfg.IdleTimeout
+	limit := s.node.config().IdleTimeout
 	if s.node.draining.Load() {
 		limit = min(limit, drainIdle)
 	}
-	if idle >= limit && game.Silent(s.node.cfg.Game.Game) {
+	if idle >= limit && game.Silent(s.protocol) {
 		s.end(ending{cause: causeIdle, reason: fmt.Errorf("the game sent nothing either way for %v", limit)})
+	}
+	if count := s.traffic.messages.Load(); s.queryTimeout > 0 && idle >= s.queryTimeout && count <= QueryDatagrams {
+		s.end(ending{cause: causeQuery, reason: fmt.Errorf("it was a query: %d datagrams, and then none for %v", count, s.queryTimeout)})
+	}
+}
+
+// checkPlugins notices when the handshake has paired a plugin.
+func (s *session) checkPlugins() {
+	if s.pluginInUse != "" {
+		return
+	}
+	s.pluginInUse = s.plugins.paired(s.conn)
+	if s.pluginInUse != "" {
+		s.node.metrics.pluginPlayers.Inc()
+		s.log.Info("plugin in use", "plugin", s.pluginInUse)
 	}
 }
 
@@ -217,10 +272,10 @@ func (s *session) checkAddress() {
 
 func (s *session) linkLost(err error) ending {
 	if errors.Is(err, deltamw.ErrPeerGone) {
-		err = fmt.Errorf("nothing came from the other bridge for %v: it has stopped, or the network is down", s.node.cfg.ReattachWindow)
+		err = fmt.Errorf("nothing came from the other bridge for %v: it has stopped, or the network is down", s.node.config().ReattachWindow)
 	}
 	if errors.Is(err, deltamw.ErrPeerClosed) {
-		return ending{cause: causePeer, reason: err}
+		return ending{cause: causePeer, reason: err, byPeer: true}
 	}
 	return ending{cause: causeLink, reason: err}
 }
@@ -235,7 +290,7 @@ func (s *session) sayGoodbye() {
 	})
 	defer cancel()
 	defer context.AfterFunc(s.node.alive, func() { time.AfterFunc(shutdownWait, cancel) })()
-	if s.notify(ctx, link.Notice{Type: link.NoticeClose, Data: s.ending.data, Reason: s.publicReason()}) == nil {
+	if s.notify(ctx, link.Notice{Type: link.NoticeClose, Data: s.ending.data, Reason: s.publicReason(), Query: s.ending.cause == causeQuery}) == nil {
 		_ = s.conn.Flush(ctx) // the session ends all the same
 	}
 }
@@ -263,7 +318,7 @@ func whileShrinking(queued func() int64) (context.Context, context.CancelFunc) {
 
 // publicReason is the reason without the addresses that an error may hold.
 func (s *session) publicReason() string {
-	if s.ending.cause == causeGameLost && !errors.Is(s.ending.reason, tunnel.ErrFraming) {
+	if s.ending.cause == causeGameLost && !errors.Is(s.ending.reason, game.ErrOversized) {
 		return "the connection to the game broke"
 	}
 	return s.ending.reason.Error()

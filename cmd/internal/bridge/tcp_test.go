@@ -168,15 +168,43 @@ func TestAPlayerWhoDoesNotReadHoldsBackOnlyTheirOwnGame(t *testing.T) {
 	player(t, p.client)
 }
 
-func TestALengthBeyondTheLimitEndsOnlyThatPlayer(t *testing.T) {
+func TestBytesThatDoNotFitTheFramingStillArrive(t *testing.T) {
 	t.Parallel()
-	p := startPair(t, tcpGame(t, echo), pairOptions{server: framingFlags})
-	good := dial(t, "tcp", p.client.Addr())
-	bad := dial(t, "tcp", p.client.Addr())
-	testkit.Must(bad.Write([]byte("GET / HTTP/1.1\r\n")))
-	wantClosed(t, bad)
-	p.server.log.await(t, "player left", "do not fit the length prefix", "max-message")
-	wantEcho(t, good, framed(1, []byte("still here")))
+	for name, first := range map[string][]byte{
+		"a length beyond the limit":   []byte("GET / HTTP/1.1\r\n"),
+		"a length that is never met":  framed('S', make([]byte, 900))[:20],
+		"less than the length itself": []byte("hi"),
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := startPair(t, tcpGame(t, echo), pairOptions{server: append([]string{"--snapshots=prefix=53"}, framingFlags...)})
+			conn := dial(t, "tcp", p.client.Addr())
+			wantEcho(t, conn, first)
+			wantEcho(t, conn, []byte("S, and all that follows"))
+			p.server.log.await(t, "WARN", "do not fit the length prefix", "length- settings")
+		})
+	}
+}
+
+func TestAGreetingMayComeBeforeTheFramedMessages(t *testing.T) {
+	t.Parallel()
+	const greeting = "GAME0221\x01"
+	state := framed('S', []byte("state"))
+	game := tcpGame(t, func(conn net.Conn) {
+		_, _ = conn.Write(append([]byte(greeting), state...))
+		echo(conn)
+	})
+	flags := append([]string{"--snapshots=prefix=53", fmt.Sprint("--length-skip=", len(greeting))}, framingFlags...)
+	p := startPair(t, game, pairOptions{server: flags})
+	conn := dial(t, "tcp", p.client.Addr())
+	got := make([]byte, len(greeting)+len(state))
+	if _, err := io.ReadFull(conn, got); err != nil || string(got) != greeting+string(state) {
+		t.Fatalf("got %q, %v", got, err)
+	}
+	wantEcho(t, conn, state)
+	if misfits := p.server.log.lines("do not fit"); len(misfits) > 0 {
+		t.Error(misfits)
+	}
 }
 
 func TestAStateThatIsCutShortDoesNotReplaceTheLastWholeOne(t *testing.T) {

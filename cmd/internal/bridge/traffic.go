@@ -7,28 +7,52 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/tickdelta/tickdelta/cmd/internal/bridge/game"
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/link"
-	"github.com/tickdelta/tickdelta/transport"
 )
 
-// traffic is a session's bytes before and after, over all the channels that it has had.
+// The sizes of an IP header.
+const ipv4Header, ipv6Header = 20, 40
+
+// traffic is what a session's link has carried, over all the channels that it
+// has had, beside what the game would have sent without it.
 type traffic struct {
+	game                   game.Conn
 	gameSent, gameReceived atomic.Uint64
 	// messages counts both directions.
 	messages atomic.Uint64
 
 	mu      sync.Mutex
-	channel transport.Channel
+	channel link.Channel
+	// ipHeader is that of the first channel, for the link and the game alike.
+	ipHeader uint64
 	// earlier is what the channels before this one carried, and reported what the metrics have been told.
-	earlier, reported totals
+	earlier  link.Traffic
+	reported totals
 }
 
-type totals struct{ gameSent, gameReceived, linkSent, linkReceived uint64 }
+type totals struct{ sent, received flow }
 
-func (t *traffic) follow(channel transport.Channel) {
+// flow is one direction.
+type flow struct {
+	// gameBytes is the game's messages alone, and linkBytes the link's UDP payload.
+	gameBytes, linkBytes uint64
+	// These count IP packets and their bytes: on the link, and had the game played directly.
+	ipBytes, packets             uint64
+	directIPBytes, directPackets uint64
+}
+
+func (t *traffic) follow(channel link.Channel) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.earlier = t.now()
+	switch {
+	case t.channel != nil:
+		t.earlier = t.earlier.Plus(link.TrafficOf(t.channel))
+	case hostOf(channel.RemoteAddr()).Is4():
+		t.ipHeader = ipv4Header
+	default:
+		t.ipHeader = ipv6Header
+	}
 	t.channel = channel
 }
 
@@ -38,11 +62,18 @@ func (t *traffic) remote() net.Addr {
 	return t.channel.RemoteAddr()
 }
 
-func (t *traffic) now() totals {
-	sent, received := link.Bytes(t.channel)
-	return totals{
-		gameSent: t.gameSent.Load(), gameReceived: t.gameReceived.Load(),
-		linkSent: t.earlier.linkSent + sent, linkReceived: t.earlier.linkReceived + received,
+// heard returns a count that grows whenever the other bridge is heard.
+func (t *traffic) heard() uint64 {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.earlier.Received.Datagrams + link.TrafficOf(t.channel).Received.Datagrams
+}
+
+func (t *traffic) flowOf(gameBytes uint64, carried link.Volume, direct game.Volume) flow {
+	return flow{
+		gameBytes: gameBytes, linkBytes: carried.Bytes,
+		ipBytes: carried.Bytes + carried.Datagrams*(game.UDPHeader+t.ipHeader), packets: carried.Datagrams,
+		directIPBytes: direct.Bytes + direct.Packets*t.ipHeader, directPackets: direct.Packets,
 	}
 }
 
@@ -50,24 +81,27 @@ func (t *traffic) now() totals {
 func (t *traffic) report(m *meters) totals {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	now := t.now()
-	m.gameBytes.WithLabelValues("sent").Add(float64(now.gameSent - t.reported.gameSent))
-	m.gameBytes.WithLabelValues("received").Add(float64(now.gameReceived - t.reported.gameReceived))
-	m.linkBytes.WithLabelValues("sent").Add(float64(now.linkSent - t.reported.linkSent))
-	m.linkBytes.WithLabelValues("received").Add(float64(now.linkReceived - t.reported.linkReceived))
+	carried := t.earlier.Plus(link.TrafficOf(t.channel))
+	direct := t.game.Wire()
+	now := totals{
+		sent:     t.flowOf(t.gameSent.Load(), carried.Sent, direct.FromGame),
+		received: t.flowOf(t.gameReceived.Load(), carried.Received, direct.ToGame),
+	}
+	m.addFlow("sent", t.reported.sent, now.sent)
+	m.addFlow("received", t.reported.received, now.received)
 	t.reported = now
 	return now
 }
 
-func (t totals) attrs() []any {
-	return []any{saving("sent", t.gameSent, t.linkSent), saving("received", t.gameReceived, t.linkReceived)}
-}
+func (t totals) attrs() []any { return []any{t.sent.attr("sent"), t.received.attr("received")} }
 
-// saving has a ratio above 1 where the link cost more than the game's own bytes.
-func saving(direction string, game, link uint64) slog.Attr {
-	attrs := []any{"game_bytes", game, "link_bytes", link}
-	if game > 0 {
-		attrs = append(attrs, "ratio", math.Round(1000*float64(link)/float64(game))/1000)
+// attr has a ratio above 1 where the link cost more than direct play.
+func (f flow) attr(direction string) slog.Attr {
+	var attrs []any
+	if f.directIPBytes > 0 {
+		attrs = append(attrs, "ratio", math.Round(1000*float64(f.ipBytes)/float64(f.directIPBytes))/1000)
 	}
-	return slog.Group(direction, attrs...)
+	return slog.Group(direction, append(attrs,
+		"ip_bytes", f.ipBytes, "direct_ip_bytes", f.directIPBytes, "packets", f.packets, "direct_packets", f.directPackets,
+		"game_bytes", f.gameBytes, "link_bytes", f.linkBytes)...)
 }

@@ -14,12 +14,15 @@ import (
 	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
+// udpOverhead is the headers of IPv4 and UDP.
+const udpOverhead = 28
+
 // tap is a plain UDP relay that can lose its mappings, as a NAT does, and that measures what goes to the clients.
 type tap struct {
 	socket *net.UDPConn
 	server net.Addr
 
-	bytes, largest atomic.Int64
+	datagrams, bytes, largest atomic.Int64
 
 	mu sync.Mutex
 	// upstream is nil for a client whose mapping is lost.
@@ -73,6 +76,7 @@ func (r *tap) down(upstream net.Conn, to netip.AddrPort) {
 		if err != nil {
 			return
 		}
+		r.datagrams.Add(1)
 		r.bytes.Add(int64(n))
 		r.largest.Store(max(r.largest.Load(), int64(n)))
 		_, _ = r.socket.WriteToUDPAddrPort(buf[:n], to)
@@ -129,7 +133,8 @@ func TestNoiseHasAFixedOverheadAndSlowChangeATrueSaving(t *testing.T) {
 			t.Errorf("%s: %d bytes for each, want %d to %d; the largest datagram has %d", c.name, each, c.least, c.most, wire.largest.Load())
 		}
 		reported := testkit.Must(strconv.ParseFloat(field(report, "sent.ratio"), 64))
-		if measured := float64(wire.bytes.Load()) / (count * size); math.Abs(reported-measured) > 0.005 {
+		measured := float64(wire.bytes.Load()+udpOverhead*wire.datagrams.Load()) / (count * (size + udpOverhead))
+		if math.Abs(reported-measured) > 0.005 {
 			t.Errorf("%s: the log says %v, and the wire %v", c.name, reported, measured)
 		}
 	}

@@ -14,6 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/klauspost/compress/zstd"
+
 	"github.com/tickdelta/tickdelta/cmd/internal/capture"
 	"github.com/tickdelta/tickdelta/cmd/internal/capture/capturetest"
 	"github.com/tickdelta/tickdelta/internal/trace"
@@ -321,4 +323,23 @@ func FuzzReader(f *testing.F) {
 			last = p.Time
 		}
 	})
+}
+
+func TestFilesThatOtherToolsReadOn(t *testing.T) {
+	from, to := netip.MustParseAddrPort("192.0.2.1:1"), netip.MustParseAddrPort("192.0.2.2:2")
+	sent := []capture.Packet{
+		{Transport: capture.UDP, Src: from, Dst: to, Payload: []byte("first")},
+		{Transport: capture.UDP, Src: from, Dst: to, Payload: []byte("second")},
+	}
+	const firstOriginalLength = 24 + 12
+	overlong := capturetest.Form{}.Save(sent)
+	overlong[firstOriginalLength] -= 4
+	compressor, _ := zstd.NewWriter(nil)
+	defer compressor.Close()
+	skippable := compressor.EncodeAll(capturetest.Form{}.Save(sent), []byte("\x50\x2a\x4d\x18\x04\x00\x00\x00size"))
+	for name, file := range map[string][]byte{"a record beyond its original length": overlong, "a skippable frame first": skippable} {
+		if got, summary := capturetest.Read(t, file); len(got) != 2 || string(got[0].Payload) != "first" || summary.Damage != nil {
+			t.Errorf("%s: %d packets, %v", name, len(got), summary.Damage)
+		}
+	}
 }

@@ -60,6 +60,11 @@ func begins(b []byte, magics ...string) bool {
 	return false
 }
 
+// isSkippableFrame knows the sixteen magic numbers of zstd's metadata, with which pzstd begins a file.
+func isSkippableFrame(b []byte) bool {
+	return len(b) > 0 && b[0]>>4 == 5 && begins(b[1:], "\x2a\x4d\x18")
+}
+
 func (r *Reader) unpack(file *bufio.Reader) (*bufio.Reader, error) {
 	head, _ := file.Peek(sniffSize) // start meets any error again
 	switch {
@@ -69,7 +74,7 @@ func (r *Reader) unpack(file *bufio.Reader) (*bufio.Reader, error) {
 			return nil, nameDamage(err)
 		}
 		return bufio.NewReaderSize(content, readBuffer), nil
-	case begins(head, "\x28\xb5\x2f\xfd"):
+	case begins(head, "\x28\xb5\x2f\xfd"), isSkippableFrame(head):
 		content, err := zstd.NewReader(file, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
 		if err != nil {
 			return nil, err
@@ -87,7 +92,7 @@ func (r *Reader) start(content *bufio.Reader) error {
 	case len(head) == 0:
 		return ErrEmpty
 	case begins(head, "\xd4\xc3\xb2\xa1", "\xa1\xb2\xc3\xd4", "\x4d\x3c\xb2\xa1", "\xa1\xb2\x3c\x4d"):
-		err = r.startPcap(content)
+		err = r.startPcap(content, head[0])
 	case begins(head, "\x0a\x0d\x0d\x0a"):
 		err = r.startPcapng(content)
 	case begins(head, "SDTRACE1"):
@@ -98,23 +103,6 @@ func (r *Reader) start(content *bufio.Reader) error {
 	}
 	if err != nil {
 		return nameDamage(err)
-	}
-	return nil
-}
-
-func (r *Reader) startPcap(content io.Reader) error {
-	file, err := pcapgo.NewReader(content)
-	if err != nil {
-		return err
-	}
-	// The reader would believe any length up to the one in the file's header.
-	file.SetSnaplen(maxFrame)
-	r.read = func() (frame, error) {
-		data, info, err := file.ZeroCopyReadPacketData()
-		if errors.Is(err, io.EOF) && info.CaptureLength > 0 {
-			err = io.ErrUnexpectedEOF
-		}
-		return frame{time: info.Timestamp, link: linkType(file.LinkType()), data: data, missing: info.Length - len(data)}, err
 	}
 	return nil
 }

@@ -21,7 +21,9 @@ type Protocol struct {
 
 	ENetChecksum bool
 	KCP          KCP
-	Framing      tunnel.Framing
+	// Framing cuts the server's bytes, after the first Greeting of them. A player's pass as they come.
+	Framing  tunnel.Framing
+	Greeting int
 
 	// joinWrites makes one message of the KCP segments that one write was cut into.
 	joinWrites bool
@@ -33,6 +35,24 @@ func (p Protocol) Name() string {
 		return p.Inside
 	}
 	return map[tunnel.Game]string{tunnel.UDP: "UDP", tunnel.TCP: "TCP", tunnel.KCP: "KCP", tunnel.ENet: "ENet"}[p.Game]
+}
+
+// Plain returns the same game with the bridge looking less deeply into it, if there is such a way.
+func (p Protocol) Plain() (plain Protocol, ok bool) {
+	switch {
+	case p.Game == tunnel.ENet, p.Game == tunnel.KCP:
+		return Protocol{Game: tunnel.UDP, Inside: p.Name(), Opaque: "that saves more"}, true
+	case p.Framing.Width > 0:
+		return p.Unframed(), true
+	}
+	return p, false
+}
+
+// Unframed returns the protocol without a length prefix.
+func (p Protocol) Unframed() Protocol {
+	p.Framing = tunnel.Framing{}
+	p.Greeting = 0
+	return p
 }
 
 // Sink takes what a Dissector finds. The wire bytes that it is not told of
@@ -55,6 +75,14 @@ type Dissector interface {
 	End()
 }
 
+// ByteStream is a Dissector of TCP or KCP.
+type ByteStream interface {
+	// FromStart reports whether the capture has the connection's first byte.
+	FromStart() bool
+	// Misfit reports whether the bridge would have given up on the length prefix.
+	Misfit() bool
+}
+
 // New returns a Dissector for the protocol.
 func (p Protocol) New(sink Sink) Dissector {
 	switch p.Game {
@@ -63,7 +91,7 @@ func (p Protocol) New(sink Sink) Dissector {
 	case tunnel.KCP:
 		return newKCP(p, sink)
 	case tunnel.TCP:
-		return newTCP(p.Framing, sink)
+		return newTCP(p, sink)
 	}
 	return datagrams{sink}
 }

@@ -3,7 +3,10 @@ package dissect
 import (
 	"bytes"
 	"encoding/binary"
+	"fmt"
+	"time"
 
+	"github.com/tickdelta/tickdelta/cmd/internal/bridge/game"
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/tunnel"
 	"github.com/tickdelta/tickdelta/cmd/internal/capture"
 	"github.com/tickdelta/tickdelta/internal/enet/wire"
@@ -23,6 +26,8 @@ const (
 	// clueFragment is a message of several segments, which kcp-go's sessions never send.
 	clueFragment
 	clueOOB
+	// clueOversized is a datagram that the bridge's kcp-go cannot take.
+	clueOversized
 	clueKCP2K
 	clueKCP2KDatagram
 	clueTLS
@@ -35,8 +40,9 @@ const (
 
 // Evidence is what packets have shown of their protocol. The zero value has seen none.
 type Evidence struct {
-	count                    [clues]int64
-	segment                  int
+	count [clues]int64
+	// segment is the size of the largest KCP segment. So many cuts times, another came right behind one.
+	segment, cuts            int
 	dataShards, parityShards int
 }
 
@@ -45,9 +51,19 @@ func (e *Evidence) Add(other *Evidence) {
 	for c, n := range other.count {
 		e.count[c] += n
 	}
-	e.segment = max(e.segment, other.segment)
+	e.noteSegment(other.segment, other.cuts)
 	e.dataShards = max(e.dataShards, other.dataShards)
 	e.parityShards = max(e.parityShards, other.parityShards)
+}
+
+func (e *Evidence) noteSegment(size, cuts int) {
+	if size > e.segment {
+		e.segment = size
+		e.cuts = 0
+	}
+	if size == e.segment {
+		e.cuts += cuts
+	}
 }
 
 // most reports whether nine packets in ten showed one of the clues. The rest may be strays on the same port.
@@ -80,8 +96,10 @@ func (e *Evidence) Protocol(transport capture.Transport) Protocol {
 		return opaque("KCP", "its kcp:// would split the messages that span several segments")
 	case e.count[clueOOB] > 0:
 		return opaque("KCP", "its kcp:// does not carry out-of-band messages")
+	case e.count[clueOversized] > 0:
+		return opaque("KCP", fmt.Sprintf("its kcp:// takes no datagram of over %d bytes", game.LargestMTU))
 	}
-	settings := KCP{Sealed: e.most(clueSealed), Segment: e.segment, fec: e.most(clueFEC)}
+	settings := KCP{Sealed: e.most(clueSealed), Segment: e.segment, Cuts: e.cuts > 0 && e.segment >= fullSegment, fec: e.most(clueFEC)}
 	if settings.fec {
 		settings.DataShards = max(e.dataShards, 1)
 		settings.ParityShards = max(e.parityShards, 1)
@@ -111,6 +129,24 @@ type Witness struct {
 	Evidence
 	// runs follow each direction's FEC packets.
 	runs [2]fecRun
+	// pushes has each direction's last KCP segment with data.
+	pushes [2]push
+}
+
+type push struct {
+	at   time.Duration
+	sn   uint32
+	size int
+}
+
+// followPushes looks for the writes that an MTU has cut: their segments leave together.
+func (w *Witness) followPushes(last *push, next push) {
+	const together = 2 * time.Millisecond
+	if next.sn == last.sn+1 && next.at-last.at < together {
+		w.noteSegment(last.size, 1)
+	}
+	w.noteSegment(next.size, 0)
+	*last = next
 }
 
 // fecRun is a series of FEC packets of one type with consecutive numbers.
@@ -153,7 +189,7 @@ func (x *Examiner) Examine(w *Witness, direction int, p *capture.Packet) (dials 
 		w.note(clueKCP2KDatagram, isKCP2KDatagram(b))
 		return false
 	}
-	x.examineKCP(w, &w.runs[direction], b)
+	x.examineKCP(w, direction, p)
 	return x.examineENet(w, b)
 }
 
@@ -201,7 +237,8 @@ const (
 
 func isKCP2KDatagram(b []byte) bool { return len(b) > kcp2kPrefix && b[0] == kcp2kUnreliable }
 
-func (x *Examiner) examineKCP(w *Witness, run *fecRun, b []byte) {
+func (x *Examiner) examineKCP(w *Witness, direction int, p *capture.Packet) {
+	b := p.Payload
 	var ok bool
 	w.note(clueKCP2KDatagram, isKCP2KDatagram(b))
 	if len(b) > kcp2kPrefix && b[0] == kcp2kReliable {
@@ -219,12 +256,15 @@ func (x *Examiner) examineKCP(w *Witness, run *fecRun, b []byte) {
 	if !w.note(clueKCP, ok) {
 		return
 	}
+	w.note(clueOversized, len(p.Payload) > game.LargestMTU)
 	if w.note(clueFEC, settings.fec) {
-		w.followShards(run, kind, binary.LittleEndian.Uint32(b))
+		w.followShards(&w.runs[direction], kind, binary.LittleEndian.Uint32(b))
 	}
 	for _, s := range x.segments {
 		w.note(clueFragment, s.following > 0)
-		w.segment = max(w.segment, len(s.data))
+		if len(s.data) > 0 {
+			w.followPushes(&w.pushes[direction], push{at: p.Time, sn: s.sn, size: len(s.data)})
+		}
 	}
 }
 

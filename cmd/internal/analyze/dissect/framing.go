@@ -1,11 +1,17 @@
 package dissect
 
-import "github.com/tickdelta/tickdelta/cmd/internal/bridge/tunnel"
+import (
+	"bytes"
+
+	"github.com/tickdelta/tickdelta/cmd/internal/bridge/tunnel"
+)
 
 const (
 	// A guess needs at least fewestWrites, and learns nothing from more than mostWrites.
 	fewestWrites = 16
 	mostWrites   = 4096
+	// longestGreeting bounds the search within one write.
+	longestGreeting = 256
 )
 
 // framings are the usual length prefixes, the likelier first. A wide field goes
@@ -26,31 +32,31 @@ var framings = func() (all []tunnel.Framing) {
 
 // Writes returns the protocol that yields a TCP or KCP game's writes, for a FramingGuess.
 func (p Protocol) Writes() Protocol {
-	p.Framing = tunnel.Framing{}
+	p = p.Unframed()
 	p.joinWrites = true
 	return p
 }
 
-// FramingGuess finds the length prefix by which a game's writes are whole
+// FramingGuess finds the length prefix by which a server's writes are whole
 // messages. The zero value is ready.
 type FramingGuess struct {
-	// Each direction's writes, and how many of them each framing fits.
-	writes [2]int
-	fits   [2][]int
+	// fits counts, for each framing, how many of the writes it fits.
+	writes int
+	fits   []int
 }
 
-// Add takes a write of direction 0 or 1, and reports whether more are wanted.
-func (g *FramingGuess) Add(direction int, write []byte) bool {
-	g.writes[direction]++
-	if g.fits[direction] == nil {
-		g.fits[direction] = make([]int, len(framings))
+// Add takes a write, and reports whether more are wanted.
+func (g *FramingGuess) Add(write []byte) bool {
+	g.writes++
+	if g.fits == nil {
+		g.fits = make([]int, len(framings))
 	}
 	for i, framing := range framings {
 		if fits(framing, write) {
-			g.fits[direction][i]++
+			g.fits[i]++
 		}
 	}
-	return g.writes[0]+g.writes[1] < mostWrites
+	return g.writes < mostWrites
 }
 
 func fits(framing tunnel.Framing, write []byte) bool {
@@ -69,26 +75,37 @@ func fits(framing tunnel.Framing, write []byte) bool {
 	return true
 }
 
-// Best returns the framing that nearly every write of both directions fits, or the zero one.
+// Best returns the framing that most writes fit, or the zero one. It is only a candidate, for [ByteStream.Misfit] to judge.
 func (g *FramingGuess) Best() (best tunnel.Framing) {
-	most := fewestWrites - 1
-	for i, framing := range framings {
-		total := 0
-		for direction, writes := range g.writes {
-			if writes == 0 {
-				continue
-			}
-			// A capture may start within a write, and lack a few packets.
-			total += g.fits[direction][i]
-			if writes-g.fits[direction][i] > writes/20 {
-				total = 0
-				break
-			}
-		}
-		if total > most {
-			best = framing
-			most = total
+	// A capture may start within a write and lack a few packets, and a greeting fits nothing.
+	most := max(fewestWrites-1, g.writes*3/4)
+	for i, count := range g.fits {
+		if count > most {
+			best = framings[i]
+			most = count
 		}
 	}
 	return best
+}
+
+// OpeningWrites is how many of a connection's first writes Greeting wants.
+const OpeningWrites = 8
+
+// Greeting returns how many bytes of a connection's first writes come before those that fit a framing.
+func Greeting(framing tunnel.Framing, writes [][]byte) int {
+	all := bytes.Join(writes, nil)
+	start := 0
+	for _, write := range writes {
+		if fits(framing, all[start:]) {
+			return start
+		}
+		// The first message may share a write with the greeting. It is then the longest end that fits.
+		for within := 1; within < min(len(write), longestGreeting); within++ {
+			if fits(framing, write[within:]) && fits(framing, all[start+within:]) {
+				return start + within
+			}
+		}
+		start += len(write)
+	}
+	return 0
 }

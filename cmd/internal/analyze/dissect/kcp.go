@@ -6,6 +6,7 @@ import (
 
 	kcpgo "github.com/xtaci/kcp-go/v5"
 
+	"github.com/tickdelta/tickdelta/cmd/internal/bridge/game"
 	"github.com/tickdelta/tickdelta/cmd/internal/capture"
 )
 
@@ -39,8 +40,24 @@ type KCP struct {
 	DataShards, ParityShards int
 	// Segment is the most bytes that one segment held.
 	Segment int
+	// Cuts says that longer writes were cut at that size.
+	Cuts bool
 
 	fec bool
+}
+
+// Settings returns what a bridge must be told. Its MTU is zero where the default will do.
+func (k KCP) Settings() game.KCPConfig {
+	settings := game.KCPConfig{Cipher: game.CipherOff, DataShards: k.DataShards, ParityShards: k.ParityShards, MTU: game.DefaultMTU}
+	if k.Sealed {
+		settings.Cipher = "none"
+	}
+	excess := k.Segment - settings.Segment()
+	settings.MTU = 0
+	if excess > 0 || excess < 0 && k.Cuts {
+		settings.MTU = game.DefaultMTU + excess
+	}
+	return settings
 }
 
 type segment struct {
@@ -136,6 +153,9 @@ func (k *kcp) Feed(p *capture.Packet) (goodbye bool) {
 	for _, s := range k.segments {
 		cost := shares.take(kcpgo.IKCP_OVERHEAD + len(s.data))
 		if s.command == kcpgo.IKCP_CMD_PUSH {
+			if !k.started && s.sn == 0 {
+				k.stream.begin(k.protocol.Greeting)
+			}
 			k.conv = s.conv
 			k.add(piece{seq: s.sn, span: 1, data: s.data, cost: cost, more: s.following > 0 || joins && len(s.data) == full}, p.Time)
 		}

@@ -42,8 +42,11 @@ type orderer struct {
 func (o *orderer) ahead(p piece) int32 { return int32(p.seq - o.next) }
 
 func (o *orderer) add(p piece, now time.Duration) {
+	o.stream.now = now
 	if ahead := o.ahead(p); !o.started || ahead > o.window || ahead < -o.window {
-		o.end()
+		if o.started {
+			o.end()
+		}
 		o.started = true
 		o.next = p.seq
 	}

@@ -1,6 +1,9 @@
 package dissect
 
 import (
+	"time"
+
+	"github.com/tickdelta/tickdelta/cmd/internal/bridge/game"
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/tunnel"
 	"github.com/tickdelta/tickdelta/cmd/internal/capture"
 )
@@ -21,9 +24,32 @@ type stream struct {
 	aligned bool
 	pending []byte
 	shares  budget
+	// greeting counts the bytes that are still to come before the first message.
+	greeting int
+	// now is the time of the latest bytes, and since that of the first in pending.
+	now, since time.Duration
+
+	fromStart, misfit bool
+}
+
+// FromStart implements [ByteStream].
+func (o *orderer) FromStart() bool { return o.stream.fromStart }
+
+// Misfit implements [ByteStream].
+func (o *orderer) Misfit() bool { return o.stream.misfit }
+
+// begin says that the next byte is the connection's first.
+func (s *stream) begin(greeting int) {
+	s.fromStart = true
+	s.aligned = s.framing.Width > 0
+	s.greeting = greeting
 }
 
 func (s *stream) write(data []byte, cost int, more bool) {
+	if len(s.pending) == 0 {
+		s.since = s.now
+	}
+	s.misfit = s.misfit || s.aligned && s.now-s.since > game.MaxHold
 	s.pending = append(s.pending, data...)
 	s.shares.cost += cost
 	s.shares.weight += len(data)
@@ -38,9 +64,15 @@ func (s *stream) write(data []byte, cost int, more bool) {
 
 func (s *stream) cutMessages() {
 	rest := s.pending
+	if size := min(s.greeting, len(rest)); size > 0 {
+		s.emit(rest[:size])
+		s.greeting -= size
+		rest = rest[size:]
+	}
 	for {
 		size, err := s.framing.Next(rest, MaxMessage)
 		s.aligned = err == nil
+		s.misfit = s.misfit || err != nil
 		if size == 0 || size > len(rest) {
 			break
 		}
@@ -49,6 +81,7 @@ func (s *stream) cutMessages() {
 	}
 	if len(rest) < len(s.pending) {
 		s.pending = s.pending[:copy(s.pending, rest)]
+		s.since = s.now
 	}
 }
 
@@ -65,10 +98,13 @@ func (s *stream) emit(message []byte) {
 	s.sink.Message(tunnel.Message{Data: message}, s.shares.take(len(message)))
 }
 
-type tcp struct{ orderer }
+type tcp struct {
+	orderer
+	greeting int
+}
 
-func newTCP(framing tunnel.Framing, sink Sink) *tcp {
-	return &tcp{orderer{stream: &stream{sink: sink, framing: framing}, window: tcpWindow}}
+func newTCP(protocol Protocol, sink Sink) *tcp {
+	return &tcp{greeting: protocol.Greeting, orderer: orderer{stream: &stream{sink: sink, framing: protocol.Framing}, window: tcpWindow}}
 }
 
 func (t *tcp) Starts(p *capture.Packet) bool {
@@ -80,7 +116,7 @@ func (t *tcp) Feed(p *capture.Packet) (goodbye bool) {
 	case p.Flags&capture.SYN != 0:
 		t.started = true
 		t.next = p.Seq + 1
-		t.stream.aligned = t.stream.framing.Width > 0
+		t.stream.begin(t.greeting)
 	case p.Length > 0:
 		t.add(piece{
 			seq: p.Seq, span: uint32(p.Length), data: p.Payload, cost: wireBytes(p),

@@ -34,7 +34,7 @@ func percent(share float64) string {
 
 func change(now, with int64) string {
 	switch saved := saving(now, with); {
-	case now == 0:
+	case now == 0 && with > 0:
 		return "new"
 	case math.Abs(saved) < 0.005:
 		return "0%"

@@ -3,18 +3,15 @@ package report
 
 import (
 	"fmt"
+	"net/netip"
 	"strconv"
 	"strings"
 
 	"github.com/tickdelta/tickdelta/cmd/internal/analyze"
 )
 
-const (
-	// worthwhile is the least saving that repays running two more programs.
-	worthwhile = 0.1
-	// With more than mostUnread of the bytes unread, a saving is only a floor.
-	mostUnread = 0.1
-)
+// worthwhile is the least saving that repays running two more programs.
+const worthwhile = 0.1
 
 // report is what both forms say.
 type report struct {
@@ -25,6 +22,7 @@ type report struct {
 	Notes   []string
 	// The rest is empty without a game.
 	Sections  []section
+	Modes     []mode
 	Columns   []string
 	Legend    []string
 	Offers    []offer
@@ -50,6 +48,9 @@ type row struct {
 	Kind, Name string
 	Cells      []string
 }
+
+// mode is a line of the comparison with direct play.
+type mode struct{ Name, Down, Up, Both, Mark string }
 
 type offer struct{ Flag, Text string }
 
@@ -102,9 +103,28 @@ func (out *report) describeGame(r *analyze.Result) {
 		fmt.Sprintf("The change is for %s, the bridge's codec. zstd and raw, which is no compression, are there to compare.", r.Plans[0]),
 	}
 	out.describeOffers(r)
+	out.describeModes(r)
+	if r.ServerCommand == "" {
+		return
+	}
+	where := "Beside the game's server"
+	if server, _ := netip.ParseAddrPort(g.Server); !server.Addr().IsLoopback() {
+		where += " (if the game listens on 127.0.0.1 too, put that in --game, and it can tell its players apart)"
+	}
 	out.Commands = []command{
-		{"Beside the game's server", r.ServerCommand},
+		{where, r.ServerCommand},
 		{fmt.Sprintf("Beside each player, whose game then connects to %s (SERVER is the server's host)", g.Local), r.ClientCommand},
+	}
+}
+
+func (out *report) describeModes(r *analyze.Result) {
+	down, up := r.Down.Total.Now.Bytes, r.Up.Total.Now.Bytes
+	for _, m := range r.Modes {
+		line := mode{Name: m.Name, Down: change(down, m.Down.Bytes), Up: change(up, m.Up.Bytes), Both: change(down+up, m.Down.Bytes+m.Up.Bytes)}
+		if m.Chosen {
+			line.Mark = "use this"
+		}
+		out.Modes = append(out.Modes, line)
 	}
 }
 
@@ -115,15 +135,15 @@ func verdict(r *analyze.Result) string {
 	saved := saving(now, with)
 	bothSaved := saving(bothNow, bothWith)
 	switch {
-	case r.Game.UnreadShare > mostUnread && bothSaved >= worthwhile:
+	case r.Game.UnreadShare > analyze.MostUnread && bothSaved >= worthwhile:
 		return fmt.Sprintf("tickdelta would save %s of the traffic on the part that can be read alone.", percent(bothSaved))
-	case r.Game.UnreadShare > mostUnread:
+	case r.Game.UnreadShare > analyze.MostUnread:
 		return "Too little of this capture can be read to tell what tickdelta would save."
 	case r.Down.Total.Messages+r.Up.Total.Messages == 0:
 		return "The game sends no messages in this capture, so there is nothing to predict from."
 	case r.Has(analyze.CauseEncrypted) && bothSaved < worthwhile:
 		return "The bridge cannot help here: this traffic does not compress."
-	case saved >= worthwhile && bothSaved > 0:
+	case saved >= worthwhile && bothSaved >= 0:
 		return fmt.Sprintf("tickdelta would save %s of what the server sends, and %s of both directions together.", percent(saved), percent(bothSaved))
 	case saved >= worthwhile:
 		return fmt.Sprintf("tickdelta would save %s of what the server sends, but add %s to both directions together.", percent(saved), percent(-bothSaved))

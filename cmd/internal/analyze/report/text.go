@@ -24,6 +24,8 @@ func WriteText(w io.Writer, name string, result *analyze.Result) error {
 		p.wrap("", r.Verdict)
 		p.line("")
 		p.summary(r.Sections)
+		p.line("")
+		p.modes(r.Modes)
 	}
 	for _, note := range r.Notes {
 		p.line("")
@@ -90,6 +92,14 @@ func (p *page) summary(sections []section) {
 		if s.PlayerNow != "" {
 			rows = append(rows, []string{"    per player", s.PlayerNow, s.PlayerWith})
 		}
+	}
+	p.grid(rows)
+}
+
+func (p *page) modes(modes []mode) {
+	rows := [][]string{{"", "to players", "to server", "both"}}
+	for _, m := range modes {
+		rows = append(rows, []string{"  " + m.Name + "  ", m.Down, m.Up, m.Both, m.Mark})
 	}
 	p.grid(rows)
 }

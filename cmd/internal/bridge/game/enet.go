@@ -32,6 +32,7 @@ func dialENet(ctx context.Context, cfg Config, opening Opening) (Conn, error) {
 	config := enetConfig(cfg)
 	config.Channels = opening.Channels
 	config.ConnectData = opening.Data
+	config.Dialer = originOf(cfg, opening.Player.Addr()).dialer("udp", 0)
 	conn, err := enet.Dial(ctx, cfg.Address, config)
 	if errors.Is(err, context.DeadlineExceeded) {
 		return nil, fmt.Errorf("no ENet answer from %s: the game is down or full, or enet-checksum is wrong", cfg.Address)
@@ -48,10 +49,15 @@ func left(err error) error {
 	return err
 }
 
-func (c *enetConn) Read(tunnel.Framing) (tunnel.Message, error) {
+func (c *enetConn) Read() (Message, error) {
 	packet, err := c.ReceivePacket(context.Background(), c.buf[:0])
 	c.buf = packet.Data
-	return packet, left(err)
+	return Message{Message: packet}, left(err)
+}
+
+func (c *enetConn) Wire() Wire {
+	s := c.Stats()
+	return Wire{FromGame: Datagrams(s.DatagramsReceived, s.BytesReceived), ToGame: Datagrams(s.DatagramsSent, s.BytesSent)}
 }
 
 func (c *enetConn) Write(m tunnel.Message) error {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"time"
 
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/tunnel"
@@ -29,6 +30,11 @@ type Config struct {
 	Address string
 	// MaxMessage is the largest message that Read returns.
 	MaxMessage int
+	// Framing says where the messages of a TCP or KCP game end, after its first Greeting bytes.
+	Framing  tunnel.Framing
+	Greeting int
+	// Source is for Dial.
+	Source Source
 	// MaxPlayers caps a listener's connections.
 	MaxPlayers   int
 	KCP          KCPConfig
@@ -37,21 +43,36 @@ type Config struct {
 	Stopping <-chan struct{}
 }
 
+// URL returns the game's address as the settings have it.
+func (c Config) URL() string { return string(c.Game) + "://" + c.Address }
+
+// Message is what [Conn.Read] returns.
+type Message struct {
+	tunnel.Message
+	// Piece marks bytes that may not be one whole message, and so must never be skipped.
+	Piece bool
+	// Misfit is set once, on the first bytes that do not follow Config.Framing. It wraps [tunnel.ErrFraming].
+	Misfit error
+}
+
 // Opening is what a game's client said when it connected, for its server to hear.
 type Opening struct {
 	// Channels is the number of ENet channels.
 	Channels int
 	// Data is ENet's connect data, or KCP's conversation id.
 	Data uint32
+	// Player is the address of the player's bridge. Only Dial needs it.
+	Player netip.AddrPort
+	// Port, unless it is zero or taken, is the port that a UDP game hears from.
+	Port uint16
 }
 
 // Conn is one player's connection to a game's server or client. One goroutine
 // may read while another writes, and any may close.
 type Conn interface {
 	// Read waits for the next message, which is valid until the next call.
-	// io.EOF means that the game sends no more but may still listen. A TCP or
-	// KCP connection cuts its bytes as framing says, which must not change.
-	Read(framing tunnel.Framing) (tunnel.Message, error)
+	// io.EOF means that the game sends no more but may still listen.
+	Read() (Message, error)
 	// Write waits until the connection takes the message. After an error other
 	// than ErrUndeliverable, Read fails too once it has returned what had arrived.
 	Write(m tunnel.Message) error
@@ -61,6 +82,8 @@ type Conn interface {
 	// with ENet's disconnect data, and wakes Read and Write. It may be called twice.
 	Close(data uint32)
 
+	// Wire returns the traffic so far. It may be called after Close.
+	Wire() Wire
 	LocalAddr() net.Addr
 	RemoteAddr() net.Addr
 }
@@ -79,9 +102,9 @@ type Listener interface {
 func Dial(ctx context.Context, cfg Config, opening Opening) (Conn, error) {
 	switch cfg.Game {
 	case tunnel.UDP:
-		return dialUDP(ctx, cfg)
+		return dialUDP(ctx, cfg, opening)
 	case tunnel.TCP:
-		return dialTCP(ctx, cfg)
+		return dialTCP(ctx, cfg, opening)
 	case tunnel.KCP:
 		return dialKCP(ctx, cfg, opening)
 	case tunnel.ENet:

@@ -11,52 +11,33 @@ import (
 	kcpgo "github.com/xtaci/kcp-go/v5"
 
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/tunnel"
+	"github.com/tickdelta/tickdelta/internal/udpsock"
 )
 
-const (
-	// firstMessageWait is how long a new session has to prove that it is one.
-	firstMessageWait = 5 * time.Second
-)
+// firstMessageWait is how long a new session has to prove that it is one.
+const firstMessageWait = 5 * time.Second
 
 var errNoMessage = errors.New("no KCP message came of them: they are junk, an ended session, or have other kcp settings")
 
 type kcpConn struct {
 	cutter
+	*datagramMeter
 	session *kcpgo.UDPSession
-	born    time.Time
+	// settings.MTU grows with the messages. It belongs to Write.
+	settings  KCPConfig
+	oversized atomic.Bool
+	born      time.Time
 	// settledAt is when, since born, the last write has had its time to arrive.
 	settledAt atomic.Int64
 	close     sync.Once
+	// forget, if set, is called at the end of Close.
+	forget func()
 }
 
-func newKCPConn(session *kcpgo.UDPSession, cfg Config) *kcpConn {
+func newKCPConn(session *kcpgo.UDPSession, cfg Config, meter *datagramMeter) *kcpConn {
 	cfg.KCP.tune(session)
 	// Each read has room for any message of kcp-go, so none is cut.
-	return &kcpConn{session: session, born: time.Now(), cutter: cutter{source: session, limit: cfg.MaxMessage, room: largestMTU}}
-}
-
-// connectedPackets lets kcp-go use a connected socket, on which the system reports a game that is not there.
-type connectedPackets struct {
-	net.PacketConn
-	socket *net.UDPConn
-}
-
-func (c connectedPackets) WriteTo(b []byte, _ net.Addr) (int, error) {
-	_, err := c.socket.Write(b)
-	if refused(err) {
-		// The write has taken the error that would have ended the reader.
-		_ = c.socket.SetReadDeadline(time.Now())
-	}
-	// kcp-go never recovers from a failed write, although KCP would from a lost datagram.
-	return len(b), nil
-}
-
-func (c connectedPackets) ReadFrom(b []byte) (int, net.Addr, error) {
-	n, from, err := c.socket.ReadFrom(b)
-	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
-		err = errors.New("connection refused by " + c.socket.RemoteAddr().String())
-	}
-	return n, from, err
+	return &kcpConn{cutter: newCutter(session, cfg, LargestMTU), datagramMeter: meter, session: session, settings: cfg.KCP, born: time.Now()}
 }
 
 func dialKCP(ctx context.Context, cfg Config, opening Opening) (Conn, error) {
@@ -64,20 +45,35 @@ func dialKCP(ctx context.Context, cfg Config, opening Opening) (Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	socket, err := connectUDP(ctx, cfg.Address)
+	socket, err := dialSocket(ctx, cfg, opening)
 	if err != nil {
 		return nil, err
 	}
-	session, err := kcpgo.NewConn4(opening.Data, socket.RemoteAddr(), block, cfg.KCP.DataShards, cfg.KCP.ParityShards,
-		true, connectedPackets{PacketConn: socket, socket: socket})
+	packets := dialledKCPSocket{dialledSocket: socket, game: socket.RemoteAddr()}
+	session, err := kcpgo.NewConn4(opening.Data, packets.game, block, cfg.KCP.DataShards, cfg.KCP.ParityShards, true, packets)
 	if err != nil {
-		_ = socket.Close()
+		socket.Close()
 		return nil, err
 	}
-	return newKCPConn(session, cfg), nil
+	return newKCPConn(session, cfg, &socket.datagramMeter), nil
 }
 
+func (c *kcpConn) Read() (Message, error) {
+	m, err := c.cutter.Read()
+	if err != nil && c.oversized.Load() {
+		err = ErrOversized
+	}
+	return m, err
+}
+
+// Write keeps a message whole if any MTU allows that. It came whole from the
+// game's other end, whose kcp-go may fit more into the same MTU than ours does:
+// older versions do not count the headers of FEC and the cipher.
 func (c *kcpConn) Write(m tunnel.Message) error {
+	if excess := len(m.Data) - c.settings.Segment(); excess > 0 && c.settings.MTU+excess <= LargestMTU {
+		c.settings.MTU += excess
+		c.session.SetMtu(c.settings.MTU)
+	}
 	_, err := c.session.Write(m.Data)
 	c.settledAt.Store(int64(time.Since(c.born) + linger))
 	return err
@@ -90,6 +86,9 @@ func (c *kcpConn) Close(uint32) {
 	c.close.Do(func() {
 		time.Sleep(time.Duration(c.settledAt.Load()) - time.Since(c.born))
 		_ = c.session.Close()
+		if c.forget != nil {
+			c.forget()
+		}
 	})
 }
 
@@ -99,7 +98,7 @@ func (c *kcpConn) RemoteAddr() net.Addr { return c.session.RemoteAddr() }
 // kcpListener accepts a session once it has delivered a message. kcp-go opens
 // one for any plausible datagram, such as a repeat after a session has ended.
 type kcpListener struct {
-	socket   *net.UDPConn
+	socket   *listeningKCPSocket
 	listener *kcpgo.Listener
 	cfg      Config
 	proven   chan *kcpConn
@@ -118,10 +117,11 @@ func listenKCP(cfg Config) (Listener, error) {
 		return nil, err
 	}
 	l := &kcpListener{cfg: cfg, proven: make(chan *kcpConn), corruptBefore: kcpgo.DefaultSnmp.Copy().InCsumErrors}
-	l.socket, err = bindUDP(cfg.Address)
+	socket, err := udpsock.Listen(cfg.Address)
 	if err != nil {
 		return nil, err
 	}
+	l.socket = &listeningKCPSocket{PacketConn: socket.PacketConn(), buf: make([]byte, MaxDatagram)}
 	l.listener, err = kcpgo.ServeConn(block, cfg.KCP.DataShards, cfg.KCP.ParityShards, l.socket)
 	if err != nil {
 		_ = l.socket.Close()
@@ -142,18 +142,24 @@ func (l *kcpListener) screen() {
 		}
 		places <- struct{}{}
 		l.running.Go(func() {
-			l.prove(newKCPConn(session, l.cfg))
+			l.prove(l.register(session))
 			<-places
 		})
 	}
 }
 
+func (l *kcpListener) register(session *kcpgo.UDPSession) *kcpConn {
+	c := newKCPConn(session, l.cfg, new(datagramMeter))
+	addr := session.RemoteAddr()
+	c.forget = func() { l.socket.sessions.CompareAndDelete(addr, c) }
+	l.socket.sessions.Store(addr, c)
+	return c
+}
+
 func (l *kcpListener) prove(c *kcpConn) {
 	defer context.AfterFunc(l.closed, func() { c.Close(0) })()
-	_ = c.session.SetReadDeadline(time.Now().Add(firstMessageWait))
-	c.fill()
-	if c.err == nil {
-		_ = c.session.SetReadDeadline(time.Time{})
+	inTime := c.fillWithin(firstMessageWait)
+	if inTime && c.err == nil {
 		select {
 		case l.proven <- c:
 			return
@@ -178,7 +184,11 @@ func (l *kcpListener) Addr() net.Addr { return l.socket.LocalAddr() }
 // Ignored includes what failed the cipher's check. kcp-go counts that for the
 // whole process, in which a client bridge has no other kcp-go session.
 func (l *kcpListener) Ignored() (uint64, error) {
-	return l.ignored.Load() + kcpgo.DefaultSnmp.Copy().InCsumErrors - l.corruptBefore, errNoMessage
+	count := l.ignored.Load() + kcpgo.DefaultSnmp.Copy().InCsumErrors - l.corruptBefore
+	if oversized := l.socket.oversized.Load(); oversized > 0 {
+		return count + oversized, ErrOversized
+	}
+	return count, errNoMessage
 }
 
 func (l *kcpListener) Close() {

@@ -30,8 +30,11 @@ var ciphers = map[string]func(key []byte) (kcpgo.BlockCrypt, error){
 	"xor":      kcpgo.NewSimpleXORBlockCrypt,
 }
 
-// largestMTU is what kcp-go makes of any larger one.
-const largestMTU = 1472
+// DefaultMTU is kcp-go's.
+const DefaultMTU = kcpgo.IKCP_MTU_DEF
+
+// LargestMTU is the largest datagram of the bridge's kcp-go. Versions before 5.7 allow 1,500 bytes.
+const LargestMTU = 1472
 
 // What kcp-go puts in each datagram beside a message.
 const (
@@ -74,7 +77,7 @@ func (k KCPConfig) Check() error {
 
 // Segment returns the largest message that kcp-go keeps whole.
 func (k KCPConfig) Segment() int {
-	size := min(k.MTU, largestMTU) - segmentHeader
+	size := min(k.MTU, LargestMTU) - segmentHeader
 	if k.DataShards > 0 {
 		size -= fecHeader
 	}

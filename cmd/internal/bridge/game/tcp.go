@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/tunnel"
@@ -18,27 +19,61 @@ const (
 	acceptPause = 100 * time.Millisecond
 )
 
+// A TCP segment on an Ethernet path has a header with timestamps, and at most so much payload.
+const (
+	tcpHeader  = 32
+	tcpPayload = 1448
+)
+
 type tcpConn struct {
 	cutter
-	socket *net.TCPConn
-	close  sync.Once
+	socket   *net.TCPConn
+	from, to counter
+	// lastInfo holds the segments in and out, where the system counts them.
+	lastInfo atomic.Pointer[[2]uint64]
+	close    sync.Once
 }
 
 func newTCPConn(socket net.Conn, cfg Config) *tcpConn {
-	return &tcpConn{socket: socket.(*net.TCPConn), cutter: cutter{source: socket, limit: cfg.MaxMessage, room: tcpRoom}}
+	return &tcpConn{socket: socket.(*net.TCPConn), cutter: newCutter(socket, cfg, tcpRoom)}
 }
 
-func dialTCP(ctx context.Context, cfg Config) (Conn, error) {
-	socket, err := new(net.Dialer).DialContext(ctx, "tcp", cfg.Address)
+func dialTCP(ctx context.Context, cfg Config, opening Opening) (Conn, error) {
+	socket, err := originOf(cfg, opening.Player.Addr()).dialer("tcp", 0).DialContext(ctx, "tcp", cfg.Address)
 	if err != nil {
 		return nil, err
+	}
+	if header := proxyHeader(cfg.Source, opening.Player, socket.RemoteAddr()); header != nil {
+		if _, err := socket.Write(header); err != nil {
+			_ = socket.Close()
+			return nil, err
+		}
 	}
 	return newTCPConn(socket, cfg), nil
 }
 
+func (c *tcpConn) Read() (Message, error) {
+	m, err := c.cutter.Read()
+	if err == nil {
+		c.from.add(len(m.Data))
+	}
+	return m, err
+}
+
 func (c *tcpConn) Write(m tunnel.Message) error {
-	_, err := c.socket.Write(m.Data)
+	n, err := c.socket.Write(m.Data)
+	c.to.add(n)
 	return err
+}
+
+// Wire allows for loopback, whose segments are larger than a network's.
+func (c *tcpConn) Wire() Wire {
+	volume := func(segments, payload uint64) Volume {
+		segments = max(segments, payload/tcpPayload)
+		return Volume{Packets: segments, Bytes: payload + segments*tcpHeader}
+	}
+	from, to := c.segments()
+	return Wire{FromGame: volume(from, c.from.bytes.Load()), ToGame: volume(to, c.to.bytes.Load())}
 }
 
 // CloseWrite fails only on a broken connection, which Read reports.
@@ -49,8 +84,11 @@ func (c *tcpConn) CloseWrite() { _ = c.socket.CloseWrite() }
 func (c *tcpConn) Close(uint32) {
 	c.close.Do(func() {
 		c.CloseWrite()
-		_ = c.socket.SetDeadline(time.Now().Add(linger))
+		// A timer stands in for a deadline, which Read may be changing.
+		giveUp := time.AfterFunc(linger, func() { _ = c.socket.Close() })
+		defer giveUp.Stop()
 		_, _ = io.Copy(io.Discard, c.socket)
+		c.segments()
 		_ = c.socket.Close()
 	})
 }

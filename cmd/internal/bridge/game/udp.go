@@ -6,19 +6,17 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/netip"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/tunnel"
+	"github.com/tickdelta/tickdelta/internal/udpsock"
 )
 
 const (
 	// MaxDatagram is more than any UDP payload.
 	MaxDatagram = 64 << 10
-	// socketBuffer holds the bursts of many players. The system may grant less.
-	socketBuffer = 4 << 20
 	// A player's datagrams wait while the link is dialled: at most so many, and so many bytes.
 	queueLength = 512
 	queueBytes  = 1 << 20
@@ -30,50 +28,34 @@ const (
 
 var errOverflow = errors.New("a player's queue is full, or max-players is reached")
 
-// dialedUDP is a connected socket, so the system reports a game that is not there.
-type dialedUDP struct {
-	*net.UDPConn
-	buf []byte
-	// refusal is the error that a write took from the socket before Read could.
-	refusal atomic.Pointer[error]
+type dialledUDP struct {
+	*dialledSocket
+	// out begins with the PROXY header, of headerSize bytes, that each datagram to the game has.
+	out        []byte
+	headerSize int
 }
 
-func connectUDP(ctx context.Context, address string) (*net.UDPConn, error) {
-	socket, err := new(net.Dialer).DialContext(ctx, "udp", address)
+func dialUDP(ctx context.Context, cfg Config, opening Opening) (Conn, error) {
+	socket, err := dialSocket(ctx, cfg, opening)
 	if err != nil {
 		return nil, err
 	}
-	return socket.(*net.UDPConn), nil
+	header := proxyHeader(cfg.Source, opening.Player, socket.RemoteAddr())
+	return &dialledUDP{dialledSocket: socket, out: header, headerSize: len(header)}, nil
 }
 
-func dialUDP(ctx context.Context, cfg Config) (Conn, error) {
-	socket, err := connectUDP(ctx, cfg.Address)
-	if err != nil {
-		return nil, err
-	}
-	return &dialedUDP{UDPConn: socket, buf: make([]byte, MaxDatagram)}, nil
+func (c *dialledUDP) Read() (Message, error) {
+	datagram, err := c.receive()
+	return Message{Message: tunnel.Message{Data: datagram}}, err
 }
 
-func (c *dialedUDP) Read(tunnel.Framing) (tunnel.Message, error) {
-	n, err := c.UDPConn.Read(c.buf)
-	if refusal := c.refusal.Load(); err != nil && refusal != nil {
-		err = *refusal
-	}
-	return tunnel.Message{Data: c.buf[:n]}, err
+func (c *dialledUDP) Write(m tunnel.Message) error {
+	c.out = append(c.out[:c.headerSize], m.Data...)
+	return c.send(c.out, c.headerSize)
 }
 
-func (c *dialedUDP) Write(m tunnel.Message) error {
-	_, err := c.UDPConn.Write(m.Data)
-	if err != nil && refused(err) {
-		c.refusal.Store(&err)
-		c.Close(0)
-		return err
-	}
-	return undeliverable(err)
-}
-
-func (c *dialedUDP) CloseWrite()  {}
-func (c *dialedUDP) Close(uint32) { _ = c.UDPConn.Close() }
+func (c *dialledUDP) CloseWrite()  {}
+func (c *dialledUDP) Close(uint32) { c.dialledSocket.Close() }
 
 // undeliverable makes a lost datagram of one that the system would not take.
 func undeliverable(err error) error {
@@ -85,35 +67,25 @@ func undeliverable(err error) error {
 
 // udpListener makes a connection of each source address.
 type udpListener struct {
-	socket  *net.UDPConn
+	socket  *udpsock.Socket
 	limit   int
 	arrived chan *acceptedUDP
 	done    chan struct{}
 	ignored atomic.Uint64
 
 	mu      sync.Mutex
-	players map[netip.AddrPort]*acceptedUDP
-}
-
-func bindUDP(address string) (*net.UDPConn, error) {
-	socket, err := net.ListenPacket("udp", address)
-	if err != nil {
-		return nil, err
-	}
-	udp := socket.(*net.UDPConn)
-	_ = udp.SetReadBuffer(socketBuffer) // a smaller one only loses more of a burst
-	return udp, nil
+	players map[udpsock.Route]*acceptedUDP
 }
 
 func listenUDP(cfg Config) (Listener, error) {
-	socket, err := bindUDP(cfg.Address)
+	socket, err := udpsock.Listen(cfg.Address)
 	if err != nil {
 		return nil, err
 	}
 	l := &udpListener{
 		socket: socket, limit: cfg.MaxPlayers + backlog,
 		arrived: make(chan *acceptedUDP, backlog), done: make(chan struct{}),
-		players: map[netip.AddrPort]*acceptedUDP{},
+		players: map[udpsock.Route]*acceptedUDP{},
 	}
 	go l.read()
 	return l, nil
@@ -121,22 +93,15 @@ func listenUDP(cfg Config) (Listener, error) {
 
 func (l *udpListener) read() {
 	defer close(l.done)
-	buf := make([]byte, MaxDatagram)
-	for {
-		n, from, err := l.socket.ReadFromUDPAddrPort(buf)
-		switch {
-		case errors.Is(err, net.ErrClosed):
-			return
-		case err != nil:
-			// Some systems report here that one player's port has closed.
-		case !l.player(from).offer(buf[:n]):
+	l.socket.Serve(MaxDatagram, func(from udpsock.Route, datagram []byte) {
+		if !l.player(from).offer(datagram) {
 			l.ignored.Add(1)
 		}
-	}
+	})
 }
 
 // player returns an address's connection, or nil if there is no room for a new one.
-func (l *udpListener) player(from netip.AddrPort) *acceptedUDP {
+func (l *udpListener) player(from udpsock.Route) *acceptedUDP {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	c := l.players[from]
@@ -148,7 +113,7 @@ func (l *udpListener) player(from netip.AddrPort) *acceptedUDP {
 	return c
 }
 
-func (l *udpListener) forget(remote netip.AddrPort) {
+func (l *udpListener) forget(remote udpsock.Route) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	delete(l.players, remote)
@@ -167,13 +132,14 @@ func (l *udpListener) Addr() net.Addr           { return l.socket.LocalAddr() }
 func (l *udpListener) Ignored() (uint64, error) { return l.ignored.Load(), errOverflow }
 
 func (l *udpListener) Close() {
-	_ = l.socket.Close()
+	l.socket.Close()
 	<-l.done
 }
 
 type acceptedUDP struct {
+	datagramMeter
 	listener *udpListener
-	remote   netip.AddrPort
+	remote   udpsock.Route
 	queue    chan []byte
 	queued   atomic.Int64
 	closed   chan struct{}
@@ -190,19 +156,20 @@ func (c *acceptedUDP) offer(datagram []byte) bool {
 	return true
 }
 
-func (c *acceptedUDP) Read(tunnel.Framing) (tunnel.Message, error) {
+func (c *acceptedUDP) Read() (Message, error) {
 	select {
 	case datagram := <-c.queue:
 		c.queued.Add(-int64(len(datagram)))
-		return tunnel.Message{Data: datagram}, nil
+		c.from.add(len(datagram))
+		return Message{Message: tunnel.Message{Data: datagram}}, nil
 	case <-c.closed:
-		return tunnel.Message{}, net.ErrClosed
+		return Message{}, net.ErrClosed
 	}
 }
 
 func (c *acceptedUDP) Write(m tunnel.Message) error {
-	_, err := c.listener.socket.WriteToUDPAddrPort(m.Data, c.remote)
-	return undeliverable(err)
+	c.to.add(len(m.Data))
+	return undeliverable(c.listener.socket.Send(c.remote, m.Data))
 }
 
 func (c *acceptedUDP) CloseWrite() {}
@@ -214,5 +181,17 @@ func (c *acceptedUDP) Close(uint32) {
 	})
 }
 
+// Release closes a UDP listener's connection so that the very next datagram
+// from its address opens another. Any other connection it just closes.
+func Release(conn Conn) {
+	if c, ok := conn.(*acceptedUDP); ok {
+		c.close.Do(func() {
+			c.listener.forget(c.remote)
+			close(c.closed)
+		})
+	}
+	conn.Close(0)
+}
+
 func (c *acceptedUDP) LocalAddr() net.Addr  { return c.listener.Addr() }
-func (c *acceptedUDP) RemoteAddr() net.Addr { return net.UDPAddrFromAddrPort(c.remote) }
+func (c *acceptedUDP) RemoteAddr() net.Addr { return c.remote.RemoteAddr() }

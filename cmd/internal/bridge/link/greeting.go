@@ -2,10 +2,11 @@ package link
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
+	"time"
 
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/tunnel"
 	"github.com/tickdelta/tickdelta/transport"
@@ -16,6 +17,9 @@ const Version = 1
 
 // maxGreeting bounds a greeting or a notice.
 const maxGreeting = 4096
+
+// firstDialWait is several round trips of any link that a game can be played on.
+const firstDialWait = 3 * time.Second
 
 // ErrNotBridge means that the other end speaks some other protocol.
 var ErrNotBridge = errors.New("the other end does not speak the bridge's protocol")
@@ -30,6 +34,15 @@ type Hello struct {
 	Data     uint32      `json:"data,omitempty"`
 	// Resume is the Secret of the session that this channel takes over.
 	Resume string `json:"resume,omitempty"`
+
+	// Index chooses among the server's games of the same protocol, from 0.
+	Index int `json:"index,omitempty"`
+	// Flow names the socket of a UDP game's client. Sessions of one flow reach the game from one port.
+	Flow string `json:"flow,omitempty"`
+	// Mux says that the client knows [Muxed].
+	Mux bool `json:"mux,omitempty"`
+	// Probe asks only whether the server would take this hello.
+	Probe bool `json:"probe,omitempty"`
 }
 
 // Welcome is the server's answer. With Refused set, only Reason and Data count.
@@ -47,7 +60,17 @@ type Welcome struct {
 	Framing tunnel.Framing `json:"framing,omitzero"`
 	// Plugins has, for each rule, the identity of its plugin or "".
 	Plugins []string `json:"plugins,omitempty"`
+
+	// Index repeats the Hello's, which a server with only one game ignores.
+	Index int `json:"index,omitempty"`
+	// Mux says that both ends use one, on this channel and on any that resumes the session.
+	Mux bool `json:"mux,omitempty"`
+	// QueryMS is the silence, in milliseconds, after which the client may take a session for a query.
+	QueryMS uint16 `json:"query_ms,omitempty"`
 }
+
+// NewName returns a random name for a session or a flow.
+func NewName() string { return rand.Text()[:10] }
 
 // Why a server refuses, as Welcome.Refused and the metrics have it.
 const (
@@ -82,6 +105,8 @@ type Notice struct {
 	Type   string `json:"type"`
 	Data   uint32 `json:"data,omitempty"`
 	Reason string `json:"reason,omitempty"`
+	// Query says that the session which closes was a server browser's.
+	Query bool `json:"query,omitempty"`
 }
 
 // The types of a Notice. Others are ignored.
@@ -120,8 +145,8 @@ func Await[T Hello | Welcome](ctx context.Context, channel transport.Channel) (m
 }
 
 // Open dials a server bridge and greets it. A refusal is a [*RefusedError].
-func Open(ctx context.Context, cfg Config, hello Hello) (transport.Channel, Welcome, error) {
-	channel, err := Dial(ctx, cfg)
+func Open(ctx context.Context, cfg Config, hello Hello) (Channel, Welcome, error) {
+	channel, err := dialPatiently(ctx, cfg)
 	if err != nil {
 		return nil, Welcome{}, err
 	}
@@ -131,6 +156,35 @@ func Open(ctx context.Context, cfg Config, hello Hello) (transport.Channel, Welc
 		return nil, Welcome{}, err
 	}
 	return channel, welcome, nil
+}
+
+// dialPatiently starts afresh when a dial goes unanswered. A handshake's repeats
+// grow ever further apart, and a server that has just taken over cannot finish
+// one that its predecessor began.
+func dialPatiently(ctx context.Context, cfg Config) (Channel, error) {
+	for wait := firstDialWait; ; wait *= 2 {
+		attempt, cancel := context.WithTimeout(ctx, wait)
+		channel, err := Dial(attempt, cfg)
+		cancel()
+		if !errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil {
+			return channel, err
+		}
+	}
+}
+
+// Probe returns nil if a server bridge answers and finds no fault with the hello. It opens no session.
+func Probe(ctx context.Context, cfg Config, hello Hello) error {
+	// A server that knows no probes refuses to resume this, and so leaves the game alone too.
+	hello.Probe = true
+	hello.Resume = "probe"
+	channel, _, err := Open(ctx, cfg, hello)
+	if refused, ok := errors.AsType[*RefusedError](err); ok && refused.Code == RefusedSession {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return channel.Close()
 }
 
 func greet(ctx context.Context, channel transport.Channel, hello Hello) (Welcome, error) {
@@ -149,9 +203,8 @@ func greet(ctx context.Context, channel transport.Channel, hello Hello) (Welcome
 		return w, &RefusedError{Code: RefusedProtocol, Reason: w.Reason}
 	case w.Bridge != Version || len(w.Plugins) > tunnel.MaxRules:
 		return w, ErrNotBridge
-	}
-	if err := w.Framing.Check(); err != nil {
-		return w, fmt.Errorf("%w: %w", ErrNotBridge, err)
+	case w.Index != hello.Index:
+		return w, &RefusedError{Code: RefusedProtocol, Reason: "the server is of a release that carries only one port"}
 	}
 	return w, nil
 }

@@ -7,6 +7,7 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
+	"net"
 
 	"github.com/tickdelta/tickdelta/adapters/kcp"
 	"github.com/tickdelta/tickdelta/adapters/quic"
@@ -27,15 +28,26 @@ type Config struct {
 	TLS *tls.Config
 	// MaxChannels and MaxChannelsPerHost cap a listener.
 	MaxChannels, MaxChannelsPerHost int
+	// Socket opens a listener's.
+	Socket net.ListenConfig
+}
+
+// URL returns the link's address as the settings have it.
+func (c Config) URL() string { return c.Transport + "://" + c.Address }
+
+// Channel is a channel of either transport.
+type Channel interface {
+	transport.Channel
+	transport.Watcher
 }
 
 // Dial opens a channel to a server bridge.
-func Dial(ctx context.Context, cfg Config) (transport.Channel, error) {
+func Dial(ctx context.Context, cfg Config) (Channel, error) {
 	switch cfg.Transport {
 	case KCP2K:
-		return widen[transport.Channel](kcp.Dial(ctx, cfg.Address, kcp.Config{}))
+		return widen[Channel](kcp.Dial(ctx, cfg.Address, kcp.Config{}))
 	case QUIC:
-		return widen[transport.Channel](quic.Dial(ctx, cfg.Address, cfg.TLS, quic.Config{}))
+		return widen[Channel](quic.Dial(ctx, cfg.Address, cfg.TLS, quic.Config{}))
 	}
 	return nil, fmt.Errorf("no link transport %q", cfg.Transport)
 }
@@ -45,10 +57,10 @@ func Listen(cfg Config) (transport.Listener, error) {
 	switch cfg.Transport {
 	case KCP2K:
 		return widen[transport.Listener](kcp.Listen(cfg.Address,
-			kcp.Config{MaxPeers: cfg.MaxChannels, MaxPeersPerHost: cfg.MaxChannelsPerHost}))
+			kcp.Config{MaxPeers: cfg.MaxChannels, MaxPeersPerHost: cfg.MaxChannelsPerHost, ListenConfig: &cfg.Socket}))
 	case QUIC:
 		return widen[transport.Listener](quic.Listen(cfg.Address, cfg.TLS,
-			quic.Config{MaxPeers: cfg.MaxChannels, MaxPeersPerHost: cfg.MaxChannelsPerHost}))
+			quic.Config{MaxPeers: cfg.MaxChannels, MaxPeersPerHost: cfg.MaxChannelsPerHost, ListenConfig: &cfg.Socket}))
 	}
 	return nil, fmt.Errorf("no link transport %q", cfg.Transport)
 }
@@ -75,15 +87,29 @@ func Ignored(listener transport.Listener) uint64 {
 	return 0
 }
 
-// Bytes returns the UDP payload that a channel has sent and received.
-func Bytes(channel transport.Channel) (sent, received uint64) {
+// Volume is datagrams and their UDP payload.
+type Volume struct{ Datagrams, Bytes uint64 }
+
+// Traffic is what a channel has carried, with all its headers, acks and pings.
+type Traffic struct{ Sent, Received Volume }
+
+// Plus returns the traffic of two channels together.
+func (t Traffic) Plus(other Traffic) Traffic {
+	return Traffic{
+		Sent:     Volume{t.Sent.Datagrams + other.Sent.Datagrams, t.Sent.Bytes + other.Sent.Bytes},
+		Received: Volume{t.Received.Datagrams + other.Received.Datagrams, t.Received.Bytes + other.Received.Bytes},
+	}
+}
+
+// TrafficOf returns the traffic of a channel that Dial or Listen has made.
+func TrafficOf(channel Channel) Traffic {
 	switch c := channel.(type) {
 	case *kcp.Channel:
-		stats := c.Stats()
-		return stats.BytesSent, stats.BytesReceived
+		s := c.Stats()
+		return Traffic{Sent: Volume{s.DatagramsSent, s.BytesSent}, Received: Volume{s.DatagramsReceived, s.BytesReceived}}
 	case *quic.Channel:
-		stats := c.Stats()
-		return stats.BytesSent, stats.BytesReceived
+		s := c.Stats()
+		return Traffic{Sent: Volume{s.DatagramsSent, s.BytesSent}, Received: Volume{s.DatagramsReceived, s.BytesReceived}}
 	}
-	return 0, 0
+	return Traffic{}
 }

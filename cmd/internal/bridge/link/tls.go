@@ -52,6 +52,11 @@ func TemporaryCertificate() (*tls.Certificate, error) {
 	return &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key, Leaf: leaf}, err
 }
 
+// IsTemporary reports whether a certificate is one of TemporaryCertificate's, which alone name nobody.
+func IsTemporary(certificate *tls.Certificate) bool {
+	return len(certificate.Leaf.Subject.Names) == 0 && len(certificate.Leaf.Issuer.Names) == 0
+}
+
 // PinnedTLS trusts a server that holds the key of one of the pins, whatever its name, issuer and dates.
 func PinnedTLS(pins []Pin) *tls.Config {
 	return &tls.Config{

@@ -43,7 +43,19 @@ func Open(path string) (*File, error) {
 	if err := toml.Unmarshal(text, &f.keys); err != nil {
 		return nil, f.locate(err, nil)
 	}
+	if names := f.names(); len(slices.Compact(names)) < len(f.keys) {
+		return nil, fmt.Errorf("%s has a key twice, in upper and in lower case", path)
+	}
 	return f, nil
+}
+
+// names returns the file's keys as the decoder takes them, which is in any case.
+func (f *File) names() (names []string) {
+	for key := range f.keys {
+		names = append(names, strings.ToLower(key))
+	}
+	slices.Sort(names)
+	return names
 }
 
 // ForClient reports whether the file is a client's and not a server's.
@@ -63,9 +75,8 @@ func (f *File) Apply(settings any, keep ...string) error {
 		return f.locate(err, target)
 	}
 	source := fields(read)
-	for key := range f.keys {
-		// The decoder takes a key in any case.
-		if name := strings.ToLower(key); !slices.Contains(keep, name) && source[name].IsValid() {
+	for _, name := range f.names() {
+		if !slices.Contains(keep, name) && source[name].IsValid() {
 			if source[name].Interface() == Path("") {
 				return fmt.Errorf("%s: %s: %w", f.path, name, errNoName)
 			}
@@ -136,6 +147,8 @@ func describe(t reflect.Type) string {
 		return "true or false, without quotes"
 	case t.Kind() == reflect.Int:
 		return "a whole number, without quotes"
+	case t == reflect.TypeFor[Addresses]():
+		return "a string in quotes, or a list of them"
 	case t == reflect.TypeFor[[]int]():
 		return "a list of numbers, as in [1, 10, 2, 1]"
 	case t.Kind() == reflect.Slice:

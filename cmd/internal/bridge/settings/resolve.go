@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"net/netip"
 	"os/exec"
 	"slices"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/game"
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/link"
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/tunnel"
+	"github.com/tickdelta/tickdelta/plugins"
 )
 
 var (
@@ -23,36 +25,81 @@ var (
 
 // Resolve checks the settings and reads the files that they name. Its error lists every problem that it found.
 func (s *Server) Resolve() (bridge.ServerConfig, error) {
-	var cfg bridge.ServerConfig
-	if err := errors.Join(s.Listen.check("listen", false, links...), s.Game.check("game", true, games...)); err != nil {
+	cfg := bridge.ServerConfig{Handover: string(s.Handover), QueryTimeout: s.QueryTimeout.value}
+	if err := errors.Join(s.Listen.check("listen", false, links...), s.Game.check("game", true)); err != nil {
 		return cfg, err
 	}
-	var common, certificate, rules error
+	var common, certificate, rules, sources error
 	cfg.Config, common = s.resolve(s.Game, s.Listen)
 	cfg.Certificate, certificate = s.certificate()
-	cfg.Framing = tunnel.Framing{Width: s.LengthWidth, Offset: s.LengthOffset, LittleEndian: s.LengthOrder == "little", Adjust: s.LengthAdjust}
-	cfg.Rules, rules = s.rules(cfg)
-	return cfg, errors.Join(common, certificate, rules, oneOf("length-order", s.LengthOrder, "big", "little"), cfg.Framing.Check(),
-		only(s.LengthWidth != 0, "length-width", s.Game, string(tunnel.TCP), string(tunnel.KCP)))
+	framing := s.frame(&cfg.Games[0])
+	cfg.Rules, rules = s.rules(cfg.Games[0])
+	for i := range cfg.Games {
+		sources = cmp.Or(sources, s.chooseSource(&cfg.Games[i]))
+	}
+	_, _, public := s.public()
+	return cfg, errors.Join(common, certificate, framing, rules, sources, public, cfg.CheckLoop(),
+		within("query-timeout", cfg.QueryTimeout, 0, time.Minute))
 }
 
-func (s *Server) rules(cfg bridge.ServerConfig) (rules []tunnel.Rule, err error) {
-	plain := cfg.Framing.Width == 0
+// frame gives a game the length- settings.
+func (s *Server) frame(g *game.Config) error {
+	g.Framing = tunnel.Framing{Width: s.LengthWidth, Offset: s.LengthOffset, LittleEndian: s.LengthOrder == "little", Adjust: s.LengthAdjust}
+	g.Greeting = s.LengthSkip
+	if s.LengthSkip != 0 && s.LengthWidth == 0 {
+		return errors.New("length-skip needs a length-width")
+	}
+	return errors.Join(oneOf("length-order", s.LengthOrder, "big", "little"), g.Framing.Check(), within("length-skip", s.LengthSkip, 0, 1<<20),
+		only(s.LengthWidth != 0, "length-width", s.Game[0], string(tunnel.TCP), string(tunnel.KCP)))
+}
+
+// chooseSource gives a game the player-address setting.
+func (s *Server) chooseSource(g *game.Config) error {
+	const auto = "auto"
+	g.Source = game.Source(s.PlayerAddress)
+	address := Address{Scheme: string(g.Game), HostPort: g.Address}
+	numeric, _ := netip.ParseAddrPort(g.Address)
+	onLoopback := numeric.Addr().Is4() && numeric.Addr().IsLoopback()
+	switch g.Source {
+	case auto:
+		g.Source = game.Shared
+		if onLoopback && game.HasStandIns {
+			g.Source = game.Loopback
+		}
+	case game.Loopback:
+		if !onLoopback {
+			return fmt.Errorf("player-address loopback needs the game at 127.0.0.1, not at %v", address)
+		}
+	case game.Real:
+		if !numeric.IsValid() {
+			return fmt.Errorf("player-address real needs the game's IP address, not the name in %v", address)
+		}
+	case game.ProxyV1:
+		return only(true, "player-address proxy-v1", address, string(tunnel.TCP))
+	case game.ProxyV2:
+		return only(true, "player-address proxy-v2", address, string(tunnel.TCP), string(tunnel.UDP))
+	}
+	return oneOf("player-address", s.PlayerAddress, auto,
+		string(game.Loopback), string(game.Real), string(game.ProxyV1), string(game.ProxyV2), string(game.Shared))
+}
+
+func (s *Server) rules(g game.Config) (rules []tunnel.Rule, err error) {
+	plain := g.Framing.Width == 0
 	switch {
 	case len(s.Snapshots) > tunnel.MaxRules:
 		return nil, fmt.Errorf("there are %d snapshots rules, and the most is %d", len(s.Snapshots), tunnel.MaxRules)
-	case len(s.Snapshots) > 0 && plain && cfg.Game.Game == tunnel.TCP:
+	case len(s.Snapshots) > 0 && plain && g.Game == tunnel.TCP:
 		return nil, errors.New("snapshots needs length-width for a tcp game: plain bytes have no messages that could be skipped")
 	}
 	for _, each := range s.Snapshots {
 		rule := each.rule
-		err = errors.Join(err, only(rule.HasChannel, fmt.Sprintf("the channel of snapshots rule %q", rule), s.Game, string(tunnel.ENet)))
+		err = errors.Join(err, only(rule.HasChannel, fmt.Sprintf("the channel of snapshots rule %q", rule), s.Game[0], string(tunnel.ENet)))
 		if rule.Plugin != "" {
 			err = errors.Join(err, runnable(rule.Plugin))
 		}
-		if plain && cfg.Game.Game == tunnel.KCP {
+		if plain && g.Game == tunnel.KCP {
 			// A full segment may be the first piece of a longer write, and skipping any piece would corrupt that.
-			rule.Segment = cfg.Game.KCP.Segment()
+			rule.Segment = g.KCP.Segment()
 			whole := rule.Segment - 1
 			rule.MaxSize = min(cmp.Or(rule.MaxSize, whole), whole)
 			if rule.MinSize > whole {
@@ -67,18 +114,32 @@ func (s *Server) rules(cfg bridge.ServerConfig) (rules []tunnel.Rule, err error)
 // Resolve checks the settings and reads the files that they name. Its error lists every problem that it found.
 func (c *Client) Resolve() (bridge.ClientConfig, error) {
 	var cfg bridge.ClientConfig
-	if err := errors.Join(c.Listen.check("listen", false, games...), c.Server.check("server", true, links...)); err != nil {
+	if err := errors.Join(c.Listen.check("listen", false), c.Server.check("server", true, links...)); err != nil {
 		return cfg, err
 	}
-	var common, trust error
+	var common, trust, programs error
 	cfg.Config, common = c.resolve(c.Listen, c.Server)
 	cfg.Link.TLS, trust = c.tls()
-	err := errors.Join(common, trust)
-	for _, plugin := range c.Plugin {
-		cfg.Plugins = append(cfg.Plugins, plugin.program)
-		err = errors.Join(err, runnable(plugin.program.Path))
+	cfg.Plugins, programs = c.programs()
+	cfg.AnyPort = c.invited != nil && slices.Equal(c.Listen, c.invited.games)
+	return cfg, errors.Join(common, trust, programs, cfg.CheckLoop())
+}
+
+func (c *Client) programs() (all []plugins.Program, err error) {
+	if len(c.PluginSHA256) > 0 && len(c.PluginSHA256) != len(c.Plugin) {
+		return nil, fmt.Errorf("plugin-sha256 needs one hash for each plugin, and there are %d for %d", len(c.PluginSHA256), len(c.Plugin))
 	}
-	return cfg, err
+	for i, plugin := range c.Plugin {
+		program := plugin.program
+		if len(c.PluginSHA256) > 0 {
+			var malformed error
+			program.SHA256, malformed = tunnel.ParseSHA256(strings.TrimSpace(c.PluginSHA256[i]))
+			err = errors.Join(err, malformed)
+		}
+		err = errors.Join(err, runnable(program.Path))
+		all = append(all, program)
+	}
+	return all, err
 }
 
 func runnable(plugin string) error {
@@ -88,32 +149,35 @@ func runnable(plugin string) error {
 	return nil
 }
 
-func (c *Common) resolve(gameSide, linkSide Address) (bridge.Config, error) {
+func (c *Common) resolve(gameSide Addresses, linkSide Address) (bridge.Config, error) {
 	cfg := bridge.Config{
-		Game: game.Config{
-			Game: tunnel.Game(gameSide.Scheme), Address: gameSide.HostPort,
-			MaxMessage: c.MaxMessage, MaxPlayers: c.MaxPlayers, ENetChecksum: c.ENetChecksum,
-		},
 		Link:   link.Config{Transport: linkSide.Scheme, Address: linkSide.HostPort},
-		Access: bridge.Access{Allow: prefixes(c.Allow), Deny: prefixes(c.Deny), MaxPerAddress: c.MaxPerAddress},
+		Access: bridge.Access{Allow: prefixes(c.Allow), Deny: prefixes(c.Deny), MaxPlayers: c.MaxPlayers, MaxPerAddress: c.MaxPerAddress},
 		Admin:  c.Admin, NoCompression: c.NoCompression,
 		ReattachWindow: c.ReattachWindow.value, IdleTimeout: c.IdleTimeout.value, DrainTimeout: c.DrainTimeout.value,
 	}
 	var token, kcp, admin error
-	cfg.Token, token = readSecret("token-file", c.TokenFile, tokenVariable)
+	cfg.Token, token = c.token()
 	if cfg.Token != "" && linkSide.Scheme != link.QUIC {
 		token = fmt.Errorf("a token (token-file or %s) needs a quic:// link: %s would send it in the clear", tokenVariable, linkSide.Scheme)
 	}
-	if gameSide.Scheme == string(tunnel.KCP) {
-		cfg.Game.KCP, kcp = c.kcp()
+	var kcpConfig game.KCPConfig
+	if nearest := gameSide.speaking(tunnel.KCP); nearest.Scheme == string(tunnel.KCP) {
+		kcpConfig, kcp = c.kcp()
 	} else {
-		kcp = only(c.KCPDataShards != 0 || c.KCPCipher != game.CipherOff || c.KCPKeyFile != "", "a kcp- setting", gameSide, string(tunnel.KCP))
+		kcp = only(c.KCPDataShards != 0 || c.KCPCipher != game.CipherOff || c.KCPKeyFile != "", "a kcp- setting", nearest, string(tunnel.KCP))
+	}
+	for _, a := range gameSide {
+		cfg.Games = append(cfg.Games, game.Config{
+			Game: tunnel.Game(a.Scheme), Address: a.HostPort,
+			MaxMessage: c.MaxMessage, MaxPlayers: c.MaxPlayers, KCP: kcpConfig, ENetChecksum: c.ENetChecksum,
+		})
 	}
 	if _, _, err := splitHostPort(c.Admin); c.Admin != "" && err != nil {
 		admin = fmt.Errorf("admin: %w", err)
 	}
 	return cfg, errors.Join(token, kcp, admin,
-		only(c.ENetChecksum, "enet-checksum", gameSide, string(tunnel.ENet)),
+		only(c.ENetChecksum, "enet-checksum", gameSide.speaking(tunnel.ENet), string(tunnel.ENet)),
 		within("max-players", c.MaxPlayers, 1, 1_000_000),
 		within("max-per-address", c.MaxPerAddress, 0, 1_000_000),
 		// Any datagram must fit, and deltamw's memory must hold several messages.
@@ -126,12 +190,26 @@ func (c *Common) resolve(gameSide, linkSide Address) (bridge.Config, error) {
 		oneOf("log-format", c.LogFormat, "text", "json"))
 }
 
+func (c *Common) token() (string, error) {
+	if c.invited != nil && c.TokenFile == "" {
+		return c.invited.token, nil
+	}
+	return readSecret("token-file", c.TokenFile, tokenVariable)
+}
+
+func (c *Common) kcpKey() (string, error) {
+	if c.invited != nil && c.KCPKeyFile == "" {
+		return c.invited.kcpKey, nil
+	}
+	return readSecret("kcp-key-file", c.KCPKeyFile, kcpKeyVariable)
+}
+
 func (c *Common) kcp() (game.KCPConfig, error) {
 	k := game.KCPConfig{
 		DataShards: c.KCPDataShards, ParityShards: c.KCPParityShards, Cipher: c.KCPCipher,
 		MTU: c.KCPMTU, SendWindow: c.KCPSendWindow, ReceiveWindow: c.KCPReceiveWindow,
 	}
-	digits, err := readSecret("kcp-key-file", c.KCPKeyFile, kcpKeyVariable)
+	digits, err := c.kcpKey()
 	if err != nil {
 		return k, err
 	}
@@ -143,9 +221,12 @@ func (c *Common) kcp() (game.KCPConfig, error) {
 		return k, fmt.Errorf("kcp-nodelay has %d numbers, and SetNoDelay takes four, as in 1,10,2,1", len(c.KCPNoDelay))
 	}
 	k.NoDelay = [4]int(c.KCPNoDelay)
+	if k.MTU > game.LargestMTU {
+		return k, fmt.Errorf("kcp-mtu is %d, and kcp:// takes datagrams of at most %d bytes; use udp:// at both ends, without the kcp- settings", k.MTU, game.LargestMTU)
+	}
 	return k, errors.Join(k.Check(),
 		within("kcp-data-shards", k.DataShards, 0, 255), within("kcp-parity-shards", k.ParityShards, 0, 255),
-		within("kcp-mtu", k.MTU, 128, 1500),
+		within("kcp-mtu", k.MTU, 128, game.LargestMTU),
 		within("kcp-send-window", k.SendWindow, 1, 32768), within("kcp-receive-window", k.ReceiveWindow, 1, 32768))
 }
 

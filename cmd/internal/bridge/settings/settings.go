@@ -1,5 +1,5 @@
-// Package settings is what an operator writes: the bridge's flags, and the TOML
-// file whose keys are the same names. It checks them and makes a configuration.
+// Package settings is what an operator writes: the bridge's flags, the variables
+// and the TOML file with the same names, and the players' invite. It checks them and makes a configuration.
 package settings
 
 import (
@@ -15,11 +15,20 @@ const (
 	kcpKeyVariable = "BRIDGE_KCP_KEY"
 )
 
+// defaultMaxMessage is the default in the tag of Common.MaxMessage.
+const defaultMaxMessage = 1 << 20
+
 // Server is the settings of `bridge server`.
 type Server struct {
-	Listen    Address `toml:"listen" placeholder:"URL" help:"Where clients dial: kcp2k://HOST:PORT or quic://HOST:PORT."`
-	Game      Address `toml:"game" placeholder:"URL" help:"The game's server: udp://, tcp://, kcp:// or enet://HOST:PORT."`
-	Snapshots []Rule  `toml:"snapshots" sep:"none" placeholder:"RULE" help:"Messages that are complete state and may be skipped for newer, as in channel=0,prefix=0401. Keys: channel, prefix, offset, size, codec, plugin, plugin-arg. May be repeated."`
+	Listen    Address   `toml:"listen" placeholder:"URL" help:"Where clients dial: kcp2k://HOST:PORT or quic://HOST:PORT."`
+	Game      Addresses `toml:"game" placeholder:"URL" help:"The game's server: udp://, tcp://, kcp:// or enet://HOST:PORT. May be repeated for more ports; snapshots and length- are for the first."`
+	Snapshots []Rule    `toml:"snapshots" sep:"none" placeholder:"RULE" help:"Messages that are complete state and may be skipped for newer, as in channel=0,prefix=0401. Keys: channel, prefix, offset, size, codec, plugin, plugin-arg, plugin-sha256. May be repeated."`
+
+	PlayerAddress string   `toml:"player-address" group:"A public server" default:"auto" help:"How the game tells players apart: loopback, real, proxy-v1, proxy-v2 or shared. auto is loopback for a game on 127.0.0.1."`
+	PublicAddress string   `toml:"public-address" group:"A public server" placeholder:"HOST[:PORT]" help:"What the invite tells players to dial, if not the address of --listen."`
+	InviteFile    Path     `toml:"invite-file" group:"A public server" placeholder:"FILE" help:"Write the players' invite here. Give it a name that ends in .invite."`
+	Handover      Path     `toml:"handover" group:"A public server" placeholder:"SOCKET" help:"A Unix socket by which a new process takes the port while the old one serves its last players. Linux only."`
+	QueryTimeout  Duration `toml:"query-timeout" group:"A public server" default:"2s" help:"End a UDP session of a few datagrams, such as a server browser's, after so long without another. 0s is never."`
 
 	CertFile Path `toml:"cert-file" group:"QUIC" placeholder:"FILE" help:"The certificate chain in PEM. Without one, each start makes a certificate and logs its pin."`
 	KeyFile  Path `toml:"key-file" group:"QUIC" placeholder:"FILE" help:"The certificate's private key in PEM."`
@@ -28,16 +37,20 @@ type Server struct {
 	LengthOrder  string `toml:"length-order" group:"TCP and KCP messages" default:"big" help:"The field's byte order: big or little."`
 	LengthOffset int    `toml:"length-offset" group:"TCP and KCP messages" placeholder:"BYTES" help:"How many bytes of a message come before the field."`
 	LengthAdjust int    `toml:"length-adjust" group:"TCP and KCP messages" placeholder:"BYTES" help:"Added to the field to give the bytes after it. Negative if the field counts itself."`
+	LengthSkip   int    `toml:"length-skip" group:"TCP and KCP messages" placeholder:"BYTES" help:"The size of a greeting that the game's server sends before its first framed message."`
 
 	Common `embed:""`
 }
 
 // Client is the settings of `bridge client`.
 type Client struct {
-	Listen Address `toml:"listen" placeholder:"URL" help:"Where the game connects: udp://, tcp://, kcp:// or enet://HOST:PORT."`
-	Server Address `toml:"server" placeholder:"URL" help:"The server bridge: kcp2k://HOST:PORT or quic://HOST:PORT."`
+	Invite string `toml:"-" arg:"" optional:"" help:"The server's invite, or a file that holds it, in place of --listen and --server."`
 
-	Plugin []Program `toml:"plugin" sep:"none" placeholder:"PROGRAM[,ARG]..." help:"A plugin that a rule of the server has too. May be repeated."`
+	Listen Addresses `toml:"listen" placeholder:"URL" help:"Where the game connects: udp://, tcp://, kcp:// or enet://HOST:PORT. May be repeated, in the order of the server's --game."`
+	Server Address   `toml:"server" placeholder:"URL" help:"The server bridge: kcp2k://HOST:PORT or quic://HOST:PORT."`
+
+	Plugin       []Program `toml:"plugin" sep:"none" placeholder:"PROGRAM[,ARG]..." help:"A plugin that a rule of the server has too. May be repeated."`
+	PluginSHA256 []string  `toml:"plugin-sha256" name:"plugin-sha256" placeholder:"HEX" help:"The hash that a plugin's file must have: one for each --plugin, in their order."`
 
 	Pin        []link.Pin `toml:"pin" group:"QUIC" placeholder:"sha256:HEX" help:"Trust the server with this key, as it logs it. May be repeated."`
 	CAFile     Path       `toml:"ca-file" name:"ca-file" group:"QUIC" placeholder:"FILE" help:"Trust these authorities, in PEM, in place of the system's."`
@@ -48,7 +61,7 @@ type Client struct {
 
 // Common is the settings that both ends have.
 type Common struct {
-	Config    Path `toml:"-" short:"c" placeholder:"FILE" help:"A TOML file whose keys are these flags' names. Flags win over it."`
+	Config    Path `toml:"-" short:"c" placeholder:"FILE" help:"A TOML file whose keys are these flags' names. Variables such as BRIDGE_MAX_PLAYERS win over it, and flags over those."`
 	TokenFile Path `toml:"token-file" group:"QUIC" placeholder:"FILE" help:"The token that players must have. BRIDGE_TOKEN may hold it instead."`
 
 	KCPDataShards    int    `toml:"kcp-data-shards" group:"A kcp-go game" placeholder:"N" help:"The game's FEC data shards."`
@@ -75,15 +88,21 @@ type Common struct {
 	DrainTimeout  Duration `toml:"drain-timeout" group:"Operation" default:"20s" help:"How long players may stay after SIGTERM."`
 	LogLevel      string   `toml:"log-level" group:"Operation" default:"info" help:"debug, info, warn or error."`
 	LogFormat     string   `toml:"log-format" group:"Operation" default:"text" help:"text or json."`
+
+	// invited, if set, has the secrets of an invite, which take the place of the environment's.
+	invited *Invite
 }
 
 var logLevels = map[string]slog.Level{
 	"debug": slog.LevelDebug, "info": slog.LevelInfo, "warn": slog.LevelWarn, "error": slog.LevelError,
 }
 
-// Logger returns the logger that the settings ask for.
-func (c *Common) Logger(w io.Writer) *slog.Logger {
-	options := &slog.HandlerOptions{Level: logLevels[c.LogLevel]}
+// Level returns the setting log-level.
+func (c *Common) Level() slog.Level { return logLevels[c.LogLevel] }
+
+// Logger returns a logger in the format that the settings ask for.
+func (c *Common) Logger(w io.Writer, level slog.Leveler) *slog.Logger {
+	options := &slog.HandlerOptions{Level: level}
 	if c.LogFormat == "json" {
 		return slog.New(slog.NewJSONHandler(w, options))
 	}

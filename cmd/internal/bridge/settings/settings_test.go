@@ -13,6 +13,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
 const sample = `# A comment.
@@ -37,15 +38,9 @@ func write(t *testing.T, dir, name, content string) string {
 }
 
 func fromFile(path string) (bridge.ServerConfig, error) {
-	var s Server
-	file, err := Open(path)
-	if err == nil {
-		err = kong.ApplyDefaults(&s)
-	}
-	if err == nil {
-		err = file.Apply(&s)
-	}
-	if err != nil {
+	s := Server{Common: Common{Config: Path(path)}}
+	testkit.Must(0, kong.ApplyDefaults(&s))
+	if err := s.Load(); err != nil {
 		return bridge.ServerConfig{}, err
 	}
 	return s.Resolve()
@@ -118,6 +113,12 @@ func TestAMistakeInAFileIsNamedWithItsLine(t *testing.T) {
 		`token-file = ""`:                             `token-file: the file's name is empty`,
 		`cert-file = "a.pem"`:                         `a certificate is only for quic://`,
 		`length-width = 5`:                            `length-width is 5`,
+		`length-skip = 2`:                             `needs a length-width`,
+		`LISTEN = "kcp2k://:3"`:                       `a key twice`,
+		`admin = "127.0.0.1:2"`:                       `would dial itself`,
+		`player-address = "loopback"`:                 `needs the game at 127.0.0.1`,
+		`player-address = "mine"`:                     `not one of auto, loopback`,
+		`public-address = "a b"`:                      `must be HOST or HOST:PORT`,
 		`length-offset = 2`:                           `need a length-width`,
 		`enet-checksum = true`:                        `enet-checksum is only for enet://`,
 		`kcp-cipher = "aes"`:                          `kcp- setting is only for kcp://`,
@@ -141,6 +142,7 @@ func TestKCPSettingsAreChecked(t *testing.T) {
 		"kcp-cipher = 'aes'\nkcp-key-file = 'phrase'":  "not pairs of hexadecimal digits",
 		`kcp-data-shards = 10`:                         "go together",
 		`kcp-nodelay = [1, 10]`:                        "takes four",
+		`kcp-mtu = 1500`:                               "use udp://",
 		`snapshots = ["size=2000-"]`:                   "needs length-width",
 		"kcp-cipher = 'sm4'\nkcp-key-file = 'sixteen'": "",
 	} {
@@ -191,5 +193,49 @@ func TestATokenComesFromAFileBesideTheSettingsOrFromTheEnvironment(t *testing.T)
 	t.Setenv(tokenVariable, "")
 	if _, err := fromFile(without); err == nil || !strings.Contains(err.Error(), "BRIDGE_TOKEN is empty") {
 		t.Errorf("an empty variable: %v", err)
+	}
+}
+
+func TestSeveralGamesMayBeFlagsAListOrOneString(t *testing.T) {
+	const tcp, udp = "tcp://127.0.0.1:2", "udp://127.0.0.1:2"
+	var s Server
+	testkit.Must(kong.Must(&s).Parse([]string{"--listen=kcp2k://:1", "--game=" + tcp, "--game=" + udp}))
+	want := testkit.Must(s.Resolve())
+	if len(want.Games) != 2 {
+		t.Fatalf("the flags give %+v", want.Games)
+	}
+	for _, value := range []string{"['" + tcp + "', '" + udp + "']", "'" + tcp + ", " + udp + "'"} {
+		got, err := fromFile(write(t, t.TempDir(), "bridge.toml", "listen = 'kcp2k://:1'\ngame = "+value))
+		if err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: %+v, %v", value, got.Games, err)
+		}
+	}
+	for value, problem := range map[string]string{
+		"['" + udp + "', 'enet://127.0.0.1:2']": "one socket", "[]": "game is missing", "7": "SCHEME://HOST:PORT", "'udp://localhost:1'": "would dial itself",
+	} {
+		_, err := fromFile(write(t, t.TempDir(), "bridge.toml", "listen = 'kcp2k://:1'\ngame = "+value))
+		if err == nil || !strings.Contains(err.Error(), problem) {
+			t.Errorf("%s: %v, want %q", value, err, problem)
+		}
+	}
+}
+
+func TestFlagsWinOverVariablesAndThoseOverTheFile(t *testing.T) {
+	t.Setenv("BRIDGE_CONFIG", write(t, t.TempDir(), "bridge.toml", sample))
+	t.Setenv("BRIDGE_MAX_PLAYERS", "7")
+	t.Setenv("BRIDGE_DRAIN_TIMEOUT", "1s")
+	t.Setenv("BRIDGE_NO_COMPRESSION", "false")
+	t.Setenv("BRIDGE_SNAPSHOTS", "channel=1,prefix=01; channel=2,prefix=02")
+	var s Server
+	testkit.Must(kong.Must(&s).Parse([]string{"--max-players=9"}))
+	testkit.NoError(t, s.Load("max-players"))
+	cfg := testkit.Must(s.Resolve())
+	if cfg.Access.MaxPlayers != 9 || cfg.DrainTimeout != time.Second || cfg.NoCompression || len(cfg.Rules) != 2 || len(cfg.Access.Deny) != 2 {
+		t.Errorf("%+v", cfg)
+	}
+	t.Setenv("BRIDGE_ALLOW", "")
+	t.Setenv("BRIDGE_MAX_PLAYERS", "many")
+	if err := s.Load(); err == nil || !strings.Contains(err.Error(), "BRIDGE_ALLOW: it is empty") || !strings.Contains(err.Error(), "BRIDGE_MAX_PLAYERS: ") {
+		t.Errorf("two mistakes gave %v", err)
 	}
 }

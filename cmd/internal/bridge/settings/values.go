@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"net"
@@ -58,6 +59,61 @@ func (a Address) check(name string, dialled bool, schemes ...string) error {
 		return fmt.Errorf("%s is %v, and needs both a host and a port", name, a)
 	}
 	return nil
+}
+
+// Addresses is one address or more. A repeated flag adds to it, and commas may part several.
+type Addresses []Address
+
+// maxGames bounds the ports of one pair.
+const maxGames = 64
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (all *Addresses) UnmarshalText(text []byte) error {
+	for part := range bytes.SplitSeq(text, []byte(",")) {
+		var a Address
+		if err := a.UnmarshalText(part); err != nil {
+			return err
+		}
+		*all = append(*all, a)
+	}
+	return nil
+}
+
+func (all Addresses) String() string {
+	var urls []string
+	for _, a := range all {
+		urls = append(urls, a.String())
+	}
+	return strings.Join(urls, ",")
+}
+
+// check is [Address.check] for a game's side. It also refuses two addresses that would need the same socket.
+func (all Addresses) check(name string, dialled bool) error {
+	if len(all) == 0 {
+		return Address{}.check(name, dialled, games...)
+	}
+	if len(all) > maxGames {
+		return fmt.Errorf("%s has %d addresses, and the most is %d", name, len(all), maxGames)
+	}
+	for i, a := range all {
+		if err := a.check(name, dialled, games...); err != nil {
+			return err
+		}
+		if j := slices.IndexFunc(all[:i], a.clashes); j >= 0 {
+			return fmt.Errorf("%s has both %v and %v, which are one socket", name, all[j], a)
+		}
+	}
+	return nil
+}
+
+func (a Address) clashes(other Address) bool {
+	_, port, _ := splitHostPort(a.HostPort)
+	return port != 0 && a.HostPort == other.HostPort && (a.Scheme == string(tunnel.TCP)) == (other.Scheme == string(tunnel.TCP))
+}
+
+// speaking returns the first address with the given scheme, or else the first of all.
+func (all Addresses) speaking(scheme tunnel.Game) Address {
+	return all[max(0, slices.IndexFunc(all, func(a Address) bool { return a.Scheme == string(scheme) }))]
 }
 
 // Network is an address, or a network in CIDR form.

@@ -65,9 +65,3 @@ func (f Framing) Next(b []byte, limit int) (int, error) {
 	}
 	return int(size), nil
 }
-
-// CutShort reports whether a message ends before its length field says that it does.
-func (f Framing) CutShort(message []byte) bool {
-	size, _ := f.Next(message, len(message)) // an error comes with zero
-	return size != len(message)
-}

@@ -48,9 +48,14 @@ func NewPacker(terms Terms, rules []Rule) *Packer {
 // Pack returns what to [Submit] for the game's next message. Its stream stands
 // for the message's kind. Its bytes end with m.Data, and are valid until the
 // next call or until m.Data changes.
-func (p *Packer) Pack(m Message) deltamw.Message {
+func (p *Packer) Pack(m Message) deltamw.Message { return p.pack(m, p.rules) }
+
+// PackPiece is Pack for bytes that may not be one whole message. No rule takes them.
+func (p *Packer) PackPiece(m Message) deltamw.Message { return p.pack(m, nil) }
+
+func (p *Packer) pack(m Message, rules []series) deltamw.Message {
 	m.Delivery = p.terms.delivery(m)
-	out := p.route(m)
+	out := p.route(m, rules)
 	p.lastSize = len(m.Data)
 	out.Bytes = m.Data
 	if p.terms.Headers {
@@ -61,12 +66,9 @@ func (p *Packer) Pack(m Message) deltamw.Message {
 	return out
 }
 
-// DropRules keeps all later messages from being taken for snapshots.
-func (p *Packer) DropRules() { p.rules = nil }
-
-func (p *Packer) route(m Message) deltamw.Message {
-	for i := range p.rules {
-		if r := &p.rules[i]; r.Matches(m) && (r.Segment == 0 || p.lastSize < r.Segment) {
+func (p *Packer) route(m Message, rules []series) deltamw.Message {
+	for i := range rules {
+		if r := &rules[i]; r.Matches(m) && (r.Segment == 0 || p.lastSize < r.Segment) {
 			// State on one channel must not replace state on another, so a rule keeps to its first.
 			r.Channel = m.Channel
 			r.HasChannel = true

@@ -2,6 +2,7 @@ package tunnel
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -35,6 +36,8 @@ type Rule struct {
 	// Plugin is the path of a field encoder, or empty.
 	Plugin     string
 	PluginArgs []string
+	// PluginSHA256, if set, is the hash that the plugin's file must have.
+	PluginSHA256 string
 }
 
 // ParseRule reads a rule such as "channel=0,prefix=0401".
@@ -72,6 +75,8 @@ func (r *Rule) parse(text string) error {
 		return errors.New("it names both a codec and a plugin")
 	case seen["plugin-arg"] && !seen["plugin"]:
 		return errors.New("plugin-arg needs a plugin")
+	case seen["plugin-sha256"] && !seen["plugin"]:
+		return errors.New("plugin-sha256 needs a plugin")
 	case r.MaxSize != 0 && r.Offset+len(r.Prefix) > r.MaxSize:
 		return fmt.Errorf("no message of at most %d bytes has that prefix at offset %d", r.MaxSize, r.Offset)
 	}
@@ -104,8 +109,10 @@ func (r *Rule) set(key, value string) (err error) {
 		r.Plugin = value
 	case "plugin-arg":
 		r.PluginArgs = append(r.PluginArgs, value)
+	case "plugin-sha256":
+		r.PluginSHA256, err = ParseSHA256(value)
 	default:
-		return fmt.Errorf("no key %q: there are channel, prefix, offset, size, codec, plugin and plugin-arg", key)
+		return fmt.Errorf("no key %q: there are channel, prefix, offset, size, codec, plugin, plugin-arg and plugin-sha256", key)
 	}
 	return err
 }
@@ -123,6 +130,14 @@ func (r *Rule) setSize(value string) (err error) {
 		r.MaxSize, err = parseNumber("size", most, max(r.MinSize, 1), maxNumber)
 	}
 	return err
+}
+
+// ParseSHA256 checks the hash of a plugin's file, and returns it in lower case.
+func ParseSHA256(text string) (string, error) {
+	if sum, err := hex.DecodeString(text); err != nil || len(sum) != sha256.Size {
+		return "", fmt.Errorf("%q is not a SHA-256 hash of 64 hexadecimal digits, as sha256sum prints it", text)
+	}
+	return strings.ToLower(text), nil
 }
 
 func parseNumber(key, value string, least, most int) (int, error) {
@@ -149,6 +164,7 @@ func (r Rule) String() string {
 	add(r.MaxSize == 0 && (r.MinSize > 0 || len(parts) == 0), "size=%d-", r.MinSize)
 	add(r.Codec != "", "codec=%s", r.Codec)
 	add(r.Plugin != "", "plugin=%s", r.Plugin)
+	add(r.PluginSHA256 != "", "plugin-sha256=%s", r.PluginSHA256)
 	for _, arg := range r.PluginArgs {
 		add(true, "plugin-arg=%s", arg)
 	}

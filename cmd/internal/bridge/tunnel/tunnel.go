@@ -81,6 +81,9 @@ func TermsFor(game Game, rules []Rule) Terms {
 	return Terms{Game: game, Headers: game == ENet || game != UDP && len(rules) > 0}
 }
 
+// MayGoBare reports whether a game's messages may leave deltamw out while they gain nothing by it. Those of a rule may not.
+func MayGoBare(game Game, rules []Rule) bool { return game == UDP && len(rules) == 0 }
+
 // delivery returns the guarantee that a message went in with.
 func (t Terms) delivery(m Message) wire.Delivery {
 	switch t.Game {

@@ -1,0 +1,10 @@
+//go:build !linux
+
+package game
+
+import (
+	"errors"
+	"syscall"
+)
+
+func transparent(string, string, syscall.RawConn) error { return errors.ErrUnsupported }
