@@ -1,13 +1,17 @@
 package websocket
 
 import (
+	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"io"
 	"log"
 	"net"
 	"net/http"
 	"sync"
+
+	"github.com/tickdelta/tickdelta/adapters/internal/framed"
 )
 
 // maxHeaderBytes holds a browser's request with its cookies.
@@ -27,16 +31,19 @@ func Listen(address string, tlsConfig *tls.Config, cfg Config) (*Listener, error
 	if err != nil {
 		return nil, err
 	}
-	var socket net.Listener
-	if tlsConfig == nil {
-		socket, err = net.Listen("tcp", address)
-	} else {
-		tlsConfig = tlsConfig.Clone()
-		tlsConfig.NextProtos = []string{"http/1.1"} // an upgrade needs it
-		socket, err = tls.Listen("tcp", address, tlsConfig)
+	if tlsConfig != nil && len(tlsConfig.Certificates) == 0 && tlsConfig.GetCertificate == nil && tlsConfig.GetConfigForClient == nil {
+		return nil, errors.New("websocket: the TLS configuration has no certificate")
 	}
+	options := net.ListenConfig{Control: framed.LimitSegments}
+	options.SetMultipathTCP(false) // most kernels refuse the limit there
+	socket, err := options.Listen(context.Background(), "tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("websocket: %w", err)
+	}
+	if tlsConfig != nil {
+		tlsConfig = tlsConfig.Clone()
+		tlsConfig.NextProtos = []string{"http/1.1"} // an upgrade needs it
+		socket = tls.NewListener(socket, tlsConfig)
 	}
 	local := socket.Addr()
 	handler.local.Store(&local)

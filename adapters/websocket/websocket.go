@@ -20,6 +20,7 @@ import (
 
 	ws "github.com/coder/websocket"
 
+	"github.com/tickdelta/tickdelta/adapters/internal/framed"
 	"github.com/tickdelta/tickdelta/adapters/internal/origin"
 	"github.com/tickdelta/tickdelta/internal/admit"
 	"github.com/tickdelta/tickdelta/internal/printable"
@@ -65,7 +66,8 @@ func Dial(ctx context.Context, url string, tlsConfig *tls.Config, cfg Config) (*
 	defer cancel()
 	var raw net.Conn
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) { raw = got.Conn }})
-	client := &http.Client{Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: tlsConfig}}
+	dialer := &net.Dialer{Control: framed.LimitSegments}
+	client := &http.Client{Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, DialContext: dialer.DialContext, TLSClientConfig: tlsConfig}}
 	defer client.CloseIdleConnections()
 
 	s := newSocket(cfg.IdleTimeout)

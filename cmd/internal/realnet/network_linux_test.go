@@ -32,13 +32,9 @@ func TestATunnelOf1280Bytes(t *testing.T) {
 	inNamespace(t, "ip link set lo mtu 1280", func() { bothFamilies(t) })
 }
 
-// TCP is left out of the loss: its segments are for the system to size. quic-go
-// would hand the filter a run of packets as one, which only loopback keeps whole.
+// Without gso_max_segs, loopback would show the filter a run of packets as one.
 func TestAPathThatSilentlyDropsLargerPackets(t *testing.T) {
-	inNamespace(t, dropping("meta l4proto udp meta length > 1280"), func() {
-		t.Setenv("QUIC_GO_DISABLE_GSO", "true")
-		t.Run("all", bothFamilies)
-	})
+	inNamespace(t, dropping("meta length > 1280")+"ip link set lo gso_max_segs 1", func() { bothFamilies(t) })
 }
 
 func TestANameWithSeveralAddresses(t *testing.T) {

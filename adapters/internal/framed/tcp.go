@@ -4,6 +4,7 @@ package framed
 
 import (
 	"net"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -18,4 +19,12 @@ func limitUnsent(conn *net.TCPConn) {
 			_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, unsentBytes)
 		})
 	}
+}
+
+// LimitSegments is the Control of a dialer or a listener whose packets, in both
+// directions, must fit in 1,280 bytes. TCP stalls for good on a path that drops
+// larger ones without a word. Where the option is refused, the system picks the size.
+func LimitSegments(_, _ string, raw syscall.RawConn) error {
+	const segment = 1280 - 40 - 20 // less the headers of IPv6 and TCP
+	return raw.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_MAXSEG, segment) })
 }
