@@ -93,9 +93,23 @@ func (f framing) header(b []byte, fr frame, i int) byte {
 
 func (f framing) headerSize() int { return int(f.lead + f.inner) }
 
+// mostFrames is how many frames are looked at for evidence.
+const mostFrames = 8
+
+// tiles reports whether b starts with whole frames.
+func (f framing) tiles(b []byte) bool {
+	for at, n := 0, 0; at < len(b) && n < mostFrames; n++ {
+		fr, whole := f.cut(b, at)
+		if !whole {
+			return false
+		}
+		at = fr.end
+	}
+	return true
+}
+
 // weigh returns the evidence that b has this framing, or -1 if it has not.
 func (f framing) weigh(b []byte) int {
-	const mostFrames = 8
 	var w witness
 	var score, bodies, frames, at int
 	for ; at < len(b) && frames < mostFrames; frames++ {
@@ -143,12 +157,16 @@ func detect(b []byte) (best framing, most int) {
 			if s != styleMessage && s < styleLength8 || size < 2 || size > uint64(len(b)) {
 				continue
 			}
-			for inner := range uint8(maxInner + 1) {
-				// A length counts what follows it, or itself too, or the whole frame, or the protobuf alone.
-				biases := [...]int{0, s.width(), content, -int(inner)}
-				for i, bias := range biases {
-					if i == 0 || bias != 0 && bias != biases[i-1] {
-						try(framing{lead: lead, inner: inner, counted: true, style: s, bias: int8(bias)})
+			// A length counts what follows it, or itself too, or the whole frame, or the protobuf alone.
+			for bias := -maxInner; bias <= content; bias++ {
+				f := framing{lead: lead, counted: true, style: s, bias: int8(bias)}
+				if bias > 0 && bias != s.width() && bias != content || !f.tiles(b) {
+					continue
+				}
+				for f.inner = uint8(max(-bias, 0)); f.inner <= maxInner; f.inner++ {
+					try(f)
+					if bias < 0 {
+						break
 					}
 				}
 			}
@@ -159,4 +177,4 @@ func detect(b []byte) (best framing, most int) {
 
 // worthLooking spaces out the search for a framing, which would slow down a
 // game that sends no protobuf. misses is how often it was missing in a row.
-func worthLooking(misses uint32) bool { return misses < 4 || misses%63 == 0 || misses&(misses-1) == 0 }
+func worthLooking(misses uint32) bool { return misses < 4 || misses%509 == 0 || misses&(misses-1) == 0 }

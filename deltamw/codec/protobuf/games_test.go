@@ -201,6 +201,9 @@ var games = []game{
 			return wrap("Player", u.vectors())
 		})
 	}},
+	{"list-of-oneof", 0.9, func(w *world) []byte {
+		return w.list(func(u *unit) message { return message{}.bytes(1+u.id%40, u.vectors()) })
+	}},
 	{"with-a-blob", 0.7, func(w *world) []byte { return w.list((*unit).flat).bytes(3, w.fog) }},
 	{"columns", 1.01, func(w *world) []byte {
 		var ids, xs, ys []byte

@@ -11,8 +11,8 @@ import (
 // memo is what both ends have learned up to one state.
 type memo struct {
 	route route
-	// misses counts the states in a row that the default codec took, and benched
-	// those that it is yet to take. Both are only hints to the encoder.
+	// misses counts the states that the default codec has taken since records last held on,
+	// and benched those that it is yet to take. Both are only hints to the encoder.
 	misses  uint32
 	benched int
 	// table is nil after routeDefault.
@@ -99,6 +99,16 @@ func (m *memo) looseBaseline() codec.Baseline {
 		return codec.Baseline{}
 	}
 	return codec.Baseline{State: m.loose, Memo: m.inner}
+}
+
+// inherit carries misses over until a table has lasted. Each new table costs a
+// full snapshot, so states that are protobuf only now and then must get ever fewer.
+func (m *memo) inherit(known *memo) *memo {
+	const lasting = 32
+	if m.table.now < lasting {
+		m.misses = known.misses
+	}
+	return m
 }
 
 // seal gives back the memory that a pool had to offer beyond what Size reports.

@@ -1,5 +1,7 @@
 package protobuf
 
+import "math"
+
 // templateReach is how many of the latest messages a new one is compared with.
 const templateReach = 32
 
@@ -55,12 +57,12 @@ func (m *matcher) lookUpMessage(family uint32, p *probe, latest uint32) uint32 {
 
 func (m *matcher) nearestMessage(f *family, p *probe, latest uint32) uint32 {
 	t := m.table
-	nearest, least := latest, p.distance(t.slotsOf(latest), &m.sample)
+	nearest, least := latest, p.distance(t.slotsOf(latest), &m.sample, math.MaxInt)
 	id := f.awake.front
 	for n := 0; n < min(int(f.awake.count), templateReach) && m.effort > 0; n++ {
 		id = t.records[id].prev
 		m.effort -= 1 + p.count
-		if distance := p.distance(t.slotsOf(id), &m.sample) + indexCost; distance < least {
+		if distance := p.distance(t.slotsOf(id), &m.sample, least-indexCost) + indexCost; distance < least {
 			nearest = id
 			least = distance
 		}

@@ -70,7 +70,7 @@ func (o *output) mark(f form, value uint64) error {
 		return errMalformed
 	case f == formStream && len(o.entries) < codec.MaxEntries:
 		o.entries = append(o.entries, codec.Entry{Stream: uint16(value), Size: len(o.bytes)})
-	case f == formTick && len(o.entries) > 0:
+	case f == formTick && len(o.entries) > 0 && o.entries[len(o.entries)-1].Tick == 0 && uint32(value) != 0:
 		o.entries[len(o.entries)-1].Tick = uint32(value)
 	default:
 		return errMalformed

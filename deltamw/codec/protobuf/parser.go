@@ -250,7 +250,7 @@ func (p *parser) list(at *cursor, number uint32, start, end int) int {
 		}
 		signature := f.number - number
 		if f.wire == wireBytes && number != 0 {
-			signature = typeOfAny(b[f.value:f.end])
+			signature = p.elementSignature(id, b[f.value:f.end])
 		}
 		kind := p.kind(id, signature)
 		record := p.open(kind)
@@ -260,6 +260,19 @@ func (p *parser) list(at *cursor, number uint32, start, end int) int {
 	}
 	p.close(list)
 	return start
+}
+
+// elementSignature tells apart the types in a list of Any. The cases of a oneof
+// get kinds of their own only once they have made the list's first kind wide.
+func (p *parser) elementSignature(list uint16, b []byte) uint32 {
+	const wide = 96
+	if url := typeOfAny(b); url != 0 {
+		return url
+	}
+	if first := p.table.columns[list].first; first == 0 || p.table.columns[first].slot < wide {
+		return 0
+	}
+	return uint32(variantOf(b) & 0xFFFF)
 }
 
 // value parses one field into a column after the cursor.

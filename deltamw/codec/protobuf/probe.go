@@ -146,9 +146,9 @@ func (p *probe) hashOfSlots(slots []slot, n int) (h uint64) {
 	return h
 }
 
-// distance estimates the bits that it takes to turn a record into the sample.
-func (p *probe) distance(slots []slot, s *sample) (bits int) {
-	for i := range p.leaves[:p.count] {
+// distance estimates the bits that it takes to turn a record into the sample. It gives up at limit.
+func (p *probe) distance(slots []slot, s *sample, limit int) (bits int) {
+	for i := 0; i < p.count && bits < limit; i++ {
 		l := &p.leaves[i]
 		has, want := l.of(slots), s[i]
 		if has == want {

@@ -47,7 +47,7 @@ func (protobuf) Encode(dst []byte, base codec.Baseline, target []byte) ([]byte, 
 	if known.table != nil || known.benched == 0 && worthLooking(known.misses) {
 		payload, next := encodeState(dst, known, target)
 		if next != nil && !outrun(next.table, base.State, target, len(payload)-len(dst)) {
-			return markRoute(payload, len(dst), next.route, known.route), next.seal(), nil
+			return markRoute(payload, len(dst), next.route, known.route), next.inherit(known).seal(), nil
 		}
 		if next != nil {
 			next.Release()
@@ -155,7 +155,7 @@ func (protobuf) Decode(dst []byte, base codec.Baseline, payload []byte, limit in
 		next.Release()
 		return dst, nil, err
 	}
-	return state, next.seal(), nil
+	return state, next.inherit(known).seal(), nil
 }
 
 func decodeState(dst []byte, known, next *memo, payload []byte, limit int) ([]byte, error) {

@@ -17,7 +17,7 @@ func streamer() codec.Streamer { return protobuf.New().(codec.Streamer) }
 var everything = codectest.Options{States: func(rng *rand.Rand, n int) [][]byte {
 	return game{state: func(w *world) []byte {
 		parts := message{}
-		for i, g := range games[:10] {
+		for i, g := range games[:11] {
 			parts = parts.bytes(1+i, g.state(w))
 		}
 		return parts

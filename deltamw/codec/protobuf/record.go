@@ -19,14 +19,15 @@ const (
 
 // visit is the state of the walk through one record.
 type visit struct {
-	slots   uint32 // where the record's slots start
-	outcome uint32
-	history uint32 // the record's, before this payload
-	present uint16 // the columns so far that are present
-	calm    uint16 // those of them that are calm
-	stir    uint32
-	doubt   int64  // of the number being coded: its second best guess less the best
-	trail   uint32 // the modes so far, four bits each, the latest lowest
+	slots        uint32 // where the record's slots start
+	outcome      uint32
+	history      uint32 // the record's, before this payload
+	present      uint16 // the columns so far that are present
+	calm         uint16 // those of them that are calm
+	lists, texts uint16 // and those that are lists or texts
+	stir         uint32
+	doubt        int64  // of the number being coded: its second best guess less the best
+	trail        uint32 // the modes so far, four bits each, the latest lowest
 	// surprises has a bit for each of the latest columns: was its mode another than last time?
 	surprises uint32
 	changes   uint32 // a hash of which columns have changed, and how
@@ -79,10 +80,18 @@ func (c *coder) record(kind uint16, id, outcome uint32) {
 		v.end = c.cursor + 1 + int(c.cells[c.cursor].span)
 		c.cursor++
 	}
-	c.children(kind, &v)
-	t.records[id].present = v.present
-	t.records[id].calm = v.calm
-	c.moves = c.moves[:v.moves]
+	if outcome == outcomeKept && r.simple && !c.decoding {
+		// There is nothing to code, to write or to count.
+		c.cursor = v.end
+	} else {
+		c.children(kind, &v)
+		c.moves = c.moves[:v.moves]
+		r = &t.records[id]
+		r.present = v.present
+		r.calm = v.calm
+		r.simple = v.lists+v.texts == 0
+	}
+	c.credit += creditPerField*int(r.present-v.lists) - int(r.width)
 }
 
 // stir codes whether any of a changed record's calm slots changes. Most fields
@@ -106,7 +115,6 @@ func (c *coder) children(parent uint16, v *visit) {
 	for id := columns[parent].first; id != 0 && c.err == nil; id = columns[id].next {
 		col := &columns[id]
 		s := &t.slots[v.slots+uint32(col.slot)]
-		c.credit--
 		if v.outcome != outcomeKept && (v.stir != stirNone || !s.calm()) {
 			c.column(id, s, v)
 		}
@@ -116,11 +124,9 @@ func (c *coder) children(parent uint16, v *visit) {
 		v.present++
 		v.calm += uint16(bit(s.calm()))
 		c.cursor++
-		if col.form <= formByte && !c.decoding {
-			c.credit += creditPerField
-			continue
+		if c.decoding || col.form >= formText {
+			c.content(id, s, v)
 		}
-		c.content(id, s, v)
 	}
 }
 
@@ -131,14 +137,13 @@ func (c *coder) content(id uint16, s *slot, v *visit) {
 	case formGroup:
 		c.group(id, v)
 	case formList:
+		v.lists++
 		c.nestedList(id, v)
-	case formTick:
-		c.write(col, s.value)
 	case formText:
+		v.texts++
 		c.live += 1 + int(c.table.texts[s.value].size)/weightBytes
-		fallthrough
+		c.write(col, s.value)
 	default:
-		c.credit += creditPerField
 		c.write(col, s.value)
 	}
 }
@@ -153,7 +158,6 @@ func (c *coder) write(col *column, value uint64) {
 }
 
 func (c *coder) group(id uint16, v *visit) {
-	c.credit += creditPerField
 	if !c.decoding {
 		c.children(id, v)
 		return

@@ -7,11 +7,11 @@ type search struct {
 	*matcher
 	family *family
 	probe  *probe
+	latest uint32 // the record of the kind that was coded last, in any list
 
 	// best may continue, and template may be copied.
 	best, template         uint32
 	bestCost, templateCost int
-	count, total           int // of the candidates, and their distances
 }
 
 const (
@@ -40,97 +40,99 @@ func (m *matcher) match(family uint32, cells []cell) (id uint32, continues bool)
 		return f.awake.front, true
 	}
 
-	s := search{matcher: m, family: f, bestCost: math.MaxInt, templateCost: math.MaxInt}
-	s.probe = m.probe(f)
+	s := search{matcher: m, family: f, probe: m.probe(f), latest: latest, bestCost: math.MaxInt, templateCost: math.MaxInt}
 	m.sample.take(t, cells, m.places, s.probe.count)
 	index := m.index.of(t, family, s.probe)
-	keyed := index.telling
 	if index.keys > 0 {
 		twin := m.index.first(index, uint32(s.probe.hashOfSample(&m.sample, int(index.keys))))
-		if keyed && twin != 0 && m.index.next(twin) == 0 && s.available(twin) && s.expected(twin) {
+		if index.telling && twin != 0 && m.index.next(twin) == 0 && s.available(twin) && s.expected(twin) {
 			return twin, true
 		}
 		for n := 0; twin != 0 && n < twinReach && m.effort > 0; n++ {
-			s.consider(twin)
+			s.consider(twin, true)
 			twin = m.index.next(twin)
 		}
-		if keyed && s.best != 0 && s.expected(s.best) {
-			return s.best, true
-		}
 	}
-	twin, twinCost := s.best, s.bestCost
-
-	s.scan(f.awake, searchReach)
-	s.scan(f.asleep, searchReach/4)
-	if kind.parent == 0 && latest != 0 {
-		s.consider(latest)
-	} else if latest != 0 {
-		s.considerTemplate(latest, s.probe.distance(t.slotsOf(latest), &m.sample))
+	if index.telling {
+		return s.byKey()
 	}
-	// A game may give the id of something that has gone to something else.
-	if keyed && twin != 0 && twinCost <= s.templateCost+8 {
-		return twin, true
-	}
-	if s.best != 0 && s.convinced(keyed) {
+	s.scan(true)
+	if s.best != 0 {
 		return s.best, true
 	}
 	return s.template, false
 }
 
-func (s *search) available(id uint32) bool {
-	return s.table.records[id].used != s.table.now
+// byKey ends a search where keys work, so that a new key nearly always means a new thing.
+func (s *search) byKey() (id uint32, continues bool) {
+	if s.best != 0 && s.expected(s.best) {
+		return s.best, true
+	}
+	s.scan(false)
+	// A game may give the id of something that has gone to something else.
+	if s.best != 0 && s.bestCost <= s.templateCost+indexCost {
+		return s.best, true
+	}
+	if s.onlyKeyChanged() {
+		return s.template, true
+	}
+	return s.template, false
 }
+
+// onlyKeyChanged reports whether the template is the record that is due, and far
+// nearer than the one after it. What was taken for a key may be a counter or a
+// position, and would never be seen to change if each change made a new record.
+func (s *search) onlyKeyChanged() bool {
+	front := s.family.awake.front
+	if s.template != front || front == 0 || !s.available(front) || !s.expected(front) {
+		return false
+	}
+	limit := 6 * s.distance(front, math.MaxInt)
+	return s.distance(s.table.records[front].next, limit) >= limit
+}
+
+func (s *search) available(id uint32) bool { return s.table.records[id].used != s.table.now }
 
 // expected reports whether a record was there when it was last due.
 func (s *search) expected(id uint32) bool { return s.table.records[id].history&3 != outcomeSkipped }
 
-func (s *search) scan(r ring, reach int) {
+func (s *search) distance(id uint32, limit int) int {
+	s.effort -= 1 + s.probe.count/2
+	return s.probe.distance(s.table.slotsOf(id), &s.sample, limit)
+}
+
+// scan considers the record that was coded last, and the first ones of both rings.
+func (s *search) scan(mayContinue bool) {
+	if s.latest != 0 {
+		s.consider(s.latest, false)
+	}
+	s.scanRing(s.family.awake, searchReach, mayContinue)
+	s.scanRing(s.family.asleep, searchReach/4, mayContinue)
+}
+
+func (s *search) scanRing(r ring, reach int, mayContinue bool) {
 	id := r.front
 	for n := 0; n < min(int(r.count), reach) && (n == 0 || s.effort > 0); n++ {
-		s.consider(id)
+		s.consider(id, mayContinue)
 		id = s.table.records[id].next
 	}
 }
 
-func (s *search) consider(id uint32) {
-	s.effort -= 1 + s.probe.count
-	distance := s.probe.distance(s.table.slotsOf(id), &s.sample)
-	s.count++
-	s.total += distance
-	s.considerTemplate(id, distance)
-	if id != s.family.awake.front {
-		distance += indexCost
+func (s *search) consider(id uint32, mayContinue bool) {
+	toCopy := indexCost * int(bit(id != s.latest))
+	toContinue := indexCost * int(bit(id != s.family.awake.front))
+	mayContinue = mayContinue && s.available(id)
+	limit := s.templateCost - toCopy
+	if mayContinue {
+		limit = max(limit, s.bestCost-toContinue)
 	}
-	if distance < s.bestCost && s.available(id) {
-		s.best = id
-		s.bestCost = distance
-	}
-}
-
-func (s *search) considerTemplate(id uint32, distance int) {
-	if !s.isLatest(id) {
-		distance += indexCost
-	}
-	if distance < s.templateCost {
+	distance := s.distance(id, limit)
+	if distance+toCopy < s.templateCost {
 		s.template = id
-		s.templateCost = distance
+		s.templateCost = distance + toCopy
 	}
-}
-
-func (s *search) isLatest(id uint32) bool {
-	return uint64(id) == s.table.columns[s.family.kind].recent[kindLatest]
-}
-
-// within reports whether the best record's distance is at most a percentage of the mean.
-func (s *search) within(percent int) bool {
-	distance := s.probe.distance(s.table.slotsOf(s.best), &s.sample)
-	return s.count >= 4 && 100*distance*s.count <= percent*s.total
-}
-
-// convinced reports whether the best record is the same thing as the parsed one,
-// though no key says so. Where keys work, a new key nearly always means a new
-// thing. But a key may be a counter or a position that has not yet been seen to
-// change, and it never would be if every change made a new record.
-func (s *search) convinced(keyed bool) bool {
-	return !keyed || s.best == s.family.awake.front && s.expected(s.best) && s.within(15)
+	if mayContinue && distance+toContinue < s.bestCost {
+		s.best = id
+		s.bestCost = distance + toContinue
+	}
 }

@@ -42,6 +42,7 @@ type record struct {
 	calm       uint16 // how many of those were calm
 	history    uint16 // its last outcomes, two bits each, the latest lowest
 	stirs      uint8  // whether it was stirred, a bit for each of the last times it changed
+	simple     bool   // whether it had neither lists nor texts
 	leader     bool   // whether it opened its run last time
 }
 
