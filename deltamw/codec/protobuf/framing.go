@@ -111,7 +111,7 @@ func (f framing) tiles(b []byte) bool {
 // weigh returns the evidence that b has this framing, or -1 if it has not.
 func (f framing) weigh(b []byte) int {
 	var w witness
-	var score, bodies, frames, at int
+	var score, doubt, bodies, frames, at int
 	for ; at < len(b) && frames < mostFrames; frames++ {
 		fr, whole := f.cut(b, at)
 		if !whole {
@@ -120,6 +120,10 @@ func (f framing) weigh(b []byte) int {
 		found := w.weigh(b[fr.body:fr.end])
 		if found < 0 {
 			return -1
+		}
+		// A header byte can pass for the start of a long key, whose value swallows the true first field.
+		if fr.body < fr.end && b[fr.body] >= 0x80 {
+			doubt = maxInner
 		}
 		score += found
 		bodies += fr.end - fr.body
@@ -134,7 +138,7 @@ func (f framing) weigh(b []byte) int {
 	if f.counted {
 		score += 6 + 2*f.style.width()
 	}
-	return score - f.headerSize()
+	return max(score-doubt-f.headerSize(), 0)
 }
 
 // detect returns the framing for which b has the most evidence, and that evidence.
@@ -176,5 +180,9 @@ func detect(b []byte) (best framing, most int) {
 }
 
 // worthLooking spaces out the search for a framing, which would slow down a
-// game that sends no protobuf. misses is how often it was missing in a row.
-func worthLooking(misses uint32) bool { return misses < 4 || misses%509 == 0 || misses&(misses-1) == 0 }
+// game that sends no protobuf. misses is how often there was none.
+func worthLooking(misses uint32) bool {
+	// The period is a prime, so that it meets each of the messages that take turns.
+	const period = 509
+	return misses < 3 || misses == 8 || misses == 33 || misses == 130 || misses%period == 0
+}

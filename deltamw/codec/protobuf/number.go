@@ -259,7 +259,6 @@ func (c *coder) residual(id uint16, s *slot, v *visit, mode uint32, unit int, r 
 		return 0
 	}
 	s.setSize(int(size))
-	v.size = size
 	if n == 0 {
 		return 0
 	}

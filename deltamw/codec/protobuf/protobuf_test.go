@@ -75,12 +75,7 @@ func wantRatio(t *testing.T, form string, size, yardstick int, most float64) {
 
 func TestStatesAreSmallerThanTheDefaultCodecs(t *testing.T) {
 	for _, g := range games {
-		t.Run(g.name, func(t *testing.T) {
-			states := g.states(seeded(1), 30, 300)
-			wantRatio(t, "states", codectest.RoundTrip(t, protobuf.New(), states, lag), codectest.RoundTrip(t, learned.New(), states, lag), g.most)
-			blocks := alone(states)
-			wantRatio(t, "stream", streamBytes(t, protobuf.New(), blocks), streamBytes(t, learned.New(), blocks), g.most)
-		})
+		t.Run(g.name, func(t *testing.T) { compareForms(t, g.states(seeded(1), 30, 300), g.most) })
 	}
 }
 

@@ -32,7 +32,6 @@ type visit struct {
 	surprises uint32
 	changes   uint32 // a hash of which columns have changed, and how
 	moves     int    // where the record's moves start in the coder's
-	size      uint32 // the bit length of the latest residual
 	end       int    // where an encoder's cells of the record end
 }
 

@@ -18,6 +18,17 @@ const (
 	routeCount
 )
 
+// leaves returns the route that is current after a payload that took r.
+func (r route) leaves(current route) route {
+	switch r {
+	case routeStored:
+		return current
+	case routeForget:
+		return routeDefault
+	}
+	return r
+}
+
 // firstMarker and the bytes after it name the routes. Neither codec favours them as a first byte.
 const firstMarker = 0xA4
 

@@ -25,7 +25,8 @@ type habit struct {
 	// candidate has fitted the latest messages that no trusted framing did, with this much evidence.
 	candidate framing
 	evidence  int
-	misses    uint32 // messages in a row that were not protobuf
+	// misses counts the messages that no trusted framing fitted, and streak those in a row.
+	misses, streak uint32
 }
 
 const (
@@ -39,7 +40,7 @@ func (s *sorter) habitOf(stream uint16) *habit { return &s.habits[int(stream)%le
 
 func (s *sorter) distrust() {
 	for i := range s.habits {
-		s.habits[i] = habit{misses: patience + 1}
+		s.habits[i] = habit{misses: patience}
 	}
 }
 
@@ -75,9 +76,10 @@ func (h *habit) study(b []byte) bool {
 		h.candidate, score = detect(b)
 	}
 	h.misses++
+	h.streak++
 	if score <= 0 {
 		h.evidence /= 2
-		if h.misses > patience {
+		if h.streak > patience {
 			h.trusted = 0
 		}
 		return false
@@ -90,6 +92,8 @@ func (h *habit) study(b []byte) bool {
 	if slices.ContainsFunc(h.framings[:h.trusted], h.candidate.cutsLike) {
 		return false
 	}
+	h.misses = 0
+	h.streak = 0
 	h.trusted = min(h.trusted+1, len(h.framings))
 	h.framings[h.trusted-1] = h.candidate
 	h.promote(h.trusted - 1)
@@ -144,7 +148,7 @@ func (s *sorter) message(p *parser, entry *codec.Entry, start, end int, lone boo
 			return false
 		}
 		h.promote(i)
-		h.misses = 0
+		h.streak = 0
 		return true
 	}
 	return h.trusted > 0 && h.study(b) && p.frames(&h.framings[0], entry, start, end)

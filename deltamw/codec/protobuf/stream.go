@@ -29,13 +29,9 @@ func (s *sequence) needTable() *table {
 // advance takes note of a block that has been coded.
 func (s *sequence) advance(taken route, block *codec.Block) {
 	s.stream = block.Entries[len(block.Entries)-1].Stream
-	switch taken {
-	case routeStored:
-	case routeForget:
-		s.route = routeDefault
+	s.route = taken.leaves(s.route)
+	if taken == routeForget {
 		s.table = nil
-	default:
-		s.route = taken
 	}
 	if s.table != nil && s.table.held() > 2*s.table.size() {
 		s.table.trim()

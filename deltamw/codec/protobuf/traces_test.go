@@ -45,6 +45,26 @@ func streamBytes(tb testing.TB, c codec.Codec, blocks []codec.Block) (total int)
 	return total
 }
 
+func TestRecordingsStaySmall(t *testing.T) {
+	testenv.NothingToRace(t)
+	// The first three are 0.28 of what zstd takes. The others are under 0.6 of the default codec's.
+	for name, most := range map[string]float64{
+		"protobuf-ddnet-crowd": 253.2, "protobuf-q3-tdm": 53.2, "shuffled-ddnet-crowd": 495.6,
+		"shape-mirra": 400, "shape-robocup": 80, "shape-sc2": 265,
+	} {
+		states := load(t, name).States()
+		if mean := float64(codectest.RoundTrip(t, protobuf.New(), states, lag)) / float64(len(states)); mean > most {
+			t.Errorf("%s: %.1f bytes a state, want at most %.1f", name, mean, most)
+		}
+	}
+	for name, most := range map[string]float64{"msgs-ddnet": 130, "msgs-q3": 54, "msgs-channeld-inputs": 15} {
+		blocks := ticks(load(t, name).Frames)
+		if mean := float64(streamBytes(t, protobuf.New(), blocks)) / float64(len(blocks)); mean > most {
+			t.Errorf("%s: %.1f bytes a tick, want at most %.1f", name, mean, most)
+		}
+	}
+}
+
 func eachTrace(b *testing.B, measure func(*testing.B, *trace.Trace)) {
 	paths, err := filepath.Glob(filepath.Join(testenv.Data(b, "traces"), "*.trace.zst"))
 	if err != nil {
