@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"math/bits"
 	"math/rand/v2"
 	"slices"
 
@@ -22,7 +23,7 @@ func (m message) int(field, v int) message {
 	return binary.AppendUvarint(m.key(field, 0), uint64(v))
 }
 
-func (m message) sint(field, v int) message { return m.int(field, v<<1^v>>63) }
+func (m message) sint(field, v int) message { return m.int(field, v<<1^v>>(bits.UintSize-1)) }
 
 func (m message) float(field int, v float64) message {
 	if v == 0 {
@@ -213,6 +214,20 @@ var games = []game{
 			ys = binary.AppendVarint(ys, int64(u.y))
 		}
 		return message{}.int(1, w.tick).bytes(2, ids).bytes(3, xs).bytes(4, ys)
+	}},
+	{"well-known-struct", 0.6, func(w *world) []byte {
+		entry := func(key string, value message) message { return message{}.bytes(1, message{}.text(1, key).bytes(2, value)) }
+		var units []message
+		for _, i := range w.rng.Perm(len(w.units)) {
+			u := w.units[i]
+			fields := []message{
+				entry("x", message{}.double(2, math.Round(u.x))), entry("y", message{}.double(2, math.Round(u.y))),
+				entry("health", message{}.double(2, float64(u.health))), entry("action", message{}.text(3, u.action)),
+			}
+			w.rng.Shuffle(len(fields), func(i, j int) { fields[i], fields[j] = fields[j], fields[i] })
+			units = append(units, entry(u.name, message{}.bytes(5, slices.Concat(fields...))))
+		}
+		return slices.Concat(units...)
 	}},
 	{"type-prefix", 0.7, func(w *world) []byte { return append([]byte{0x03, 0xE9}, w.list((*unit).flat)...) }},
 	{"length-and-counter", 0.7, func(w *world) []byte {
