@@ -22,7 +22,6 @@ func Example() {
 		log.Fatal(err)
 	}
 	base := codec.Baseline{State: before, Memo: memo}
-	defer base.Release()
 
 	payload, _, err := c.Encode(nil, base, after)
 	if err != nil {

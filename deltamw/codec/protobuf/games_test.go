@@ -215,8 +215,10 @@ var games = []game{
 		}
 		return message{}.int(1, w.tick).bytes(2, ids).bytes(3, xs).bytes(4, ys)
 	}},
-	{"well-known-struct", 0.6, func(w *world) []byte {
-		entry := func(key string, value message) message { return message{}.bytes(1, message{}.text(1, key).bytes(2, value)) }
+	{"well-known-struct", 0.3, func(w *world) []byte {
+		entry := func(key string, value message) message {
+			return message{}.bytes(1, message{}.text(1, key).bytes(2, value))
+		}
 		var units []message
 		for _, i := range w.rng.Perm(len(w.units)) {
 			u := w.units[i]

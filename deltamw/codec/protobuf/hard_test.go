@@ -130,7 +130,7 @@ func TestHardInputsComeBackInBoundedMemory(t *testing.T) {
 
 func TestMoreThanATableHoldsGoesByTheDefaultCodec(t *testing.T) {
 	testenv.NothingToRace(t)
-	ordinary := games[0].states(seeded(1), 30, 200)
+	ordinary := games[0].states(seeded(1), 30, 600)
 	for name, huge := range map[string][]byte{
 		"a million fields": bytes.Repeat([]byte{0x08, 1, 0x10, 2}, 500_000),
 		"too many records": bytes.Repeat([]byte{0x0A, 0}, 50_000),
@@ -139,8 +139,8 @@ func TestMoreThanATableHoldsGoesByTheDefaultCodec(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			states := slices.Concat(ordinary[:5], [][]byte{huge}, ordinary[5:])
 			// The states after it go as records again, which makes up for the start from nothing.
-			wantRatio(t, "states", codectest.RoundTrip(t, protobuf.New(), states, 1), codectest.RoundTrip(t, learned.New(), states, 1), 1)
-			wantRatio(t, "stream", streamBytes(t, protobuf.New(), alone(states)), streamBytes(t, learned.New(), alone(states)), 1)
+			wantRatio(t, "states", codectest.RoundTrip(t, protobuf.New(), states, 1), codectest.RoundTrip(t, learned.New(), states, 1), 0.9)
+			wantRatio(t, "stream", streamBytes(t, protobuf.New(), alone(states)), streamBytes(t, learned.New(), alone(states)), 0.9)
 		})
 	}
 }

@@ -107,10 +107,10 @@ func (c *coder) run(id uint32, end int) {
 		}
 		f := &t.families[id]
 		next.action = c.action(f, opening, next.action)
-		switch {
-		case next.action == actionEnd:
+		switch next.action {
+		case actionEnd:
 			return
-		case next.action == actionSkip:
+		case actionSkip:
 			c.skip(f)
 			continue
 		}

@@ -32,6 +32,10 @@ func (r *race) run(block *codec.Block, taken route, size int) error {
 	case r.wait > 0:
 		r.wait--
 		return nil
+	case taken == routeForget:
+		// The next table deserves a race of its own.
+		*r = race{}
+		return nil
 	case r.rival == nil && taken != routeRecords && taken != routeBoth:
 		return nil
 	case r.rival == nil:
@@ -56,7 +60,7 @@ func (r *race) judge() {
 	ahead := own < rival-rival/8
 	behind := own > rival+rival/8
 	if r.laps > 1 && (ahead || behind) || r.laps == maxLaps {
-		*r = race{wait: raceInterval, lost: own > rival}
+		*r = race{wait: raceInterval, lost: own > rival+rival/64}
 	}
 }
 

@@ -189,7 +189,7 @@ func (c *coder) column(id uint16, s *slot, v *visit) {
 	}
 	col := &c.table.columns[id]
 	var n number
-	mode := uint32(modeSame)
+	var mode uint32
 	switch {
 	case want == nil:
 		mode = modeAbsent * bit(s.present())

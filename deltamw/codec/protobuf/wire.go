@@ -96,16 +96,6 @@ func (f *field) repeats(b []byte) bool {
 	return key == uint64(f.number)<<3|uint64(f.wire)
 }
 
-// isMessage reports whether b is a sequence of whole fields.
-func isMessage(b []byte) bool {
-	for f := (field{}); f.end < len(b); {
-		if !f.read(b, f.end) {
-			return false
-		}
-	}
-	return true
-}
-
 // The evidence that bytes are protobuf is counted in rough bits: random bytes
 // reach a score of n about once in 2^n tries.
 const (

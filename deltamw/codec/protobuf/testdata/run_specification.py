@@ -32,7 +32,9 @@ class RangeDecoder:
         self.point -= offset
         self.width = size
         if self.width < 2**32:
-            self.point = (self.point << 32 | int.from_bytes(self.front[:4].ljust(4, b"\0"), "big")) % 2**64
+            self.point = (
+                self.point << 32 | int.from_bytes(self.front[:4].ljust(4, b"\0"), "big")
+            ) % 2**64
             self.width <<= 32
             self.front = self.front[4:]
 
@@ -58,21 +60,29 @@ class RangeDecoder:
         unit = self.width >> 16
         target = min(self.point // unit, 65535) * total >> 16
         symbol = next(s for s in range(16) if target < sums[s + 1])
-        start, end = ((sums[s] * 65536 + total - 1) // total for s in (symbol, symbol + 1))
+        start, end = (
+            (sums[s] * 65536 + total - 1) // total for s in (symbol, symbol + 1)
+        )
         self.narrow(unit * start, unit * (end - start))
         self.dither = (self.dither + 7) % 16
         for s, share in enumerate(shares):
-            update = (((4095 if s == symbol else 1) - share) * rate + self.dither * 256) >> 12
+            update = (
+                ((4095 if s == symbol else 1) - share) * rate + self.dither * 256
+            ) >> 12
             for row in rows:
                 row[s] = int16(row[s] + update)
         return symbol
 
 
 def load_page(path: Path) -> Any:
-    code = "".join(re.findall(r"```python\n(.*?)```", path.read_text(encoding="utf-8"), re.DOTALL))
+    code = "".join(
+        re.findall(r"```python\n(.*?)```", path.read_text(encoding="utf-8"), re.DOTALL)
+    )
     page = types.ModuleType("page")
     sys.modules["page"] = page
-    prelude = "from __future__ import annotations\nfrom dataclasses import dataclass, field\n"
+    prelude = (
+        "from __future__ import annotations\nfrom dataclasses import dataclass, field\n"
+    )
     exec(compile(prelude + code, str(path), "exec"), page.__dict__)  # noqa: S102
     return page
 
@@ -86,14 +96,21 @@ def after_sized(payload: bytes) -> bytes:
     raise ValueError("the length is cut off")
 
 
-def check_records(page: Any, payload: bytes, step: dict[str, Any], stream: bool) -> bool:
+def check_records(
+    page: Any, payload: bytes, step: dict[str, Any], stream: bool
+) -> bool:
     want = bytes.fromhex(step["bytes"])
     page.coder = RangeDecoder(payload)
-    page.p = page.Payload(stream, len(want), [bytes.fromhex(value) for value in step.get("loose", [])])
+    page.p = page.Payload(
+        stream, len(want), [bytes.fromhex(value) for value in step.get("loose", [])]
+    )
     page.decode_records()
     ends = [start for _, _, start in page.p.entries[1:]] + [len(page.p.out)]
-    entries = [[number, tick, end - start] for (number, tick, start), end in zip(page.p.entries, ends)]
-    return page.p.out == want and entries == step.get("entries", [])
+    entries = [
+        [number, tick, end - start]
+        for (number, tick, start), end in zip(page.p.entries, ends)
+    ]
+    return bool(page.p.out == want and entries == step.get("entries", []))
 
 
 def check_chain(page: Any, chain: dict[str, Any]) -> int:
@@ -109,7 +126,9 @@ def check_chain(page: Any, chain: dict[str, Any]) -> int:
             route = payload[0] - FIRST_MARKER
             payload = payload[1:]
         if route in (RECORDS, BOTH):
-            if not check_records(page, after_sized(payload) if route == BOTH else payload, step, stream):
+            if not check_records(
+                page, after_sized(payload) if route == BOTH else payload, step, stream
+            ):
                 sys.exit(f"{chain['name']}, step {i}: the page rebuilds something else")
             checked += 1
         elif route == FORGET or not stream:
