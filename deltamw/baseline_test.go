@@ -40,7 +40,7 @@ func TestR1AnAckOfWhatWasNeverSentIsIgnored(t *testing.T) {
 		{Stream: uint16(world), Target: wire.MaxNumber},
 		{Stream: 99, Target: 1},
 	} {
-		wantError(t, p.server.Handle(ack.Append(nil, &p.client.session.out), p.now), ErrMalformed, "sent")
+		wantError(t, p.server.Handle(ack.Append(nil, &p.client.session.Out), p.now), ErrMalformed, "sent")
 	}
 	p.wantPending(pending)
 	p.wantDelta(p.next(scene(3)), first)
@@ -139,7 +139,7 @@ func damaged(packet []byte) (all [][]byte) {
 	return all
 }
 
-func TestR4S1ADeltaIsAppliedToItsBaseInEitherOrder(t *testing.T) {
+func TestR4ADeltaIsAppliedToItsBaseInEitherOrder(t *testing.T) {
 	for _, want := range [][]uint32{{1, 2, 3}, {1, 3}} {
 		p := newPair(t)
 		p.exchange(withScenery("hp=100 door=shut"))
@@ -164,12 +164,12 @@ func TestR4TheReceiverKeepsWhatItAckedUntilTheSenderMovesOn(t *testing.T) {
 		p.deliver(p.client, p.next(scene(n+2)))
 		acks = append(acks, p.emit(p.client))
 	}
-	wantEqual(t, "baselines held", len(p.client.receivers.byID[world].held), 21)
+	wantEqual(t, "baselines held", p.client.receiver.Baselines(uint16(world)), 21)
 
 	p.deliver(p.server, acks[14])
 	p.deliver(p.client, p.next(scene(30)))
 	p.wantCurrent()
-	wantEqual(t, "baselines held", len(p.client.receivers.byID[world].held), 7)
+	wantEqual(t, "baselines held", p.client.receiver.Baselines(uint16(world)), 7)
 }
 
 func TestR5ARetryRepeatsTheSameBytes(t *testing.T) {
@@ -199,7 +199,7 @@ func TestR5TheSameStateAgainstAnotherBaseTakesANewNumber(t *testing.T) {
 	wantEqual(t, "target", uint16(again.Target), uint16(lost.Target+1))
 }
 
-func TestS2TheAckedTickIsStoredAlthoughTheGameSkippedIt(t *testing.T) {
+func TestTheAckedTickIsStoredAlthoughTheGameSkippedIt(t *testing.T) {
 	p := newPair(t)
 	p.exchange(scene(1))
 	d7, d10 := p.next(scene(7)), p.next(scene(10))
@@ -220,7 +220,7 @@ func TestS2TheAckedTickIsStoredAlthoughTheGameSkippedIt(t *testing.T) {
 	}
 }
 
-func TestS3AValueThatReturnsToTheBaselinesIsNotStuck(t *testing.T) {
+func TestAValueThatReturnsToTheBaselinesIsNotStuck(t *testing.T) {
 	for _, states := range [][2]string{{"flag=0", "flag=1"}, {"entities=[1]", "entities=[1,7]"}} {
 		p := newPair(t)
 		p.exchange(withScenery(states[0]))
@@ -231,7 +231,7 @@ func TestS3AValueThatReturnsToTheBaselinesIsNotStuck(t *testing.T) {
 	}
 }
 
-func TestS4CountersWrapAndALongQuietSpellDoesNoHarm(t *testing.T) {
+func TestCountersWrapAndALongQuietSpellDoesNoHarm(t *testing.T) {
 	p := newPair(t, Config{Rand: new(lowIDs)})
 	p.tick = math.MaxUint32 - 30
 	p.play(time.Second)
@@ -248,7 +248,7 @@ func TestS4CountersWrapAndALongQuietSpellDoesNoHarm(t *testing.T) {
 	wantEqual(t, "fulls", p.server.Stats().Fulls, fulls)
 }
 
-func TestS6AfterALostStateTheNextDecodesOnArrival(t *testing.T) {
+func TestAfterALostStateTheNextDecodesOnArrival(t *testing.T) {
 	p := newPair(t, Config{Lanes: datagramLane})
 	p.play(time.Second)
 	p.server.lose = loseAll
@@ -260,7 +260,7 @@ func TestS6AfterALostStateTheNextDecodesOnArrival(t *testing.T) {
 	wantEqual(t, "missing baselines", p.client.Stats().MissingBaselines, 0)
 }
 
-func TestS26R17DeltasBeginOnARoundTripLongerThanTheHistory(t *testing.T) {
+func TestR17DeltasBeginOnARoundTripLongerThanTheHistory(t *testing.T) {
 	p := newPair(t, Config{Limits: Limits{PendingRecords: 8}})
 	p.reconnect(netsim.Config{Delay: 2 * time.Second})
 	p.play(60 * time.Second)

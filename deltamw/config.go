@@ -6,6 +6,11 @@ import (
 	"io"
 
 	"github.com/tickdelta/tickdelta/deltamw/codec"
+	"github.com/tickdelta/tickdelta/deltamw/codec/learned"
+	"github.com/tickdelta/tickdelta/deltamw/internal/report"
+	"github.com/tickdelta/tickdelta/deltamw/internal/send"
+	"github.com/tickdelta/tickdelta/deltamw/internal/terms"
+	"github.com/tickdelta/tickdelta/deltamw/internal/wire"
 	"github.com/tickdelta/tickdelta/transport"
 )
 
@@ -32,18 +37,53 @@ type Config struct {
 
 	// Install, if set, sees each verified message before it is stored, queued
 	// and acked. An error refuses it, and the sender tries again. The hook must
-	// not keep or change the bytes, nor call the Endpoint or Conn, which is
-	// locked meanwhile.
+	// not keep or change the bytes. Of the Endpoint or Conn it may call Publish,
+	// Post, Send and what only reads, but nothing else.
 	Install func(Message) error
 
 	// OnEvent, if set, learns the reason for each full snapshot, drop and
-	// resync. It should be quick, may run on several goroutines at once, and
-	// must not call a Room, nor a Conn's Reattach, Close or methods that wait.
+	// resync. It should be quick, may run for several connections at once, and must
+	// not call a Room, nor a Conn's Reattach, Close or methods that wait. Events
+	// that it causes itself reach it after it has returned.
 	OnEvent func(Event)
 
 	// Rand is the source of instance ids. The default is crypto/rand; a seeded
 	// one makes a simulation repeat.
 	Rand io.Reader
+
+	// Watched says that the game notices a dead peer by its own means, and then closes the
+	// connection. The peer is asked to send no keep-alives, and Limits.Silence applies
+	// only until the peer is first heard on a channel, and while a Conn has none. A Conn
+	// acts so by itself on a [transport.Watcher] whose timeout is within Limits.Silence.
+	Watched bool
+
+	// Chained lets a Latest stream code each snapshot against the last one that left, and not
+	// the last one acked, as long as the only lane is a reliable one. That saves about
+	// a third of the bytes at a round trip of 100 ms, and more on a longer one. The
+	// price is a full snapshot when the peer refuses one or the channel is replaced.
+	Chained bool
+
+	// AfterSends lists Latest streams whose snapshots reach the peer's game only after
+	// the messages that were given to Send before them. So no state shows an entity
+	// before the event that announces it.
+	AfterSends []StreamID
+
+	// Redundant lists Arrival streams of small datagrams, such as a player's inputs, of at most
+	// 512 bytes each. Every packet repeats those that are not acked yet, so a loss
+	// costs no more than the wait for the next packet. They arrive once and in order.
+	// One that is not acked within a second is given up and counted as a drop.
+	Redundant []StreamID
+
+	// MaxVersion, if set, is the newest wire version to speak. Ends speak the newest one that
+	// both have. Chained, AfterSends and Redundant take effect only from version 2.
+	MaxVersion int
+
+	// Pool, if set, is a limit on memory that this connection shares with others.
+	Pool *MemoryPool
+
+	// OnMessage, if set, learns the size on the wire of each snapshot and message, for the
+	// game's statistics. It must be quick, and must not call the Endpoint or Conn.
+	OnMessage func(Observed)
 }
 
 const (
@@ -51,9 +91,9 @@ const (
 	defaultPacket = 1200
 	// The largest control message fits in this.
 	minPacket = 128
-	// Larger packets would keep a slow link silent for seconds, and save nothing.
-	maxPacket = 16 << 10
 )
+
+var defaultCodecs = []codec.Codec{learned.New()}
 
 func (c Config) withDefaults() (Config, error) {
 	if c.Rand == nil {
@@ -62,11 +102,50 @@ func (c Config) withDefaults() (Config, error) {
 	if c.Lanes == (transport.Limits{}) {
 		c.Lanes = transport.Limits{Reliable: defaultPacket, Unreliable: defaultPacket}
 	}
+	if len(c.Codecs) == 0 {
+		c.Codecs = defaultCodecs
+	}
+	if c.MaxVersion < 0 {
+		return c, fmt.Errorf("%w: MaxVersion is %d", ErrConfig, c.MaxVersion)
+	}
+	if c.MaxVersion == 0 || c.MaxVersion > wire.Version {
+		c.MaxVersion = wire.Version
+	}
 	err := checkLanes(c.Lanes)
 	if err == nil {
 		c.Limits, err = c.Limits.withDefaults()
 	}
 	return c, err
+}
+
+func (c *Config) wishes(limits *terms.Limits, shortFrames bool) terms.Wishes {
+	streamCodecs := make(map[uint16][]codec.Codec, len(c.StreamCodecs))
+	for stream, codecs := range c.StreamCodecs {
+		streamCodecs[uint16(stream)] = codecs
+	}
+	return terms.Wishes{
+		Version: c.MaxVersion, Limits: limits, Codecs: c.Codecs, StreamCodecs: streamCodecs,
+		Watched: c.Watched, ShortFrames: shortFrames,
+	}
+}
+
+func (c *Config) senderOptions(catalog *terms.Catalog) send.Options {
+	return send.Options{Catalog: catalog, Chained: c.Chained, AfterSends: wireIDs(c.AfterSends), Redundant: wireIDs(c.Redundant)}
+}
+
+func wireIDs(streams []StreamID) (ids []uint16) {
+	for _, stream := range streams {
+		ids = append(ids, uint16(stream))
+	}
+	return ids
+}
+
+func (c *Config) installHook() func(report.Message) error {
+	install := c.Install
+	if install == nil {
+		return nil
+	}
+	return func(message report.Message) error { return install(messageOf(message)) }
 }
 
 func checkLanes(lanes transport.Limits) error {

@@ -1,14 +1,15 @@
 package deltamw
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/tickdelta/tickdelta/deltamw/internal/recv"
 	"github.com/tickdelta/tickdelta/internal/waitgroup"
 	"github.com/tickdelta/tickdelta/transport"
 )
@@ -34,6 +35,10 @@ type Conn struct {
 
 	// untold is why the channel ended, until Receive has said so. The Endpoint's lock guards it.
 	untold error
+	// closeReason is what the peer is told. It is set before closing is closed.
+	closeReason string
+	// gameWatches is Config.Watched.
+	gameWatches bool
 }
 
 type attachment struct {
@@ -49,13 +54,17 @@ func Wrap(channel transport.Channel, config Config) (*Conn, error) {
 	if err := checkLanes(config.Lanes); err != nil {
 		return nil, err
 	}
-	end, err := NewEndpoint(config)
+	gameWatches := config.Watched
+	config.Watched = gameWatches || watchesPeer(channel, cmp.Or(config.Limits.Silence, defaultSilence))
+	_, shortFrames := channel.(transport.ShortFramer)
+	end, err := newEndpoint(config, shortFrames)
 	if err != nil {
 		return nil, err
 	}
 	end.Connect()
 	c := &Conn{
 		end:         end,
+		gameWatches: gameWatches,
 		wake:        make(chan struct{}, 1),
 		attachments: make(chan attachment),
 		closing:     make(chan struct{}),
@@ -70,11 +79,18 @@ func Wrap(channel transport.Channel, config Config) (*Conn, error) {
 	return c, nil
 }
 
+// watchesPeer reports whether a channel ends by itself in time when its peer has gone. The
+// Conn then leaves that to it, and so outlives it by Limits.Silence for the game to reconnect.
+func watchesPeer(channel transport.Channel, silence time.Duration) bool {
+	watcher, ok := channel.(transport.Watcher)
+	return ok && watcher.PeerTimeout() > 0 && watcher.PeerTimeout() <= silence
+}
+
 // Handshake waits until the ends have agreed, and returns the reason if they
 // cannot. Calling it is optional.
 func (c *Conn) Handshake(ctx context.Context) error {
 	return c.await(ctx, func(e *Endpoint) (bool, error) {
-		if e.err == nil && e.session != nil && e.session.confirmedAt != 0 {
+		if e.connected() {
 			return true, nil
 		}
 		if e.err == nil {
@@ -102,11 +118,35 @@ func (c *Conn) Send(stream StreamID, message []byte) error {
 	return c.end.Send(stream, message)
 }
 
+// SendAt is [Endpoint.SendAt]: Send for a message that carries a tick.
+func (c *Conn) SendAt(stream StreamID, tick uint32, message []byte) error {
+	defer c.poke()
+	return c.end.SendAt(stream, tick, message)
+}
+
+// Batch runs submit, and holds back what is given to the Conn meanwhile, so that it
+// leaves together. Without it, the first message of a tick may leave in a packet of its
+// own. submit must not wait for the peer, as SendContext and Flush do.
+func (c *Conn) Batch(submit func()) {
+	c.countBatch(1)
+	defer c.poke()
+	defer c.countBatch(-1)
+	submit()
+}
+
+func (c *Conn) countBatch(change int) {
+	c.end.lock()
+	defer c.end.unlock()
+	c.end.packets.batches += change
+	c.end.env.Poke()
+}
+
 // SendContext is Send, but waits for room in the queue.
 func (c *Conn) SendContext(ctx context.Context, stream StreamID, message []byte) error {
 	defer c.poke()
 	return c.await(ctx, func(e *Endpoint) (bool, error) {
-		if e.err == nil && len(message) <= e.limits.Snapshot && !fitsQueue(e.outbox.cost, len(message), e.limits.QueueBytes) {
+		if e.err == nil && len(message) <= e.env.Limits.Snapshot && !e.sender.QueueHasRoom(len(message)) {
+			c.hurry()
 			return false, nil
 		}
 		err := e.submitCopy(stream, Every, 0, message)
@@ -122,7 +162,24 @@ func (c *Conn) SendContext(ctx context.Context, stream StreamID, message []byte)
 // ErrPeerRestarted while an Every stream has ended that way, and the cause if
 // a newest state had to be dropped, as when it exceeds the peer's limits.
 func (c *Conn) Flush(ctx context.Context) error {
-	return c.await(ctx, (*Endpoint).flushed)
+	return c.await(ctx, func(e *Endpoint) (bool, error) {
+		if e.err != nil && e.unflushed {
+			return false, e.err
+		}
+		flushed, err := e.sender.Flushed()
+		if !flushed && err == nil {
+			c.hurry()
+		}
+		return flushed, err
+	})
+}
+
+// hurry asks the peer to hold back no answer, as the game waits for one. The Endpoint is locked.
+func (c *Conn) hurry() {
+	c.end.sender.Hurry()
+	if c.end.sender.WantsHurry() {
+		c.poke()
+	}
 }
 
 // Reset is [Endpoint.Reset]: it opens a new epoch on a stream.
@@ -131,6 +188,15 @@ func (c *Conn) Reset(stream StreamID) {
 	c.poke()
 }
 
+// CloseStream is [Endpoint.CloseStream]: it frees a stream at both ends.
+func (c *Conn) CloseStream(stream StreamID) {
+	c.end.CloseStream(stream)
+	c.poke()
+}
+
+// Undelivered is [Endpoint.Undelivered]: the messages given to Send that will not arrive any more.
+func (c *Conn) Undelivered() []Message { return c.end.Undelivered() }
+
 // Receive waits for the next message, whose bytes are the caller's. Of a Latest
 // stream it returns the newest snapshot.
 //
@@ -138,37 +204,39 @@ func (c *Conn) Reset(stream StreamID) {
 // it happens, the caller may go on or close. An error that wraps ErrClosed is
 // final. Messages that arrived before any of them come first.
 func (c *Conn) Receive(ctx context.Context) (Message, error) {
-	var next delivered
+	var next recv.Delivered
 	var untaken bool
 	err := c.await(ctx, func(e *Endpoint) (ok bool, err error) {
-		if b := &e.inbox; b.broken && b.popped >= b.sessionStart {
-			b.broken = false
-			return false, fmt.Errorf("%w: messages of Every streams may be missing", ErrPeerRestarted)
+		if broken := e.inbox.TakeBreak(); broken {
+			return false, errEveryBroken
 		}
-		if next, ok = e.inbox.take(e); ok {
-			untaken = e.inbox.arrived > e.inbox.taken
+		next, ok = e.inbox.Take()
+		if ok {
+			untaken = e.inbox.HasUntaken()
 			return true, nil
 		}
 		if e.err != nil {
 			return false, e.err
 		}
-		err, c.untold = c.untold, nil
+		err = c.untold
+		c.untold = nil
 		return false, err
 	})
 	if err != nil {
 		return Message{}, err
 	}
-	if next.Delivery == Every {
+	defer next.Release()
+	message := messageOf(next.Message)
+	if message.Delivery == Every {
 		c.answer(untaken)
 	}
-	defer next.state.Release()
-	next.Bytes = slices.Clone(next.Bytes)
-	return next.Message, nil
+	message.Bytes = slices.Clone(message.Bytes)
+	return message, nil
 }
 
 // Reattach moves the connection to a new channel after a reconnect, and closes
-// the old one. It must come within Limits.Silence of the last word from the
-// peer. [Endpoint.Reattach] says how streams go on. If it returns an error, the
+// the old one. It must come within Limits.Silence of the old one's end, or of the
+// last word from the peer. [Endpoint.Reattach] says how streams go on. If it returns an error, the
 // channel is still the caller's.
 func (c *Conn) Reattach(channel transport.Channel) error {
 	a := attachment{channel: channel, result: make(chan error, 1)}
@@ -193,8 +261,14 @@ func (c *Conn) Done() <-chan struct{} { return c.done }
 // channel, wakes blocked callers and waits for the Conn's goroutines. To be
 // sure that messages have arrived, call Flush first. Close may be called twice,
 // and always returns nil.
-func (c *Conn) Close() error {
-	c.closeOnce.Do(func() { close(c.closing) })
+func (c *Conn) Close() error { return c.CloseWith("") }
+
+// CloseWith is Close, and gives the peer a reason, as [Endpoint.CloseWith] does.
+func (c *Conn) CloseWith(reason string) error {
+	c.closeOnce.Do(func() {
+		c.closeReason = reason
+		close(c.closing)
+	})
 	<-c.done
 	c.end.Close()
 	return nil
@@ -223,7 +297,7 @@ func (c *Conn) answer(untaken bool) {
 // await calls try under the Endpoint's lock, after each change, until it succeeds or fails.
 func (c *Conn) await(ctx context.Context, try func(*Endpoint) (bool, error)) error {
 	for {
-		c.end.mu.Lock()
+		c.end.lock()
 		ok, err := try(c.end)
 		var changed <-chan struct{}
 		if !ok && err == nil {
@@ -239,23 +313,6 @@ func (c *Conn) await(ctx context.Context, try func(*Endpoint) (bool, error)) err
 			return ctx.Err()
 		}
 	}
-}
-
-func (e *Endpoint) flushed() (bool, error) {
-	if e.err != nil && e.unflushed {
-		return false, e.err
-	}
-	flushed := e.outbox.queue.Len() == 0
-	for _, s := range e.senders.all {
-		if s.broken {
-			return false, fmt.Errorf("stream %d has ended: %w", s.id, ErrPeerRestarted)
-		}
-		if s.latest.dropped != nil {
-			return false, s.latest.dropped
-		}
-		flushed = flushed && (s.delivery != Latest || !s.latest.unsent && len(s.pending) == 0)
-	}
-	return flushed, nil
 }
 
 // signal wakes all who wait, and costs nothing when nobody does.

@@ -109,7 +109,7 @@ func TestConnCarriesAllThreeContractsBothWaysOverLoss(t *testing.T) {
 	})
 }
 
-func TestR17S18PublishingToAVanishedClientNeverWaits(t *testing.T) {
+func TestR17PublishingToAVanishedClientNeverWaits(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const silent = 0
 		var all []*connPair
@@ -154,7 +154,7 @@ func TestConnGoesOnOverANewChannel(t *testing.T) {
 		mustSucceed(t, c.server.Reattach(c.serverPipe), c.client.Reattach(c.clientPipe))
 		c.wantNext(scene(1))
 		c.wantNext(scene(2))
-		wantEqual(t, "fulls", c.server.Stats().Fulls.Total(), 1)
+		wantEqual(t, "resyncs", c.server.Stats().Resyncs.Total(), 0)
 	})
 }
 
@@ -329,7 +329,7 @@ func TestReattachAndCloseReturnWhileTheGameKeepsPosting(t *testing.T) {
 
 func TestOnePacketAnswersTheMessagesThatAWaitingGameTakes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c := newConnPair(t, streamLane, lateAcks, Config{})
+		c := newConnPair(t, streamLane, lateAcks, Config{MaxVersion: 1})
 		time.Sleep(300 * time.Millisecond)
 		before := c.client.Stats().SentPackets
 		for n := range 20 {

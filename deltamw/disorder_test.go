@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tickdelta/tickdelta/deltamw/internal/terms"
 	"github.com/tickdelta/tickdelta/deltamw/internal/wire"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
@@ -121,7 +122,7 @@ func TestR8AStaleDeltaNeverWaitsAndNeverAsks(t *testing.T) {
 func TestR8AMissingBaselineEndsInAResync(t *testing.T) {
 	p := newPair(t)
 	p.play(time.Second)
-	p.client.receivers.byID[world].forget(len(p.client.receivers.byID[world].held))
+	p.client.loseBaselines()
 	p.play(time.Second)
 	p.run(oneWay)
 	p.wantCurrent()
@@ -165,7 +166,7 @@ func TestR9ArrivalHandsOverALateDatagramMarkedLate(t *testing.T) {
 }
 
 func TestR9ArrivalSendsEachDatagramOnceAndDropsTheOldestWhenFull(t *testing.T) {
-	p := newPair(t, Config{Limits: Limits{QueueBytes: 5 * (messageCost + len(scene(0)))}})
+	p := newPair(t, Config{Limits: Limits{QueueBytes: 5 * (terms.MessageCost + len(scene(0)))}})
 	for n := range uint32(8) {
 		p.check(p.server.Post(sounds, n, scene(int(n))))
 	}
@@ -216,7 +217,7 @@ func TestR9EverySurvivesResyncsRefusalsAndReattaching(t *testing.T) {
 		case 200, 205, 400:
 			p.reattach()
 		case 500:
-			p.client.receivers.byID[events].forget(len(p.client.receivers.byID[events].held))
+			p.client.loseBaselines()
 		}
 	}
 	p.run(3 * time.Second)
@@ -228,7 +229,7 @@ func TestR9EverySurvivesResyncsRefusalsAndReattaching(t *testing.T) {
 }
 
 func TestR9AFullEveryQueueSaysSoAndDropsNothing(t *testing.T) {
-	p := newPair(t, Config{Limits: Limits{QueueBytes: 10 * (messageCost + len(scene(0)))}})
+	p := newPair(t, Config{Limits: Limits{QueueBytes: 10 * (terms.MessageCost + len(scene(0)))}})
 	p.client.busy = true
 	p.send(events, 0, 10)
 	p.run(2 * time.Minute)

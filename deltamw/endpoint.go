@@ -1,13 +1,19 @@
 package deltamw
 
 import (
+	"errors"
 	"fmt"
 	"iter"
 	"sync"
 	"time"
 
-	"github.com/tickdelta/tickdelta/deltamw/internal/link"
+	"github.com/tickdelta/tickdelta/deltamw/internal/env"
+	"github.com/tickdelta/tickdelta/deltamw/internal/path"
+	"github.com/tickdelta/tickdelta/deltamw/internal/recv"
+	"github.com/tickdelta/tickdelta/deltamw/internal/send"
+	"github.com/tickdelta/tickdelta/deltamw/internal/session"
 	"github.com/tickdelta/tickdelta/deltamw/internal/store"
+	"github.com/tickdelta/tickdelta/deltamw/internal/terms"
 	"github.com/tickdelta/tickdelta/transport"
 )
 
@@ -20,126 +26,117 @@ import (
 //
 // Every method may be called from any goroutine. To keep packets and messages
 // in order, range over Outgoing in one goroutine at a time, and likewise Incoming.
+// Offering and taking messages, and reading figures, never wait for a codec.
 type Endpoint struct {
-	config  Config
-	limits  *Limits
-	catalog *catalog
+	// turn is held for the whole of each call that moves the protocol on. mu guards all
+	// that follows, and such a call lets go of it while a codec or the Install hook runs.
+	turn, mu sync.Mutex
+	// inTurn says that some call holds turn.
+	inTurn bool
 
-	mu        sync.Mutex
-	lanes     transport.Limits
-	path      link.Path
-	handshake handshake
-	session   *session
-	err       error
-	farewell  []byte
+	env     env.Env
+	journal journal
+	catalog *terms.Catalog
+
+	handshake session.Handshake
+	budget    session.Budget
+	sender    *send.Sender
+	inbox     recv.Inbox
+	// session and receiver are nil until the handshake is done.
+	session  *session.Session
+	receiver *recv.Receiver
+	hooks    recv.Hooks
+	packets  packetBuilder
+
+	// watched says that the game or the channel notices a dead peer.
+	watched bool
 	// detached is why a Conn has no channel, if it has none.
 	detached error
-	// unflushed says that the connection ended with something not delivered.
+
+	// err is why the connection has ended, and unflushed says that something was not delivered then.
+	err       error
 	unflushed bool
-
-	senders   streams[*sender]
-	datagrams datagramQueue
-	outbox    outbox
-	control   controlQueue
-	// Where each lane's next packet begins.
-	firstSection, firstStream [2]int
-
-	receivers  streams[*receiver]
-	waiting    waitingDeltas
-	reassembly reassembly
-	inbox      inbox
-
-	refusals, requests tally
-	stats              Stats
-	events             []Event
-	scratch            []byte
-}
-
-// streams finds a stream by its id, and keeps them in a fixed order, so that a run repeats.
-type streams[T any] struct {
-	all  []T
-	byID map[StreamID]T
-}
-
-func (s *streams[T]) add(id StreamID, stream T) {
-	if s.byID == nil {
-		s.byID = map[StreamID]T{}
-	}
-	s.all, s.byID[id] = append(s.all, stream), stream
 }
 
 // NewEndpoint returns an Endpoint, or an error that wraps ErrConfig.
-func NewEndpoint(config Config) (*Endpoint, error) {
+func NewEndpoint(config Config) (*Endpoint, error) { return newEndpoint(config, false) }
+
+// newEndpoint is told whether the channel reads short length frames.
+func newEndpoint(config Config, shortFrames bool) (*Endpoint, error) {
 	config, err := config.withDefaults()
 	if err != nil {
 		return nil, err
 	}
-	e := &Endpoint{config: config, lanes: config.Lanes, scratch: make([]byte, 0, 2*minPacket)}
-	e.limits = &e.config.Limits
-	if e.catalog, err = newCatalog(&e.config); err != nil {
+	e := &Endpoint{watched: config.Watched}
+	e.journal = journal{clock: &e.env.Clock, onEvent: config.OnEvent, onMessage: config.OnMessage}
+	e.env = env.Env{
+		Path: path.New(), Limits: terms.Limits(config.Limits), Lanes: config.Lanes,
+		Account: store.NewAccount(config.Limits.Memory, config.Pool.shared()),
+		Sink:    &e.journal, Observed: config.OnMessage != nil, Lock: &e.mu,
+	}
+	e.catalog, err = terms.NewCatalog(config.wishes(&e.env.Limits, shortFrames))
+	if err != nil {
 		return nil, err
 	}
-	if e.handshake.unused, err = newInstanceID(config.Rand); err != nil {
+	e.handshake, err = session.NewHandshake(&e.env, e.catalog, config.Rand)
+	if err != nil {
 		return nil, err
 	}
-	e.path.Rearm()
+	e.budget = session.NewBudget(&e.env)
+	e.sender = send.New(&e.env, config.senderOptions(e.catalog))
+	e.inbox = recv.NewInbox(&e.env)
+	e.hooks = recv.Hooks{Install: config.installHook(), Refused: e.refuseParked}
 	return e, nil
+}
+
+// lock and unlock enclose a call that only offers or takes messages, or reads.
+func (e *Endpoint) lock() { e.mu.Lock() }
+
+func (e *Endpoint) unlock() {
+	if e.inTurn {
+		// This may be a call from within the Install hook, where OnEvent could not call back.
+		e.mu.Unlock()
+		return
+	}
+	e.journal.unlockAndTell(&e.mu)
+}
+
+// beginTurn and endTurn enclose a call that moves the protocol on.
+func (e *Endpoint) beginTurn() {
+	e.turn.Lock()
+	e.mu.Lock()
+	e.inTurn = true
+}
+
+func (e *Endpoint) endTurn() {
+	e.inTurn = false
+	e.turn.Unlock()
+	e.unlock()
 }
 
 // Connect makes this end say hello until it is answered. Both ends may.
 func (e *Endpoint) Connect() {
-	e.mu.Lock()
+	e.lock()
 	defer e.unlock()
-	e.handshake.calling = true
-	e.path.Poke()
+	e.handshake.Call()
+	e.env.Poke()
 }
 
 // Connected reports whether the handshake is done and the connection has not ended.
 func (e *Endpoint) Connected() bool {
-	e.mu.Lock()
+	e.lock()
 	defer e.unlock()
-	return e.err == nil && e.session != nil && e.session.confirmedAt != 0
+	return e.connected()
 }
 
-// Publish offers the complete state of a [Latest] stream. It copies state and
-// never waits: state that has not left yet is replaced. It may be called
-// before the handshake is done.
-func (e *Endpoint) Publish(stream StreamID, tick uint32, state []byte) error {
-	return e.submit(stream, Latest, tick, state)
-}
-
-// Post offers a datagram on an [Arrival] stream. It copies the bytes and never
-// waits: the oldest datagram is dropped when the queue is full, or when it has
-// waited for Limits.PendingAge.
-func (e *Endpoint) Post(stream StreamID, tick uint32, datagram []byte) error {
-	return e.submit(stream, Arrival, tick, datagram)
-}
-
-// Send queues a message on an [Every] stream, which needs a reliable lane. It
-// copies the bytes and never waits: when the queue is full it returns ErrQueueFull.
-func (e *Endpoint) Send(stream StreamID, message []byte) error {
-	return e.submit(stream, Every, 0, message)
-}
-
-// Reset opens a new epoch on a stream that this end sends, as after a change
-// of map: the next snapshot is full, and nothing older can follow it. It also
-// reopens an Every stream after ErrPeerRestarted.
-func (e *Endpoint) Reset(stream StreamID) {
-	e.mu.Lock()
-	defer e.unlock()
-	if s := e.senders.byID[stream]; s != nil {
-		s.broken = false
-		s.resync(ReasonReset)
-		e.path.Poke()
-	}
-}
+func (e *Endpoint) connected() bool { return e.err == nil && e.session != nil && e.session.Confirmed() }
 
 // Handle takes one packet from the peer, and does not keep it. An error says
 // that a message in it was refused, or that the connection has ended, in which
 // case it wraps ErrClosed. Loss, reordering and duplicates are not errors.
 func (e *Endpoint) Handle(packet []byte, now time.Time) error {
-	e.mu.Lock()
-	defer e.unlock()
+	e.beginTurn()
+	defer e.endTurn()
 	return e.handlePacket(packet, now)
 }
 
@@ -152,17 +149,20 @@ func (e *Endpoint) Incoming() iter.Seq[Message] {
 
 func (e *Endpoint) incoming(yield func(Message) bool) {
 	for more := true; more; {
-		e.mu.Lock()
-		next, ok := e.inbox.take(e)
+		e.lock()
+		next, ok := e.inbox.Take()
 		e.unlock()
-		more = ok && yield(next.Message)
-		next.state.Release()
+		more = ok && yield(messageOf(next.Message))
+		next.Release()
 	}
 }
 
 // Outgoing runs the timers and yields the packets to send now. Their bytes are
 // valid until the loop moves on. A packet that was yielded counts as sent;
 // breaking out of the loop keeps the rest for later.
+//
+// Any time will do for now, as long as the game keeps to one clock. If that clock is set
+// back, the Endpoint's timers go on from where they were.
 func (e *Endpoint) Outgoing(now time.Time) iter.Seq[Packet] {
 	return func(yield func(Packet) bool) { e.outgoing(now, yield) }
 }
@@ -175,15 +175,17 @@ func (e *Endpoint) outgoing(now time.Time, yield func(Packet) bool) {
 		if !ok || !yield(packet) {
 			return
 		}
+		// Another goroutine may have passed a later time meanwhile.
+		now = time.Time{}
 	}
 }
 
 // Deadline returns when Outgoing next has work to do, unless another call
 // comes first. It returns false if there is nothing to wait for.
 func (e *Endpoint) Deadline() (time.Time, bool) {
-	e.mu.Lock()
+	e.lock()
 	defer e.unlock()
-	return e.path.Deadline()
+	return e.env.Deadline()
 }
 
 // Reattach says that the connection now runs over a new channel with the given
@@ -191,86 +193,102 @@ func (e *Endpoint) Deadline() (time.Time, bool) {
 // baseline that both ends hold, and Every messages lose nothing. If the peer
 // turns out to have lost its state, each stream starts with a full snapshot.
 func (e *Endpoint) Reattach(lanes transport.Limits, now time.Time) error {
-	e.mu.Lock()
-	defer e.unlock()
+	e.beginTurn()
+	defer e.endTurn()
+	return e.reattach(lanes, now)
+}
+
+func (e *Endpoint) reattach(lanes transport.Limits, now time.Time) error {
 	if e.err != nil {
 		return e.err
 	}
 	if err := checkLanes(lanes); err != nil {
 		return err
 	}
-	if lanes.Reliable == 0 && e.outbox.queue.Len() > 0 {
+	if lanes.Reliable == 0 && e.sender.HasEveryMessages() {
 		return fmt.Errorf("messages given to Send are waiting, and need a reliable lane: %w", transport.ErrNoLane)
 	}
-	e.path.Set(now)
-	e.path.Poke()
-	e.lanes = lanes
-	h := &e.handshake
-	h.calledAt, h.sentAt, h.repeats, h.sending.Count, h.sending.Index = 0, 0, 0, 0, 0
-	s := e.session
-	if s == nil {
+	e.env.Set(now)
+	e.env.Poke()
+	e.env.Lanes = lanes
+	e.handshake.Reattach()
+	if e.session == nil {
 		return nil
 	}
-	e.endSilence()
-	s.live, s.pingDue, s.reattachedAt = false, true, e.path.Now
-	e.control.clear()
-	e.datagrams.clear(e, ReasonStale)
-	e.outbox.reattach(e)
-	for _, sender := range e.senders.all {
-		sender.reattach()
-	}
-	e.path.RTT, e.path.Window = link.RTT{}, link.Window{}
+	e.journal.reattachedAt = e.env.Now()
+	e.session.Reattach()
+	e.sender.Reattach()
+	e.env.Forget()
 	return nil
-}
-
-// Stats returns the connection's figures so far.
-func (e *Endpoint) Stats() Stats {
-	e.mu.Lock()
-	defer e.unlock()
-	stats := e.stats
-	for _, s := range e.senders.all {
-		stats.PendingRecords += int64(len(s.pending))
-		stats.PendingBytes += int64(s.pendingBytes())
-	}
-	stats.QueuedBytes = int64(e.outbox.cost + e.datagrams.cost)
-	stats.Memory = int64(e.memory())
-	stats.RTT = e.path.RTT.Smoothed
-	return stats
 }
 
 // Err returns nil, or why the connection has ended: an error that wraps ErrClosed.
 func (e *Endpoint) Err() error {
-	e.mu.Lock()
+	e.lock()
 	defer e.unlock()
 	return e.err
 }
 
-// Close ends the connection and frees what it holds, unsent messages included.
-// Outgoing then yields a last packet that tells the peer. Close may be called twice.
-func (e *Endpoint) Close() {
-	e.mu.Lock()
-	defer e.unlock()
-	e.end(ErrClosed, "the game closed it")
-	e.inbox.clear()
+// Close ends the connection and frees what it holds, but for the messages that
+// [Endpoint.Undelivered] returns. Outgoing then yields a last packet that tells the
+// peer. Close may be called twice.
+func (e *Endpoint) Close() { e.CloseWith("") }
+
+// CloseWith is Close, and gives the peer a reason, which it finds in a [*CloseError].
+// Only the first 118 bytes of the reason are sent.
+func (e *Endpoint) CloseWith(reason string) {
+	if reason == "" {
+		reason = "the game closed it"
+	}
+	e.beginTurn()
+	defer e.endTurn()
+	e.end(ErrClosed, reason)
+	e.inbox.Clear()
 }
 
-func (e *Endpoint) fail(cause error) { e.end(fmt.Errorf("%w: %w", ErrClosed, cause), cause.Error()) }
+// Undelivered returns the messages given to Send that the peer's game is not known to have
+// taken, and that will not be sent any more, because the connection has ended or the peer
+// has restarted. They are in order, are the caller's, and are returned once. The first of
+// them may have been taken after all, if the receipt for that did not come.
+func (e *Endpoint) Undelivered() []Message {
+	e.lock()
+	defer e.unlock()
+	var messages []Message
+	for _, message := range e.sender.TakeUndelivered() {
+		messages = append(messages, messageOf(message))
+	}
+	return messages
+}
+
+// fail ends the connection for a cause, if there is one, or for one that a part has reported.
+func (e *Endpoint) fail(cause error) {
+	if cause == nil {
+		cause = e.journal.failure
+	}
+	if cause == nil || e.err != nil {
+		return
+	}
+	if e.detached != nil && (errors.Is(cause, ErrPeerGone) || errors.Is(cause, ErrNotTickdelta)) {
+		// Only as text, or callers that go on after ErrDetached would never stop.
+		cause = fmt.Errorf("%w, after %s", cause, e.detached.Error())
+	}
+	e.end(fmt.Errorf("%w: %w", ErrClosed, cause), cause.Error())
+}
 
 // end frees all but the messages that the game has yet to take. A reason, if there is one, goes to the peer.
 func (e *Endpoint) end(err error, reason string) {
 	if e.err != nil {
 		return
 	}
-	flushed, _ := e.flushed()
-	e.err, e.unflushed = err, !flushed
+	flushed, _ := e.sender.Flushed()
+	e.err = err
+	e.unflushed = !flushed
 	e.prepareFarewell(reason)
-	e.outbox.abandon(e)
-	e.datagrams.clear(e, 0)
-	for _, s := range e.senders.all {
-		s.close()
+	e.sender.Close()
+	if e.receiver != nil {
+		e.receiver.Close()
 	}
-	e.senders, e.handshake.pieces = streams[*sender]{}, nil
-	e.forgetIncoming()
-	e.report(Event{Kind: EventClosed, Err: err})
-	e.path.Poke()
+	e.env.Account.LeavePool()
+	e.journal.add(Event{Kind: EventClosed, Err: err})
+	e.env.Poke()
 }

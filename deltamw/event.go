@@ -177,31 +177,13 @@ func LogEvents(logger *slog.Logger) func(Event) {
 	}
 }
 
-// report counts an event, and keeps it for the hook, which runs once the lock is released.
-func (e *Endpoint) report(ev Event) {
-	switch ev.Kind {
-	case EventFull:
-		e.stats.Fulls.byReason[ev.Reason]++
-	case EventResync:
-		e.stats.Resyncs.byReason[ev.Reason]++
-	case EventDrop:
-		e.stats.Drops.byReason[ev.Reason]++
-	}
-	if e.config.OnEvent != nil {
-		e.events = append(e.events, ev)
-	}
-}
-
-func (e *Endpoint) drop(stream StreamID, reason Reason) {
-	e.report(Event{Kind: EventDrop, Reason: reason, Stream: stream})
-}
-
-// unlock releases the Endpoint and tells the hook what happened meanwhile.
-func (e *Endpoint) unlock() {
-	events := e.events
-	e.events = nil
-	e.mu.Unlock()
-	for _, ev := range events {
-		e.config.OnEvent(ev)
-	}
+// Observed is what Config.OnMessage learns of each snapshot and message.
+type Observed struct {
+	// Message has the bytes as the game gave or gets them. They hold only for the call.
+	Message
+	// Sent says that the message is leaving. Otherwise it has just been installed.
+	Sent bool
+	// WireBytes is the size of its header and payload. Every messages that are coded
+	// together share their size in proportion to their lengths.
+	WireBytes float64
 }

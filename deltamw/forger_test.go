@@ -29,18 +29,18 @@ func (f *forger) delta(target, base uint64) []byte { return f.message(target, ba
 func (f *forger) message(target, base uint64, change func(*wire.Identity)) []byte {
 	f.p.Helper()
 	session, state := f.p.server.session, scene(int(target))
-	format := session.formats(world).out
-	payload, memo, err := format.codec.Encode(nil, f.baselines[base], state)
+	format := session.Formats(uint16(world)).Out
+	payload, memo, err := format.Codec.Encode(nil, f.baselines[base], state)
 	f.p.check(err)
 	id := wire.Identity{
 		Stream: uint16(world), Delivery: uint8(f.delivery), Full: base == target, Keep: true,
-		Target: target, Base: base, Epoch: f.epoch, Tick: uint32(target), Format: format.id,
+		Target: target, Base: base, Epoch: f.epoch, Tick: uint32(target), Format: format.ID,
 	}
 	if change != nil {
 		change(&id)
 	}
 	f.baselines[target], f.p.published[id.Tick] = codec.Baseline{State: state, Memo: memo}, state
-	return append(id.AppendHead(nil, uint32(base), session.out.Checksum(wire.Sum(state), &id, payload)), payload...)
+	return append(id.AppendHead(nil, uint32(base), session.Out.Checksum(wire.Sum(state), &id, payload)), payload...)
 }
 
 // answer is what the client has to say about the stream.

@@ -77,8 +77,8 @@ func TestTheSenderPicksItsFirstCodecThatTheReceiverLists(t *testing.T) {
 		p := newPair(t, c.server, c.client)
 		p.confirm(scene(1))
 		p.confirm(scene(2))
-		wantEqual(t, "the server's codec", p.server.session.formats(world).out.codec.Name(), c.down)
-		wantEqual(t, "the client's codec", p.client.session.formats(world).out.codec.Name(), c.up)
+		wantEqual(t, "the server's codec", p.server.session.Formats(uint16(world)).Out.Codec.Name(), c.down)
+		wantEqual(t, "the client's codec", p.client.session.Formats(uint16(world)).Out.Codec.Name(), c.up)
 	}
 }
 
@@ -90,21 +90,30 @@ func TestR7EndsThatCannotAgreeNameBothSides(t *testing.T) {
 	wantError(t, p.server.Err(), ErrIncompatible, `this end has the codecs ["vcdiff"], the peer ["learned"]`)
 
 	p = newUnconnectedPair(t)
-	p.server.catalog.encoded = (&wire.Offer{MinVersion: 7, Version: 9}).Append(nil)
-	p.client.Connect()
-	p.settle()
+	p.answerHelloWith((&wire.Offer{MinVersion: 7, Version: 9}).Append(nil))
 	wantError(t, p.client.Err(), ErrIncompatible, "1 to 1", "7 to 9")
+}
+
+// answerHelloWith has the client call, and answers it in place of the server.
+func (p *pair) answerHelloWith(offer []byte) {
+	p.client.Connect()
+	call, err := messages(p.emit(p.client), wire.KindHello)[0].Hello()
+	p.check(err)
+	_ = p.client.Handle(wire.Hello{From: 77, Echo: call.From, Count: 1, Data: offer}.Append(nil), p.now)
 }
 
 func TestALaterVersionMayAddMessagesAndFields(t *testing.T) {
 	p := newUnconnectedPair(t)
-	offer := p.server.catalog.offer
-	offer.Version = 2
-	p.server.catalog.encoded = append(offer.Append(nil), "more"...)
-	p.client.Connect()
+	offer, err := wire.ParseOffer(p.server.catalog.Offer())
+	p.check(err)
+	offer.Version = wire.Version + 1
+	p.answerHelloWith(append(offer.Append(nil), "more"...))
+	wantEqual(t, "the version", p.client.Version(), 1)
+
+	p = newPair(t)
 	p.confirm(scene(1))
 
-	unknown := wire.AppendStamp(nil, &p.server.session.out, 0x33, 1)
+	unknown := wire.AppendStamp(nil, &p.server.session.Out, 0x33, 1)
 	p.deliver(p.client, append(unknown, p.next(scene(2))...))
 	p.wantCurrent()
 	wantEqual(t, "unknown messages", p.client.Stats().Drops.Of(ReasonUnknownKind), 1)

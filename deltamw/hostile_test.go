@@ -14,7 +14,7 @@ import (
 // pester plays a match, with the client's own packets lost and those of
 // misbehave in their place, until the server closes or the time is up.
 func (p *pair) pester(d time.Duration, misbehave func(key *wire.Key) []byte) (mostMemory int64) {
-	key := p.client.session.out
+	key := p.client.session.Out
 	p.client.lose = loseAll
 	for n := range d / frameTime {
 		if p.server.Publish(world, p.tick+1000, scene(int(n))) != nil {
@@ -28,6 +28,9 @@ func (p *pair) pester(d time.Duration, misbehave func(key *wire.Key) []byte) (mo
 	}
 	return mostMemory
 }
+
+// nextTarget returns the number that the server's only stream gives its next snapshot, as each takes one encode.
+func (p *pair) nextTarget() uint64 { return p.server.session.FirstNumber() + p.server.Stats().Encodes }
 
 func TestAPeerThatNeverAcksCostsLittleAndIsClosed(t *testing.T) {
 	p := newPair(t)
@@ -43,9 +46,8 @@ func TestAPeerThatAcksAtRandomIsClosed(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			p, rng := newPair(t), rand.New(rand.NewPCG(1, 1))
 			p.confirm(scene(1))
-			sender := p.server.senders.byID[world]
 			memory := p.pester(time.Minute, func(key *wire.Key) []byte {
-				return wire.Ack{Stream: uint16(world), Target: sender.next - 6 + rng.Uint64N(spread)}.Append(nil, key)
+				return wire.Ack{Stream: uint16(world), Target: p.nextTarget() - 6 + rng.Uint64N(spread)}.Append(nil, key)
 			})
 			wantError(t, p.server.Err(), ErrMisbehaving, "Limits.Errors", "never sent")
 			wantBetween(t, "memory", memory, 0, 1<<20)
@@ -56,9 +58,8 @@ func TestAPeerThatAcksAtRandomIsClosed(t *testing.T) {
 func TestAPeerThatFloodsRequestsForAResyncIsClosed(t *testing.T) {
 	p := newPair(t)
 	p.confirm(scene(1))
-	sender := p.server.senders.byID[world]
 	p.pester(time.Minute, func(key *wire.Key) []byte {
-		ack := wire.Ack{Stream: uint16(world), Target: max(sender.latest.target, sender.confirmed.target)}
+		ack := wire.Ack{Stream: uint16(world), Target: p.nextTarget() - 1}
 		return wire.Resync{Stream: uint16(world), Base: uint16(ack.Target)}.Append(ack.Append(nil, key), key)
 	})
 	wantError(t, p.server.Err(), ErrMisbehaving, "requests for a resync")
@@ -105,7 +106,7 @@ func TestR12TooManyBadMessagesCloseTheConnectionAndAFewDoNot(t *testing.T) {
 
 func TestAFloodOfQuestionsFillsABoundedQueue(t *testing.T) {
 	p := newPair(t)
-	ping := wire.AppendStamp(nil, &p.client.session.out, wire.KindPing, 1)
+	ping := wire.AppendStamp(nil, &p.client.session.Out, wire.KindPing, 1)
 	for range 10_000 {
 		p.deliver(p.server, ping)
 	}
@@ -135,7 +136,8 @@ func FuzzHandle(f *testing.F) {
 	}).settle()
 	f.Fuzz(func(t *testing.T, script []byte) {
 		p := begin(t, nil)
-		ids := binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(nil, p.client.session.self), p.client.session.peer)
+		self, peer := p.client.session.Out.Instances()
+		ids := binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(nil, self), peer)
 		for len(script) > 2 {
 			size := min(int(binary.LittleEndian.Uint16(script)), len(script)-2)
 			packet := slices.Clone(script[2 : 2+size])
@@ -151,7 +153,7 @@ func FuzzHandle(f *testing.F) {
 
 func sealAll(packet, ids []byte) {
 	for len(packet) > 0 {
-		frame, rest, err := wire.Split(packet)
+		frame, rest, err := wire.Split(packet, 1)
 		if err != nil {
 			return
 		}
@@ -172,7 +174,7 @@ func TestReceiptsThatAnswerNoProbeCauseNoRepeats(t *testing.T) {
 	p.emitAll(p.server)
 	for range 1000 {
 		p.now = p.now.Add(time.Millisecond)
-		p.deliver(p.server, wire.Receipt{Stamp: p.server.path.Stamp()}.Append(nil, &p.client.session.out))
+		p.deliver(p.server, wire.Receipt{Stamp: p.server.env.Stamp()}.Append(nil, &p.client.session.Out, 1))
 		p.emitAll(p.server)
 	}
 	wantBetween(t, "repeats in a second", p.server.Stats().Retries, 1, 30)

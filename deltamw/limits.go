@@ -57,7 +57,8 @@ type Limits struct {
 	Memory int
 
 	// Silence is how long the peer may be unheard before it counts as gone, and
-	// so the longest break that re-attaching can bridge. The default is 10 s.
+	// so the longest break that re-attaching can bridge. The default is 10 s. For
+	// a Conn it starts over when the channel ends. See also Config.Watched.
 	Silence time.Duration
 	// Stall is how long a peer that is heard may install nothing of a stream.
 	// The default of 60 s lets a game refuse snapshots while it loads a map.
@@ -69,10 +70,9 @@ const (
 	maxSnapshot = 256 << 20
 	// Deltas name their base by 16 bits, so far fewer than 65,536 may be in play.
 	maxRecords = 1024
-	// Keep-alives go once a second, and the peer cannot know to send them sooner.
-	minSilence = 2 * keepAlive
-	// messageCost is what a queue spends on a message beside its bytes.
-	messageCost = 128
+	// Keep-alives go about once a second, and the peer cannot know to send them sooner.
+	minSilence     = 2 * time.Second
+	defaultSilence = 10 * time.Second
 )
 
 func (l Limits) withDefaults() (Limits, error) {
@@ -89,7 +89,7 @@ func (l Limits) withDefaults() (Limits, error) {
 		fill("Errors", &l.Errors, 16, 1, math.MaxInt32),
 		fill("ErrorWindow", &l.ErrorWindow, 10*time.Second, time.Millisecond, time.Hour),
 		fill("Memory", &l.Memory, 32<<20, 1, 1<<30),
-		fill("Silence", &l.Silence, 10*time.Second, minSilence, 24*time.Hour),
+		fill("Silence", &l.Silence, defaultSilence, minSilence, 24*time.Hour),
 		fill("Stall", &l.Stall, time.Minute, time.Second, 24*time.Hour),
 	)
 	if err != nil {
@@ -104,13 +104,6 @@ func (l Limits) withDefaults() (Limits, error) {
 		fill("QueueBytes", &l.QueueBytes, l.Memory/16, 1, l.Memory/4),
 	)
 	return l, err
-}
-
-func (l *Limits) describeIncoming() string {
-	if l.Incoming < l.Snapshot {
-		return fmt.Sprintf("Limits.Incoming is %d", l.Incoming)
-	}
-	return fmt.Sprintf("Limits.Snapshot is %d", l.Snapshot)
 }
 
 func fill[T int | time.Duration](name string, field *T, fallback, least, most T) error {

@@ -39,7 +39,7 @@ func TestAStateAboveThePeersLimitFromBeforeTheHandshakeIsReported(t *testing.T) 
 func TestAReceiverRefusesMoreThanItsLimitsFromASenderThatIgnoresThem(t *testing.T) {
 	p := newPair(t, Config{}, Config{Limits: Limits{Snapshot: 1000, Streams: 1}})
 	p.confirm(scene(1))
-	p.server.session.snapshot, p.server.session.streams = 1<<20, 64
+	p.server.session.PeerSnapshot, p.server.session.Streams = 1<<20, 64
 
 	wantError(t, p.client.Handle(p.next(make([]byte, 100_000)), p.now), ErrTooLarge, "Limits.Snapshot is 1000")
 	p.check(p.server.Publish(9, 99, nil))
@@ -53,7 +53,7 @@ func TestAServerMayTakeLessThanItSends(t *testing.T) {
 	p.confirm(noise(1, 50_000))
 	wantError(t, p.client.Send(events, make([]byte, 101)), ErrTooLarge, "Limits.Incoming is 100")
 
-	p.client.session.snapshot = 1 << 20
+	p.client.session.PeerSnapshot = 1 << 20
 	p.check(p.client.Post(sounds, 99, make([]byte, 50_000)))
 	p.check(p.client.Post(sounds, 99, noise(1, 2000)))
 	p.check(p.client.Send(events, make([]byte, 100)))
@@ -132,7 +132,7 @@ func TestTheSteadyStateAllocatesNothing(t *testing.T) {
 	}
 	p := newPair(t)
 	server, client := p.server.Endpoint, p.client.Endpoint
-	server.config.OnEvent, client.config.OnEvent = nil, nil
+	server.journal.onEvent, client.journal.onEvent = nil, nil
 	state, taken := noise(1, 800), 0
 	tick := func() {
 		p.tick++

@@ -1,8 +1,7 @@
 package deltamw
 
 import (
-	"fmt"
-
+	"github.com/tickdelta/tickdelta/deltamw/internal/report"
 	"github.com/tickdelta/tickdelta/deltamw/internal/wire"
 	"github.com/tickdelta/tickdelta/transport"
 )
@@ -27,28 +26,22 @@ const (
 )
 
 // String returns the constant's name.
-func (d Delivery) String() string {
-	switch d {
-	case Latest:
-		return "Latest"
-	case Arrival:
-		return "Arrival"
-	case Every:
-		return "Every"
-	}
-	return fmt.Sprintf("Delivery(%d)", uint8(d))
-}
+func (d Delivery) String() string { return wire.DeliveryName(uint8(d)) }
 
 // Message is a snapshot or message from the peer, whole and verified.
 type Message struct {
 	Stream   StreamID
 	Delivery Delivery
 	// Tick is what the sender passed. The protocol never compares ticks, so they
-	// may repeat, jump or wrap. It is zero on an Every stream.
+	// may repeat, jump or wrap. It is zero for a message given to Send.
 	Tick uint32
 	// Late marks a message of an Arrival stream that a later one overtook.
 	Late  bool
 	Bytes []byte
+}
+
+func messageOf(m report.Message) Message {
+	return Message{Stream: StreamID(m.Stream), Delivery: Delivery(m.Delivery), Tick: m.Tick, Late: m.Late, Bytes: m.Bytes}
 }
 
 // Packet is what an Endpoint wants sent: one transport message, which the

@@ -31,7 +31,8 @@ var (
 )
 
 // pair is two Endpoints on virtual time. Its tests either run the network, or
-// carry single packets by hand with emit and deliver.
+// carry single packets by hand with emit and deliver. It speaks wire version 1, whose
+// acks come at once, unless a Config has another MaxVersion.
 type pair struct {
 	testing.TB
 	now            time.Time
@@ -73,7 +74,17 @@ func newUnconnectedPair(tb testing.TB, configs ...Config) *pair {
 	}
 	p := &pair{TB: tb, now: time.Unix(1e9, 0), published: map[uint32][]byte{}}
 	p.server, p.client = &testEnd{config: configs[0]}, &testEnd{config: configs[len(configs)-1]}
+	// Once closed, an end holds nothing. One missed update of its account would show here.
+	tb.Cleanup(func() {
+		for _, end := range p.ends() {
+			end.Close()
+			wantEqual(tb, "memory after Close", end.Stats().Memory, 0)
+		}
+	})
 	for i, end := range p.ends() {
+		if end.config.MaxVersion == 0 {
+			end.config.MaxVersion = 1
+		}
 		if end.config.Rand == nil {
 			end.config.Rand = rand.NewChaCha8([32]byte{byte(i)})
 		}
@@ -120,7 +131,7 @@ func (p *pair) reattach() {
 	p.Helper()
 	p.reconnect(netsim.Config{Delay: oneWay})
 	for _, end := range p.ends() {
-		p.check(end.Reattach(end.lanes, p.now))
+		p.check(end.Reattach(end.env.Lanes, p.now))
 	}
 }
 
@@ -174,28 +185,12 @@ func (p *pair) serve(end *testEnd) {
 			end.links[packet.Lane].Send(p.now, packet.Bytes)
 		}
 	}
-	p.audit(end)
 }
 
-// audit checks the running totals of memory, which one missed update would spoil for good.
-func (p *pair) audit(end *testEnd) {
-	for _, s := range end.senders.all {
-		held := s.confirmed.snapshot.Size()
-		for _, r := range s.pending {
-			held += r.snapshot.Size()
-		}
-		if held != s.history {
-			p.Fatalf("the sender of stream %d holds %d bytes, and counts %d", s.id, held, s.history)
-		}
-	}
-	for _, r := range end.receivers.all {
-		held := 0
-		for _, b := range r.held {
-			held += b.snapshot.Size()
-		}
-		if held != r.history {
-			p.Fatalf("the receiver of stream %d holds %d bytes, and counts %d", r.id, held, r.history)
-		}
+// loseBaselines makes an end forget all that it has stored, as a lack of memory may.
+func (e *testEnd) loseBaselines() {
+	for e.receiver.ShedAny() {
+		continue
 	}
 }
 
@@ -353,7 +348,7 @@ func noise(seed uint64, size int) []byte {
 // messages returns the messages of one kind in a packet.
 func messages(packet []byte, kind wire.Kind) (frames []wire.Frame) {
 	for len(packet) > 0 {
-		frame, rest, err := wire.Split(packet)
+		frame, rest, err := wire.Split(packet, 1)
 		if err != nil {
 			break
 		}

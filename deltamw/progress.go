@@ -15,20 +15,9 @@ type Progress struct {
 
 // Progress returns how far a Latest stream has got. For any other it returns the zero Progress.
 func (e *Endpoint) Progress(stream StreamID) Progress {
-	e.mu.Lock()
+	e.lock()
 	defer e.unlock()
-	s := e.senders.byID[stream]
-	if s == nil || s.delivery != Latest {
-		return Progress{}
-	}
-	newest := &s.confirmed
-	if len(s.pending) > 0 {
-		newest = &s.pending[len(s.pending)-1]
-	}
-	return Progress{
-		Confirmed: s.confirmed.snapshot != nil, ConfirmedTick: s.confirmed.tick,
-		SentTick: newest.tick, SentBytes: newest.size,
-	}
+	return Progress(e.sender.Progress(uint16(stream)))
 }
 
 // Progress is [Endpoint.Progress]: how far a Latest stream has got.

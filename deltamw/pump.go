@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/tickdelta/tickdelta/deltamw/internal/env"
 	"github.com/tickdelta/tickdelta/deltamw/internal/store"
 	"github.com/tickdelta/tickdelta/internal/waitgroup"
 	"github.com/tickdelta/tickdelta/transport"
@@ -29,6 +30,8 @@ type attached struct {
 	reader waitgroup.Group
 	// held is the packet that each lane was too busy for.
 	held [2]*store.Scratch
+	// framesShortened says that the channel was told to use short length frames.
+	framesShortened bool
 }
 
 // pump is the goroutine that sends and keeps time. It owns the channel.
@@ -62,7 +65,7 @@ func (c *Conn) pump(channel transport.Channel) {
 		case <-c.closing:
 			// An error here would only be followed by closing the channel.
 			_ = c.flush(a, lastBurst)
-			c.end.Close()
+			c.end.CloseWith(c.closeReason)
 		}
 	}
 }
@@ -77,11 +80,12 @@ func (c *Conn) read(channel transport.Channel) error {
 	var packet []byte
 	for {
 		var err error
-		if packet, _, err = channel.Receive(context.Background(), packet[:0]); err != nil {
+		packet, _, err = channel.Receive(context.Background(), packet[:0])
+		if err != nil {
 			return err
 		}
 		untaken := c.handle(packet)
-		if cap(packet) > 2*maxPacket {
+		if cap(packet) > 2*env.MaxPacket {
 			packet = nil
 		}
 		c.changed.raise()
@@ -92,11 +96,11 @@ func (c *Conn) read(channel transport.Channel) error {
 // handle takes in a packet, and reports whether Every messages wait for the game.
 func (c *Conn) handle(packet []byte) (untaken bool) {
 	e := c.end
-	e.mu.Lock()
-	defer e.unlock()
+	e.beginTurn()
+	defer e.endTurn()
 	// Refused messages reach the game through OnEvent and Stats, and the end through Err.
 	_ = e.handlePacket(packet, time.Now())
-	return e.inbox.arrived > e.inbox.taken
+	return e.inbox.HasUntaken()
 }
 
 // flush sends up to most packets, until the Endpoint has no more or its lanes
@@ -106,7 +110,8 @@ func (c *Conn) flush(a *attached, most int) error {
 	if a != nil {
 		freed := false
 		for lane, held := range a.held {
-			if busy[lane] = false; held != nil {
+			busy[lane] = false
+			if held != nil {
 				if err := a.send(transport.Lane(lane), held); err != nil {
 					return err
 				}
@@ -114,7 +119,9 @@ func (c *Conn) flush(a *attached, most int) error {
 				freed = freed || !busy[lane]
 			}
 		}
-		c.end.noteChannel(a.channel.Limits(), freed)
+		if shortFrames := c.end.noteChannel(a.channel.Limits(), freed); shortFrames {
+			a.useShortFrames()
+		}
 	}
 	for range most {
 		buf := store.Borrow()
@@ -131,19 +138,29 @@ func (c *Conn) flush(a *attached, most int) error {
 	return nil
 }
 
-// noteChannel takes in a lane that has appeared, or that is busy no longer.
-func (e *Endpoint) noteChannel(lanes transport.Limits, freed bool) {
-	e.mu.Lock()
-	defer e.unlock()
-	if lanes != e.lanes && checkLanes(lanes) == nil {
-		e.lanes, freed = lanes, true
+// noteChannel takes in a lane that has appeared, or that is busy no longer. It reports
+// whether the peer is known to read short length frames.
+func (e *Endpoint) noteChannel(lanes transport.Limits, freed bool) (shortFrames bool) {
+	e.beginTurn()
+	defer e.endTurn()
+	changed := lanes != e.env.Lanes && checkLanes(lanes) == nil
+	if changed {
+		e.env.Lanes = lanes
 		// Its pieces were cut for another lane. Either end's timer repeats it.
-		e.handshake.sending.Index = e.handshake.sending.Count
-		e.handshake.sentAt = 0
+		e.handshake.Hush()
 	}
-	if freed {
-		e.path.Poke()
+	if changed || freed {
+		e.env.Poke()
 	}
+	// On a new channel the peer may be another, until it is heard.
+	return e.session != nil && e.session.ShortFrames && e.session.Live()
+}
+
+func (a *attached) useShortFrames() {
+	if framer, ok := a.channel.(transport.ShortFramer); ok && !a.framesShortened {
+		framer.UseShortFrames()
+	}
+	a.framesShortened = true
 }
 
 // send sends a packet, or holds it if the lane is busy. It takes over the buffer.
@@ -202,18 +219,25 @@ func (c *Conn) detach(a *attached, cause error) *attached {
 }
 
 func (c *Conn) setDetached(err error) {
-	c.end.mu.Lock()
-	if err != nil && c.end.session == nil && c.end.handshake.junk {
+	e := c.end
+	e.beginTurn()
+	if err != nil && e.session == nil && e.handshake.HeardJunk() {
 		err = fmt.Errorf("%w: %w", ErrNotTickdelta, err)
 	}
-	c.end.detached, c.untold = err, err
-	c.end.unlock()
+	if err != nil && e.session != nil {
+		// The channel may have taken as long as Limits.Silence to give up, and the game needs time to reconnect.
+		e.env.Set(time.Now())
+		e.session.EndSilence()
+		e.env.Poke()
+	}
+	e.detached = err
+	c.untold = err
+	e.endTurn()
 	c.changed.raise()
 }
 
 func (c *Conn) replace(old *attached, next attachment) *attached {
-	lanes := next.channel.Limits()
-	if err := c.end.Reattach(lanes, time.Now()); err != nil {
+	if err := c.moveTo(next.channel); err != nil {
 		next.result <- err
 		return old
 	}
@@ -224,6 +248,19 @@ func (c *Conn) replace(old *attached, next attachment) *attached {
 	c.setDetached(nil)
 	next.result <- nil
 	return c.attach(next.channel)
+}
+
+func (c *Conn) moveTo(channel transport.Channel) error {
+	e := c.end
+	lanes := channel.Limits()
+	watched := c.gameWatches || watchesPeer(channel, e.env.Limits.Silence)
+	e.beginTurn()
+	defer e.endTurn()
+	if err := e.reattach(lanes, time.Now()); err != nil {
+		return err
+	}
+	e.watched = watched
+	return nil
 }
 
 // finish gives the farewell a moment to leave, and closes the channel.

@@ -36,7 +36,7 @@ func TestR11AReattachedStreamGoesOnWithADelta(t *testing.T) {
 	}
 }
 
-func TestR11S13AfterEitherEndLostItsStateTheFirstSnapshotIsFull(t *testing.T) {
+func TestR11AfterEitherEndLostItsStateTheFirstSnapshotIsFull(t *testing.T) {
 	for _, name := range []string{"client", "server"} {
 		t.Run(name, func(t *testing.T) {
 			p := newPair(t)
@@ -173,12 +173,12 @@ func TestR12ATransferThatProgressesOutlivesTheAgeLimitAndNewerState(t *testing.T
 	wantBetween(t, "bytes", stats.SentBytes, 100_000, 200_000)
 }
 
-func TestR12S7RequestsForAResyncMergeAndArePaced(t *testing.T) {
+func TestR12RequestsForAResyncMergeAndArePaced(t *testing.T) {
 	p := newPair(t)
 	p.play(time.Second)
 	for range 100 {
-		base := uint16(p.server.senders.byID[world].confirmed.target)
-		p.deliver(p.server, wire.Resync{Stream: uint16(world), Base: base}.Append(nil, &p.client.session.out))
+		base := uint16(p.nextTarget()) - 1 - uint16(p.server.Stats().PendingRecords)
+		p.deliver(p.server, wire.Resync{Stream: uint16(world), Base: base}.Append(nil, &p.client.session.Out))
 		p.offer(scene(int(p.tick)))
 		p.run(10 * time.Millisecond)
 	}
@@ -191,13 +191,13 @@ func TestR12S7RequestsForAResyncMergeAndArePaced(t *testing.T) {
 	wantBetween(t, "deltas since", p.server.Stats().Deltas-stats.Deltas, 45, 60)
 }
 
-func TestR13S5AfterAResetNothingOfTheOldEpochHasAnyEffect(t *testing.T) {
+func TestR13AfterAResetNothingOfTheOldEpochHasAnyEffect(t *testing.T) {
 	p := newPair(t)
 	oldFull := p.exchange(scene(1))
 	p.deliver(p.client, p.next(scene(2)))
 	oldAck := p.emit(p.client)
 	oldDelta := p.next(scene(3))
-	oldRequest := wire.Resync{Stream: uint16(world), Base: uint16(p.snapshotIn(oldFull).Target)}.Append(nil, &p.client.session.out)
+	oldRequest := wire.Resync{Stream: uint16(world), Base: uint16(p.snapshotIn(oldFull).Target)}.Append(nil, &p.client.session.Out)
 
 	p.server.Reset(world)
 	opening := p.next(scene(4))
@@ -286,14 +286,21 @@ func TestR15ALatestStreamStartsNoSecondTransfer(t *testing.T) {
 	p := newPair(t, Config{Lanes: datagramLane})
 	p.reconnect(netsim.Config{Seed: 15, Delay: oneWay, Loss: 0.2})
 	var current uint64
+	ticks := map[uint64]uint32{}
 	p.server.lose = func(packet Packet) bool {
 		for _, frame := range messages(packet.Bytes, wire.KindPart) {
 			part, err := frame.Part()
 			p.check(err)
-			if r := p.client.receivers.byID[world]; current != 0 && part.Target != current && (r == nil || r.current < current) {
+			if !part.WantAck {
+				continue
+			}
+			if current != 0 && part.Target != current && p.client.newestTick() < ticks[current] {
 				t.Fatalf("snapshot %d began before %d had arrived", part.Target, current)
 			}
 			current = part.Target
+			if ticks[current] == 0 {
+				ticks[current] = p.server.sender.Progress(uint16(world)).SentTick
+			}
 		}
 		return false
 	}
@@ -339,7 +346,7 @@ func TestR16TheLastStateIsRetriedUntilItIsAcked(t *testing.T) {
 	}
 }
 
-func TestR17S20ASlowLinkGetsFewerAndFresherSnapshots(t *testing.T) {
+func TestR17ASlowLinkGetsFewerAndFresherSnapshots(t *testing.T) {
 	const size, demand = 1000, 60 * 1000
 	for lane, lanes := range [...]transport.Limits{transport.Reliable: streamLane, transport.Unreliable: datagramLane} {
 		p := newPair(t, Config{Lanes: lanes})

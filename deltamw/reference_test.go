@@ -89,7 +89,8 @@ func TestReferenceADeltaOvertakesItsBase(t *testing.T) {
 	wantBetween(t, "bytes waiting", p.client.Stats().Memory-before, 1, 64)
 	f.feed(d10, 12, answer{ack: 12})
 	wantEqual(t, "installs", p.client.Stats().Installed, 3)
-	wantEqual(t, "bytes waiting", p.client.waiting.memory, 0)
+	p.run(time.Second)
+	wantEqual(t, "deltas given up", p.client.Stats().Drops.Of(ReasonMissingBaseline), 0)
 }
 
 func TestReferenceAnotherSchema(t *testing.T) {
@@ -98,7 +99,7 @@ func TestReferenceAnotherSchema(t *testing.T) {
 	d10 := p.next(scene(10))
 
 	f := newForger(p, Latest)
-	f.epoch = p.server.senders.byID[world].next
+	f.epoch = p.nextTarget()
 	err := p.client.Handle(f.message(f.epoch, f.epoch, func(id *wire.Identity) { id.Format++ }), p.now)
 	wantError(t, err, ErrFormat, "stream 1", "learned")
 	p.take(p.client)

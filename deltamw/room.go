@@ -5,24 +5,12 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
+	"github.com/tickdelta/tickdelta/deltamw/internal/send"
 	"github.com/tickdelta/tickdelta/deltamw/internal/store"
+	"github.com/tickdelta/tickdelta/internal/fanout"
 )
-
-// Member is a [*Conn] or an [*Endpoint]. It can serve as the key of a map.
-type Member interface {
-	// Stats returns the connection's figures so far.
-	Stats() Stats
-	// Progress returns how far a Latest stream has got.
-	Progress(stream StreamID) Progress
-	// Err returns nil, or why the connection has ended.
-	Err() error
-
-	// offer takes a Room's state for a Latest stream.
-	offer(stream StreamID, sub submission) error
-	// busy reports whether offer would have to wait, as while a large message is decoded.
-	busy() bool
-}
 
 // Room publishes each tick to many connections, and does the work that they
 // have in common once. It waits for no peer and no channel.
@@ -33,24 +21,26 @@ type Member interface {
 // different streams, and may use further streams by itself.
 type Room struct {
 	mu      sync.Mutex
-	members []Member
-	places  map[Member]int
-	common  []*commonStream
-	round   round
+	members fanout.Group[Member]
+	// size is the number of members, which Len reads without waiting for a tick.
+	size   atomic.Int64
+	common []*commonStream
+	// job is kept here so that a tick allocates nothing.
+	job roomJob
 }
 
 // commonStream is a stream that Publish serves.
 type commonStream struct {
 	id StreamID
 	// newest is kept for those who join later. Its state is nil until one was accepted.
-	newest submission
+	newest send.Submission
 	// The shares take turns: members still use one tick's while the next is handed out.
-	shares [2]share
+	shares [2]send.Share
 	// tasks is how much distinct work the last tick had.
 	tasks int
 }
 
-// RoomError says that some members did not take a snapshot. The others did.
+// RoomError says that some members did not take a snapshot or message. The others did.
 type RoomError struct {
 	// Failed has each member's error.
 	Failed map[Member]error
@@ -86,19 +76,16 @@ func (e *RoomError) orNil() error {
 func (r *Room) Join(member Member) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if _, joined := r.places[member]; joined {
+	if added := r.members.Add(member); !added {
 		return nil
 	}
-	if r.places == nil {
-		r.places = map[Member]int{}
-	}
-	r.places[member], r.members = len(r.members), append(r.members, member)
+	r.size.Add(1)
 	var err error
 	for _, common := range r.common {
-		if common.newest.state != nil {
+		if common.newest.State != nil {
 			// A Room that seldom publishes would otherwise keep the work for everyone who has ever joined.
-			common.newest.share.clearAbove(tasksPerMember * len(r.members))
-			err = errors.Join(err, member.offer(common.id, common.newest))
+			common.newest.Share.ClearAbove(tasksPerMember * r.members.Len())
+			err = errors.Join(err, offer(member, common.id, Latest, common.newest))
 		}
 	}
 	return err
@@ -111,31 +98,24 @@ const tasksPerMember = 4
 func (r *Room) Leave(member Member) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if place, joined := r.places[member]; joined {
-		r.remove(place)
+	r.remove(member)
+}
+
+func (r *Room) remove(member Member) {
+	if removed := r.members.Remove(member); removed {
+		r.size.Add(-1)
 	}
 }
 
-func (r *Room) remove(place int) {
-	last := len(r.members) - 1
-	r.places[r.members[last]] = place
-	delete(r.places, r.members[place])
-	r.members[place], r.members[last] = r.members[last], nil
-	r.members = r.members[:last]
-}
-
 // Len returns the number of members, as of the last tick for those whose connection has ended.
-func (r *Room) Len() int {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return len(r.members)
-}
+func (r *Room) Len() int { return int(r.size.Load()) }
 
 // Publish gives every member the same state of a [Latest] stream. The state is
 // copied, checksummed and checked once, and coded once for each distinct
 // baseline. The game sends an Endpoint's packets afterwards, as usual.
 //
-// If some members refuse the state, the error is a [*RoomError].
+// If some members refuse the state, the error is a [*RoomError]. If it is above the
+// Limits.Snapshot of all, or against their schema, those who join later get the state before it.
 func (r *Room) Publish(stream StreamID, tick uint32, state []byte) error {
 	sub, err := newSubmission(stream, tick, state)
 	if err != nil {
@@ -144,21 +124,26 @@ func (r *Room) Publish(stream StreamID, tick uint32, state []byte) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	common := r.commonStream(stream)
-	if sub.share = &common.shares[0]; sub.share == common.newest.share {
-		sub.share = &common.shares[1]
+	sub.Share = &common.shares[0]
+	if sub.Share == common.newest.Share {
+		sub.Share = &common.shares[1]
 	}
-	r.round.run(r.members, job{stream: stream, submission: sub}, common.tasks*membersPerEncode >= len(r.members))
-	failure := r.settle()
-	// If all refuse, and not for their own limits, the state is at fault, so those who join later get the one before.
-	if failure == nil || len(failure.Failed) < len(r.members) || passesALimit(failure) {
+	failure := r.run(roomJob{stream: stream, delivery: Latest, sub: sub}, common.tasks*membersPerEncode >= r.members.Len())
+	if failure == nil || len(failure.Failed) < r.members.Len() || othersMayTake(failure, len(state)) {
 		common.newest, sub = sub, common.newest
 	}
 	common.tasks = discard(sub)
 	return failure.orNil()
 }
 
-func passesALimit(err error) bool {
-	return errors.Is(err, ErrTooLarge) || errors.Is(err, ErrTooManyStreams) || errors.Is(err, ErrMemory)
+// othersMayTake reports whether some member refused a state only for what it holds already, or for its peer's sake.
+func othersMayTake(failure *RoomError, size int) bool {
+	for member, err := range failure.Failed {
+		if errors.Is(err, ErrTooManyStreams) || errors.Is(err, ErrMemory) || errors.Is(err, ErrTooLarge) && size <= member.maxSnapshot() {
+			return true
+		}
+	}
+	return false
 }
 
 // An encode costs about as much as moving this many members' state between the
@@ -176,12 +161,12 @@ func (r *Room) commonStream(id StreamID) *commonStream {
 }
 
 // discard lets go of a common state, if there is one, and returns the number of its tasks.
-func discard(sub submission) int {
-	if sub.state == nil {
+func discard(sub send.Submission) int {
+	if sub.State == nil {
 		return 0
 	}
-	sub.state.Release()
-	return sub.share.clear()
+	sub.State.Release()
+	return sub.Share.Clear()
 }
 
 // PublishEach gives every member a state of its own, which view appends to dst.
@@ -192,37 +177,53 @@ func discard(sub submission) int {
 func (r *Room) PublishEach(stream StreamID, tick uint32, view func(dst []byte, member Member) ([]byte, error)) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.common = slices.DeleteFunc(r.common, func(common *commonStream) bool {
-		if common.id == stream {
-			discard(common.newest)
-		}
-		return common.id == stream
-	})
-	r.round.run(r.members, job{stream: stream, submission: submission{tick: tick}, view: view}, true)
-	return r.settle().orNil()
+	if i := slices.IndexFunc(r.common, func(common *commonStream) bool { return common.id == stream }); i >= 0 {
+		discard(r.common[i].newest)
+		r.common = slices.Delete(r.common, i, i+1)
+	}
+	return r.run(roomJob{stream: stream, delivery: Latest, sub: send.Submission{Tick: tick}, view: view}, true).orNil()
 }
 
-func newSubmission(stream StreamID, tick uint32, state []byte) (submission, error) {
+// Send gives every member the same message on an [Every] stream, and copies it once.
+// Those who join later do not get it.
+//
+// If some members refuse it, as one does whose queue is full, the error is a [*RoomError].
+// Such a member has missed the message, so the game will usually close it.
+func (r *Room) Send(stream StreamID, message []byte) error { return r.SendAt(stream, 0, message) }
+
+// SendAt is Send for a message that carries a tick.
+func (r *Room) SendAt(stream StreamID, tick uint32, message []byte) error {
+	sub, err := newSubmission(stream, tick, message)
+	if err != nil {
+		return err
+	}
+	defer sub.State.Release()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.run(roomJob{stream: stream, delivery: Every, sub: sub}, false).orNil()
+}
+
+func newSubmission(stream StreamID, tick uint32, state []byte) (send.Submission, error) {
 	if len(state) > maxSnapshot {
-		return submission{}, fmt.Errorf("stream %d: %d bytes, no Limits.Snapshot is above %d: %w", stream, len(state), maxSnapshot, ErrTooLarge)
+		return send.Submission{}, fmt.Errorf("stream %d: %d bytes, no Limits.Snapshot is above %d: %w", stream, len(state), maxSnapshot, ErrTooLarge)
 	}
-	return submission{state: store.NewState(state), tick: tick}, nil
+	return send.Submission{State: store.NewState(state), Tick: tick}, nil
 }
 
-// settle removes the members whose connection has ended, and collects the errors of the rest.
-func (r *Room) settle() (failure *RoomError) {
-	for place, err := range slices.Backward(r.round.results) {
-		switch {
-		case err == nil:
-		case r.members[place].Err() != nil:
-			r.remove(place)
-		default:
-			if failure == nil {
-				failure = &RoomError{Failed: map[Member]error{}}
-			}
-			failure.Failed[r.members[place]], failure.first = err, err
+// run serves all members, removes those whose connection has ended, and collects the errors of the rest.
+func (r *Room) run(job roomJob, spread bool) (failure *RoomError) {
+	r.job = job
+	failures := r.members.Run(&r.job, spread)
+	r.job = roomJob{}
+	for _, each := range failures {
+		if each.Member.Err() != nil {
+			r.remove(each.Member)
+			continue
 		}
+		if failure == nil {
+			failure = &RoomError{Failed: map[Member]error{}, first: each.Err}
+		}
+		failure.Failed[each.Member] = each.Err
 	}
-	clear(r.round.results)
 	return failure
 }

@@ -66,7 +66,7 @@ func (s *spectator) close() {
 
 var datagramLanes = transport.Limits{Reliable: 1200, Unreliable: 1200}
 
-func TestS18AVanishedClientDelaysNobodyInARoom(t *testing.T) {
+func TestAVanishedClientDelaysNobodyInARoom(t *testing.T) {
 	for name, lanes := range map[string]transport.Limits{"datagrams": datagramLanes, "one reliable lane": {Reliable: 1200}} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) { vanishFromRoom(t, lanes) })
@@ -89,9 +89,12 @@ func vanishFromRoom(t *testing.T, lanes transport.Limits) {
 	}
 	vanished, others := all[0], all[1:]
 	var usual int64
-	for tick := uint32(1); tick < vanishAt+200; tick++ {
+	// The client gives up after Limits.Silence and ends the channel, which the server outlives by as long.
+	for tick := uint32(1); tick < vanishAt+400; tick++ {
+		if tick > vanishAt-8 && tick <= vanishAt {
+			usual = max(usual, others[0].server.Stats().Memory)
+		}
 		if tick == vanishAt {
-			usual = others[0].server.Stats().Memory
 			if errors.Join(vanished.down.Configure(netsim.Config{Loss: 1}), vanished.up.Configure(netsim.Config{Loss: 1})) != nil {
 				t.Fatal("the link stays up")
 			}

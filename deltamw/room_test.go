@@ -114,7 +114,10 @@ func (a *arena) wantAllCurrent() {
 func TestRoomChecksOnceAndEncodesOncePerBaseline(t *testing.T) {
 	a, mask := newArena(t), countCalls(fields.NewMask(demoworld.Schema()))
 	for i := range 60 {
-		a.Add(only(mask), only(mask.Structured), crowdtest.Lag(i%3))
+		// Version 1 acks every tick, so each lag has a baseline of its own.
+		client := only(mask.Structured)
+		client.MaxVersion = 1
+		a.Add(only(mask), client, crowdtest.Lag(i%3))
 	}
 	a.play(30)
 	mask.checks.Store(0)

@@ -13,7 +13,8 @@ type Stats struct {
 	Published, PublishedBytes uint64
 	// SentPackets counts all that went to the transport, acks and repeats included.
 	SentPackets, SentBytes uint64
-	// Deltas and Fulls count the snapshots sent, without repeats.
+	// Deltas and Fulls count the snapshots sent, without repeats. In wire version 2 every
+	// message given to Send counts as a delta.
 	Deltas uint64
 	Fulls  Counts
 	// PayloadBytes is the size of their payloads, and HeaderBytes that of their headers.
@@ -51,6 +52,9 @@ type Stats struct {
 	// ConvergeTime is how long it took from re-attaching to the next install or ack.
 	ConvergeTime Histogram
 
+	// LostEvents counts the events that Config.OnEvent was too slow for.
+	LostEvents uint64
+
 	// PendingRecords and PendingBytes are the snapshots now waiting for an ack.
 	PendingRecords, PendingBytes int64
 	// QueuedBytes is what Send and Post hold now.
@@ -59,6 +63,30 @@ type Stats struct {
 	Memory int64
 	// RTT is the smoothed round trip, or zero before it is known.
 	RTT time.Duration
+}
+
+// Stats returns the connection's figures so far.
+func (e *Endpoint) Stats() Stats {
+	e.lock()
+	defer e.unlock()
+	c := &e.env.Counters
+	j := &e.journal
+	records, bytes, queued := e.sender.Backlog()
+	return Stats{
+		Published: c.Published, PublishedBytes: c.PublishedBytes,
+		SentPackets: c.SentPackets, SentBytes: c.SentBytes,
+		Deltas: c.Deltas, Fulls: j.fulls, PayloadBytes: c.PayloadBytes, HeaderBytes: c.HeaderBytes,
+		Encodes: c.Encodes, Retries: c.Retries, Resyncs: j.resyncs, ResyncBytes: c.ResyncBytes,
+		Throttled: c.Throttled, Overdue: c.Overdue, Rejected: c.Rejected,
+
+		ReceivedPackets: c.ReceivedPackets, ReceivedBytes: c.ReceivedBytes,
+		Installed: c.Installed, InstalledBytes: c.InstalledBytes,
+		MissingBaselines: c.MissingBaselines, ResyncRequests: c.ResyncRequests, Errors: c.Errors,
+		Drops: j.drops, DecodeTime: j.decodeTime, ConvergeTime: j.convergeTime, LostEvents: j.lostEvents,
+
+		PendingRecords: int64(records), PendingBytes: int64(bytes), QueuedBytes: int64(queued),
+		Memory: int64(e.env.Account.Used()), RTT: e.env.RTT.Smoothed,
+	}
 }
 
 // Add adds the figures of another connection. Of two round trips it keeps the longer.
@@ -88,6 +116,7 @@ func (s *Stats) Add(other *Stats) {
 	s.Drops.add(&other.Drops)
 	s.DecodeTime.add(&other.DecodeTime)
 	s.ConvergeTime.add(&other.ConvergeTime)
+	s.LostEvents += other.LostEvents
 	s.PendingRecords += other.PendingRecords
 	s.PendingBytes += other.PendingBytes
 	s.QueuedBytes += other.QueuedBytes
@@ -145,7 +174,8 @@ func (h Histogram) Buckets() iter.Seq2[time.Duration, uint64] {
 	return func(yield func(time.Duration, uint64) bool) {
 		var total uint64
 		for i, n := range h.buckets {
-			if total += n; !yield(time.Microsecond<<i, total) {
+			total += n
+			if !yield(time.Microsecond<<i, total) {
 				return
 			}
 		}
@@ -160,7 +190,8 @@ func (h Histogram) Quantile(q float64) (bound time.Duration) {
 	}
 	rank := uint64(max(math.Ceil(q*float64(h.Count)), 1))
 	for upper, total := range h.Buckets() {
-		if bound = upper; total >= rank {
+		bound = upper
+		if total >= rank {
 			break
 		}
 	}

@@ -38,7 +38,7 @@ func TestSteadyStateAllocatesNothing(t *testing.T) {
 // large deltas go in parts, and the datagrams of every tenth tick are lost.
 func record(t *testing.T, c codec.Codec) string {
 	const clientID, ticksInRound = 1<<63 | 1, 100
-	config := deltamw.Config{Codecs: []codec.Codec{c}, Lanes: transport.Limits{Reliable: 256, Unreliable: 256}}
+	config := deltamw.Config{MaxVersion: 1, Codecs: []codec.Codec{c}, Lanes: transport.Limits{Reliable: 256, Unreliable: 256}}
 	server := testkit.Must(deltamw.NewEndpoint(config))
 	config.Rand = bytes.NewReader(testkit.Must(binary.Append(nil, binary.LittleEndian, []uint64{clientID, clientID + 1})))
 	client := testkit.Must(deltamw.NewEndpoint(config))

@@ -1,38 +1,38 @@
-// Package parts carries a message that is larger than a packet: a Transfer
-// decides which part goes next, and an Assembly puts the parts together.
+// Package parts carries a message that is larger than a packet. A Transfer decides
+// which part goes next and repairs the missing ones, parity makes good a few losses
+// without repair, and a Reassembly puts the messages together again.
 package parts
 
 import (
-	"github.com/tickdelta/tickdelta/deltamw/internal/link"
+	"github.com/tickdelta/tickdelta/deltamw/internal/path"
 	"github.com/tickdelta/tickdelta/deltamw/internal/ring"
 	"github.com/tickdelta/tickdelta/deltamw/internal/wire"
 )
 
 type part struct {
-	sentAt link.Time
+	sentAt path.Instant
 	// serial orders sendings that share a time.
 	serial                  int
 	inFlight, acked, resent bool
 }
 
-// Transfer follows the parts of one message until all are acked. On an
-// unreliable lane it paces them and repeats the missing ones.
+// Transfer follows the parts of one message on an unreliable lane until all are
+// acked. It paces them and repeats the missing ones.
 type Transfer struct {
-	path     *link.Path
-	reliable bool
-	parts    []part
+	path  *path.Path
+	parts []part
 	// unsent is the first part never sent, and leading the first not acked.
 	unsent, leading int
 	flight, lost    ring.Queue[int]
 	serial          int
 	newestAcked     int
-	heardAt         link.Time
+	heardAt         path.Instant
 	timeouts        int
 }
 
 // NewTransfer starts a transfer of count parts.
-func NewTransfer(path *link.Path, count int, reliable bool) *Transfer {
-	return &Transfer{path: path, reliable: reliable, parts: make([]part, count)}
+func NewTransfer(p *path.Path, count int) *Transfer {
+	return &Transfer{path: p, parts: make([]part, count)}
 }
 
 // Done reports whether every part was acked.
@@ -48,25 +48,20 @@ func (t *Transfer) Stuck() bool { return t.timeouts > 4 }
 // that it acked before. While there is progress, such an ack is only a late one.
 func (t *Transfer) Forgotten(ack wire.PartAck) bool { return t.Stuck() && ack.Leading < t.leading }
 
-// Spent reports whether the transfer will send nothing more of its own accord.
-func (t *Transfer) Spent() bool { return t.reliable && t.unsent == len(t.parts) }
-
 // Next returns a part to send now, if there is one, and counts it as sent.
 func (t *Transfer) Next() (index int, repair, ok bool) {
-	if t.reliable {
-		if t.Spent() {
-			return 0, false, false
-		}
-		t.unsent++
-		return t.unsent - 1, false, true
-	}
 	t.findLost()
 	for t.lost.Len() > 0 && t.parts[*t.lost.At(0)].acked {
 		t.lost.Pop()
 	}
 	repair = t.lost.Len() > 0
 	fresh := t.unsent < min(len(t.parts), t.leading+wire.AckSpan)
-	if !repair && !fresh || !t.path.Window.Open(&t.path.Clock) {
+	if !repair && !fresh {
+		return 0, false, false
+	}
+	now := t.path.Now()
+	if opens := t.path.Window.OpensAt(); now < opens {
+		t.path.Arm(path.TimerWindow, opens)
 		return 0, false, false
 	}
 	if repair {
@@ -76,9 +71,9 @@ func (t *Transfer) Next() (index int, repair, ok bool) {
 		t.unsent++
 	}
 	t.serial++
-	t.parts[index] = part{sentAt: t.path.Now, serial: t.serial, inFlight: true, resent: repair}
+	t.parts[index] = part{sentAt: now, serial: t.serial, inFlight: true, resent: repair}
 	t.flight.Push(index)
-	t.path.Window.Sent(t.path.Now, &t.path.RTT)
+	t.path.Window.Sent(now, &t.path.RTT)
 	return index, repair, true
 }
 
@@ -92,15 +87,16 @@ func (t *Transfer) findLost() {
 		case oldest.acked:
 			t.flight.Pop()
 		case oldest.serial < t.newestAcked:
-			if !t.path.Expired(oldest.sentAt + max(rtt.Smoothed, rtt.Latest)*5/4) {
+			if lost := t.path.Run(path.TimerPartLoss, oldest.sentAt.Add(max(rtt.Smoothed, rtt.Latest)*5/4)); !lost {
 				return
 			}
 			oldest.inFlight = false
 			t.lost.Push(t.flight.Pop())
-			t.path.Window.Lost()
+			t.path.Window.Lost(rtt)
 		default:
 			// The last part or its ack is often lost by chance, so the first timeout costs no back-off.
-			if t.path.Expired(max(oldest.sentAt, t.heardAt) + rtt.Backoff(max(t.timeouts-1, 0))) {
+			at := max(oldest.sentAt, t.heardAt).Add(rtt.Backoff(max(t.timeouts-1, 0)))
+			if timedOut := t.path.Run(path.TimerPartLoss, at); timedOut {
 				t.timeouts++
 				t.Ground()
 				t.path.Window.TimedOut()
@@ -134,7 +130,9 @@ func (t *Transfer) Ack(ack wire.PartAck) (progress bool) {
 		if p.inFlight {
 			t.path.Window.Acked(&t.path.RTT)
 		}
-		p.acked, p.inFlight, progress = true, false, true
+		p.acked = true
+		p.inFlight = false
+		progress = true
 		if p.serial > newest.serial {
 			newest = *p
 		}
@@ -159,6 +157,7 @@ func (t *Transfer) Ack(ack wire.PartAck) (progress bool) {
 			t.path.SamplePart(newest.sentAt)
 		}
 	}
-	t.heardAt, t.timeouts = t.path.Now, 0
+	t.heardAt = t.path.Now()
+	t.timeouts = 0
 	return true
 }

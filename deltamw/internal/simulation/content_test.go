@@ -43,7 +43,7 @@ func newContent(tb testing.TB, rng *rand.Rand, p *plan) (sides [2]content) {
 			sides[i].codec = opaqueCodecs[p.codec]
 		}
 		if types == nil {
-			sides[i].newStream = func() func() []byte { return opaqueStates(rng, rng.IntN(p.stateSize+1)) }
+			sides[i].newStream = func() func() []byte { return opaqueStates(rng, rng.IntN(p.stateSize+1), p.churn) }
 		}
 		if p.codec == "protobuf" {
 			sides[i].newStream = func() func() []byte { return protobufStates(rng, rng.IntN(p.stateSize+1)) }
@@ -79,7 +79,7 @@ func entityContent(tb testing.TB, rng *rand.Rand, name string, types []schema.Ty
 	return c
 }
 
-func opaqueStates(rng *rand.Rand, size int) func() []byte {
+func opaqueStates(rng *rand.Rand, size int, churn float64) func() []byte {
 	noise := func(n int) []byte {
 		b := make([]byte, n)
 		for i := range b {
@@ -109,11 +109,17 @@ func opaqueStates(rng *rand.Rand, size int) func() []byte {
 				state[rng.IntN(len(state))] += byte(1 + rng.IntN(3))
 			}
 		}
+		copy(state, noise(int(churn*float64(len(state)))))
 		if earlier == nil {
 			earlier = state
 		}
 		return state
 	}
+}
+
+func (c content) structured() bool {
+	_, ok := c.codec.(codec.Structured)
+	return ok
 }
 
 // asSeenBy returns what a state becomes for a receiver whose schema may differ.

@@ -3,6 +3,7 @@ package simulation
 import (
 	"bytes"
 	"slices"
+	"time"
 
 	"github.com/tickdelta/tickdelta/deltamw"
 )
@@ -15,6 +16,13 @@ type entry struct {
 	serial, resets int
 	// session counts the sender's sessions. Every messages go missing only where it changes.
 	session int
+	at      time.Time
+	// tick is what an Every message should arrive with.
+	tick uint32
+	// after, if set, is the number of the ledger's Every messages that must come first.
+	after int
+	// ordered marks an input of a redundant stream.
+	ordered bool
 }
 
 type stamp struct {
@@ -26,6 +34,8 @@ type stamp struct {
 type ledger struct {
 	ticks map[stamp]*entry
 	every []*entry
+	// session counts the side's sessions.
+	session int
 }
 
 // audit compares what one life of a receiver gets with the sender's ledger.
@@ -36,6 +46,8 @@ type audit struct {
 	// places has each place in the ledger that the next Every message could have,
 	// since equal messages cannot be told apart. It is nil before the first.
 	places []int
+	// updates, if set, counts the messages of each stream.
+	updates map[deltamw.StreamID]int
 }
 
 func newAudit(l *ledger) *audit {
@@ -69,15 +81,26 @@ func (a *audit) take(m deltamw.Message) {
 		failf("R13: tick %d of stream %d dates from before a Reset, and came after it", m.Tick, m.Stream)
 	case m.Delivery == deltamw.Latest && e.serial < newest.serial:
 		failf("R9: tick %d of stream %d came after a newer one", m.Tick, m.Stream)
+	case e.ordered && e.serial < newest.serial:
+		failf("R29: input %d of stream %d came after a newer one", m.Tick, m.Stream)
+	case e.after > 0 && !a.restarted(e) && (a.places == nil || slices.Max(a.places) < e.after):
+		failf("R26: tick %d of stream %d came before a message that was sent earlier", m.Tick, m.Stream)
 	case m.Delivery == deltamw.Arrival && a.seen[e]:
 		failf("R6: datagram %d of stream %d came twice", m.Tick, m.Stream)
 	case m.Delivery == deltamw.Arrival && m.Late != (e.serial < newest.serial) && e.session == newest.session:
 		failf("R9: datagram %d of stream %d has Late = %v", m.Tick, m.Stream, m.Late)
 	}
-	if a.seen[e] = true; e.serial >= newest.serial {
+	if a.updates != nil {
+		a.updates[m.Stream]++
+	}
+	a.seen[e] = true
+	if e.serial >= newest.serial {
 		a.newest[m.Stream] = e
 	}
 }
+
+// restarted reports whether the session of an entry has ended, and with it the messages before the entry.
+func (a *audit) restarted(e *entry) bool { return e.session != a.ledger.session }
 
 func (a *audit) takeEvery(m deltamw.Message) {
 	every, from := a.ledger.every, 0
@@ -87,7 +110,7 @@ func (a *audit) takeEvery(m deltamw.Message) {
 	var places []int
 	for i := from; i < len(every); i++ {
 		opensSession := i == 0 || every[i].session != every[i-1].session
-		if (opensSession || slices.Contains(a.places, i)) && every[i].stream == m.Stream && bytes.Equal(every[i].bytes, m.Bytes) {
+		if (opensSession || slices.Contains(a.places, i)) && every[i].stream == m.Stream && every[i].tick == m.Tick && bytes.Equal(every[i].bytes, m.Bytes) {
 			places = append(places, i+1)
 		}
 	}

@@ -57,6 +57,7 @@ func run(tb testing.TB, seed uint64, log func(string, ...any)) (total deltamw.St
 	}
 	m.heal()
 	m.converge()
+	m.keepPace()
 	m.rest()
 	m.tearDown()
 	return m.total, nil
@@ -71,6 +72,9 @@ func (m *match) setUp(tb testing.TB) {
 		}
 	}
 	for _, s := range m.sides {
+		if m.plan.pooled {
+			s.pool = deltamw.NewMemoryPool(int64(pick(m.rng, 8, 16)) * largestState)
+		}
 		s.openStreams()
 		s.start()
 	}
@@ -85,12 +89,14 @@ func (m *match) step() (tick bool) {
 		}
 	}
 	for _, s := range m.sides {
-		if sooner(s.out.deadline()); !m.plan.polled[s.index] {
-			sooner(s.end.Deadline())
+		sooner(s.out.deadline())
+		if !m.plan.polled[s.index] {
+			sooner(s.deadline())
 		}
 	}
 	m.now = later(m.now, next)
-	if tick = !m.now.Before(m.nextTick); tick {
+	tick = !m.now.Before(m.nextTick)
+	if tick {
 		m.nextTick = m.now.Add(m.plan.tick)
 	}
 	for _, s := range m.sides {
@@ -101,7 +107,7 @@ func (m *match) step() (tick bool) {
 			}
 			s.handle(packet)
 		}
-		if deadline, ok := s.end.Deadline(); tick || !m.plan.polled[s.index] && ok && !deadline.After(m.now) {
+		if deadline, ok := s.deadline(); tick || !m.plan.polled[s.index] && ok && !deadline.After(m.now) {
 			s.takeIncoming()
 			s.flush()
 		}
@@ -119,11 +125,14 @@ func (m *match) injectFault() {
 	m.logf("fault %d at side %d, until %v", kind, s.index, until.Sub(m.start))
 	switch kind {
 	case outage:
-		if s.out.downUntil = until; chance(m.rng, 0.5) {
+		s.out.downUntil = until
+		if chance(m.rng, 0.5) {
 			s.peer().out.downUntil = until
 		}
 	case restart:
-		if s.start(); chance(m.rng, 0.5) {
+		s.start()
+		// A game that watches its peer notices the restart, which an idle Endpoint then does not.
+		if m.plan.watched[1-s.index] || chance(m.rng, 0.5) {
 			m.reconnect(s.peer())
 		}
 	case reattach:
@@ -140,6 +149,13 @@ func (m *match) injectFault() {
 		s.pausedUntil = until
 	case weather:
 		s.out.configure(m.plan.newWeather(m.rng))
+	case closeStream:
+		if len(s.streams) > 0 {
+			s.closeStream(pick(m.rng, s.streams...))
+		}
+	case clockStep:
+		s.skew += pick(m.rng, -24*time.Hour, -time.Minute, -time.Second, -30*time.Millisecond, 100*time.Millisecond, 5*time.Second)
+		s.flush()
 	}
 }
 
@@ -148,7 +164,10 @@ func (m *match) reconnect(told ...*side) {
 		s.out.reconnect()
 	}
 	for _, s := range told {
-		check(s.end.Reattach(m.plan.lanes, m.now))
+		if chance(m.rng, 0.3) {
+			m.plan.lanes[s.index] = m.plan.otherLanes
+		}
+		check(s.end.Reattach(m.plan.lanes[s.index], s.clock()))
 	}
 }
 
@@ -187,7 +206,7 @@ func (m *match) converge() {
 func (m *match) current() bool {
 	for _, s := range m.sides {
 		audit := s.peer().audit
-		if !s.end.Connected() || !audit.hasAllOf(s.session) {
+		if !s.end.Connected() || !audit.hasAllOf(s.ledger.session) {
 			return false
 		}
 		for _, st := range s.streams {
@@ -199,10 +218,13 @@ func (m *match) current() bool {
 	return true
 }
 
+func (m *match) roundTrip() time.Duration {
+	return m.sides[0].out.weather.Delay + m.sides[1].out.weather.Delay + 2*m.plan.tick
+}
+
 // await calls it a stall if done takes a hundred round trips, or for that long nothing is installed.
 func (m *match) await(what string, done func() bool) {
-	roundTrip := m.sides[0].out.weather.Delay + m.sides[1].out.weather.Delay + 2*m.plan.tick
-	patience := 10*time.Second + 20*roundTrip
+	patience := 10*time.Second + 20*m.roundTrip()
 	installed, progressAt := uint64(0), m.now
 	for began := m.now; !done(); {
 		for !m.step() {
@@ -241,6 +263,9 @@ func (m *match) tearDown() {
 		if w, ok := s.content.codec.(*witness); ok && w.live.Load() != 0 || s.end.Stats().Memory != 0 {
 			failf("side %d holds memos or %d bytes after Close", s.index, s.end.Stats().Memory)
 		}
+		if s.pool != nil && s.pool.Used() != 0 {
+			failf("side %d has left %d bytes in its pool", s.index, s.pool.Used())
+		}
 	}
 }
 
@@ -253,7 +278,7 @@ func (m *match) logf(format string, args ...any) {
 func (m *match) logPacket(side int, packet deltamw.Packet) {
 	for rest := packet.Bytes; m.log != nil && len(rest) > 0; {
 		var frame wire.Frame
-		frame, rest, _ = wire.Split(rest)
-		m.logf("side %d sends, %v, %d bytes: % x", side, packet.Lane, len(frame.Bytes), frame.Bytes[:min(len(frame.Bytes), 14)])
+		frame, rest, _ = wire.Split(rest, m.plan.version())
+		m.logf("side %d sends, %v, riders [% x], %d bytes: % x", side, packet.Lane, []byte(frame.Riders), len(frame.Bytes), frame.Bytes[:min(len(frame.Bytes), 14)])
 	}
 }

@@ -12,7 +12,16 @@ import (
 // plan is what a seed decides before the match starts.
 type plan struct {
 	codec string
-	lanes transport.Limits
+	// lanes is what each end believes it has at first. Re-attaching may swap in otherLanes.
+	lanes      [2]transport.Limits
+	otherLanes transport.Limits
+	// versions has each end's Config.MaxVersion.
+	versions         [2]int
+	chained, watched [2]bool
+	// tight says that some limit is unusually low, and pooled that the ends have a small MemoryPool each.
+	tight, pooled bool
+	// churn is the share of a state that changes in a tick, on top of a few bytes.
+	churn float64
 	// lossyLanes puts both lanes on the datagram link, as a game with one unreliable message id does.
 	lossyLanes bool
 	network    [2]netsim.Config
@@ -39,6 +48,8 @@ const (
 	slowGame
 	pause
 	weather
+	closeStream
+	clockStep
 	faultKinds
 )
 
@@ -63,12 +74,22 @@ func newPlan(rng *rand.Rand) plan {
 	}
 	p.length = 100*p.tick + upTo(rng, 400*p.tick)
 	packet := pick(rng, 128, 500, 1200, 1200, 1400)
-	p.lanes = pick(rng,
+	lanes := pick(rng,
 		transport.Limits{Unreliable: packet},
 		transport.Limits{Reliable: pick(rng, packet, 64<<10)},
 		transport.Limits{Reliable: pick(rng, packet, 64<<10), Unreliable: packet},
 		transport.Limits{Reliable: packet, Unreliable: packet})
-	p.lossyLanes = p.lanes.Reliable == p.lanes.Unreliable && packet >= 1200 && p.stateSize <= 2000 && chance(rng, 0.5)
+	p.lossyLanes = lanes.Reliable == lanes.Unreliable && packet >= 1200 && p.stateSize <= 2000 && chance(rng, 0.5)
+	p.lanes = [2]transport.Limits{lanes, lanes}
+	p.otherLanes = lanes
+	if lanes.Reliable != 0 && !p.lossyLanes && chance(rng, 0.4) {
+		p.otherLanes.Unreliable = packet - lanes.Unreliable
+		p.lanes[rng.IntN(2)] = p.otherLanes
+	}
+	if p.stateSize > 2000 && chance(rng, 0.5) {
+		p.churn = 0.6
+	}
+	p.pooled = chance(rng, 0.1)
 	for kind := range faultKinds {
 		if chance(rng, 0.4) {
 			p.faults = append(p.faults, kind)
@@ -79,9 +100,17 @@ func newPlan(rng *rand.Rand) plan {
 		p.network[side] = p.newWeather(rng)
 		p.limits[side] = p.newLimits(rng)
 		p.polled[side] = chance(rng, 0.4)
+		p.versions[side] = pick(rng, 1, 2, 2, 2, 2, 2)
+		p.chained[side] = chance(rng, 0.5)
+		p.watched[side] = chance(rng, 0.3)
 	}
 	return p
 }
+
+func (p *plan) version() int { return min(p.versions[0], p.versions[1]) }
+
+// shortOfMemory reports whether an end may refuse something with ErrMemory.
+func (p *plan) shortOfMemory(side int) bool { return p.pooled || p.limits[side].Memory != 0 }
 
 func (p *plan) newWeather(rng *rand.Rand) netsim.Config {
 	c := netsim.Config{
@@ -104,7 +133,7 @@ func (p *plan) newWeather(rng *rand.Rand) netsim.Config {
 func (p *plan) newLimits(rng *rand.Rand) deltamw.Limits {
 	// No fault of a match is meant to end the connection.
 	l := deltamw.Limits{Silence: time.Hour}
-	if p.lanes.Unreliable == 0 || p.restarts && p.lanes.Reliable != 0 {
+	if p.lanes[0].Reliable != 0 {
 		// The reliable lane's queue has no bound. Acks, or a new session's first message, can wait in it for minutes.
 		l.Stall = time.Hour
 	}
@@ -114,6 +143,7 @@ func (p *plan) newLimits(rng *rand.Rand) deltamw.Limits {
 	if chance(rng, 0.5) {
 		return l
 	}
+	p.tight = true
 	l.PendingRecords = pick(rng, 0, 1, 2, 8)
 	l.PendingBytes = pick(rng, 0, 100, 10_000)
 	l.PendingAge = millis(rng, 0, 200, 1000)
@@ -124,7 +154,7 @@ func (p *plan) newLimits(rng *rand.Rand) deltamw.Limits {
 	l.QueueBytes = pick(rng, 0, 1000, 20_000)
 	if chance(rng, 0.5) {
 		l.Snapshot = largestState
-		l.Memory = pick(rng, 12, 20, 40) * largestState
+		l.Memory = pick(rng, 6, 12, 20, 40) * largestState
 	}
 	return l
 }

@@ -9,7 +9,7 @@ import (
 // same size. Now and then one stays as it is, or has a part that does.
 func protobufStates(rng *rand.Rand, size int) func() []byte {
 	const entityBytes = 6
-	next := opaqueStates(rng, size/3)
+	next := opaqueStates(rng, size/3, 0)
 	return func() []byte {
 		rest := next()
 		if chance(rng, 0.02) {

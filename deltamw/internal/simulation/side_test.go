@@ -21,12 +21,15 @@ type side struct {
 	ledger  ledger
 	out     *path
 
-	end     *deltamw.Endpoint
-	tap     wiretap
-	audit   *audit
-	session int
+	end   *deltamw.Endpoint
+	tap   wiretap
+	audit *audit
 	// connected says that this Endpoint has had a session.
 	connected bool
+
+	pool *deltamw.MemoryPool
+	// skew is how far the clock that the Endpoint is told has been set.
+	skew time.Duration
 
 	refusingUntil, busyUntil, pausedUntil time.Time
 }
@@ -36,9 +39,10 @@ type stream struct {
 	delivery deltamw.Delivery
 	next     func() []byte
 	// busy is the chance of a message in each tick.
-	busy           float64
-	tick           uint32
-	serial, resets int
+	busy                  float64
+	tick                  uint32
+	serial, resets        int
+	redundant, afterSends bool
 	// newest is the last message that this Endpoint took.
 	newest *entry
 }
@@ -46,6 +50,15 @@ type stream struct {
 var errLoading = errors.New("loading a map")
 
 func (s *side) peer() *side { return s.sides[1-s.index] }
+
+func (s *side) clock() time.Time { return s.now.Add(s.skew) }
+
+func (s *side) deadline() (time.Time, bool) {
+	at, ok := s.end.Deadline()
+	return at.Add(-s.skew), ok
+}
+
+func (s *side) newWiretap() wiretap { return newWiretap(s.plan.version(), s.plan.chained[s.index]) }
 
 func (s *side) openStreams() {
 	for range s.rng.IntN(4) + 1 - s.index {
@@ -56,9 +69,11 @@ func (s *side) openStreams() {
 			busy:     pick(s.rng, 1, 1, 1, 0.5, 0.02),
 			tick:     pick(s.rng, 0, math.MaxUint16-50, math.MaxUint32-50, s.rng.Uint32()),
 		}
-		if st.delivery == deltamw.Every && s.plan.lanes.Reliable == 0 {
+		if st.delivery == deltamw.Every && s.plan.lanes[s.index].Reliable == 0 {
 			st.delivery = deltamw.Arrival
 		}
+		st.afterSends = st.delivery == deltamw.Latest && chance(s.rng, 0.4)
+		st.redundant = st.delivery == deltamw.Arrival && s.plan.stateSize <= 20 && s.plan.version() > 1 && !s.content.structured()
 		s.streams = append(s.streams, st)
 	}
 }
@@ -66,17 +81,31 @@ func (s *side) openStreams() {
 // start gives the side a new Endpoint, which knows nothing of an earlier one.
 func (s *side) start() {
 	s.stop()
-	end, err := deltamw.NewEndpoint(deltamw.Config{
+	config := deltamw.Config{
 		Codecs:  []codec.Codec{s.content.codec},
-		Lanes:   s.plan.lanes,
+		Lanes:   s.plan.lanes[s.index],
 		Limits:  s.plan.limits[s.index],
 		Rand:    instanceIDs{s.rng},
 		Install: s.install,
 		OnEvent: s.onEvent,
-	})
+
+		MaxVersion: s.plan.versions[s.index],
+		Chained:    s.plan.chained[s.index],
+		Watched:    s.plan.watched[s.index],
+		Pool:       s.pool,
+	}
+	for _, st := range s.streams {
+		if st.redundant {
+			config.Redundant = append(config.Redundant, st.id)
+		}
+		if st.afterSends {
+			config.AfterSends = append(config.AfterSends, st.id)
+		}
+	}
+	end, err := deltamw.NewEndpoint(config)
 	check(err)
-	s.end, s.tap, s.audit, s.connected = end, newWiretap(), newAudit(&s.peer().ledger), false
-	s.session++
+	s.end, s.tap, s.audit, s.connected = end, s.newWiretap(), newAudit(&s.peer().ledger), false
+	s.ledger.session++
 	for _, st := range s.streams {
 		st.newest = nil
 	}
@@ -107,7 +136,8 @@ func (r instanceIDs) Read(id []byte) (int, error) {
 }
 
 func (s *side) install(m deltamw.Message) error {
-	if s.audit.exact(m); s.now.Before(s.refusingUntil) && chance(s.rng, 0.8) {
+	s.audit.exact(m)
+	if s.now.Before(s.refusingUntil) && chance(s.rng, 0.8) {
 		return errLoading
 	}
 	return nil
@@ -118,8 +148,9 @@ func (s *side) onEvent(ev deltamw.Event) {
 	if ev.Kind != deltamw.EventConnected {
 		return
 	}
-	if s.tap = newWiretap(); s.connected {
-		s.session++
+	s.tap = s.newWiretap()
+	if s.connected {
+		s.ledger.session++
 	}
 	s.connected = true
 }
@@ -146,19 +177,26 @@ func (s *side) handOver(st *stream) *entry {
 	case deltamw.Arrival:
 		err = s.end.Post(st.id, st.tick, state)
 	case deltamw.Every:
-		err = s.end.Send(st.id, state)
+		err = s.end.SendAt(st.id, st.tick, state)
 	}
 	s.logf("side %d: %v stream %d, tick %d, %d bytes: %v", s.index, st.delivery, st.id, st.tick, len(state), err)
 	switch {
 	case errors.Is(err, deltamw.ErrPeerRestarted) && s.plan.restarts:
 		s.end.Reset(st.id)
 		return nil
-	case errors.Is(err, deltamw.ErrQueueFull), errors.Is(err, deltamw.ErrMemory) && s.plan.limits[s.index].Memory != 0:
+	case errors.Is(err, deltamw.ErrQueueFull), errors.Is(err, deltamw.ErrMemory) && s.plan.shortOfMemory(s.index):
 		return nil
 	}
 	check(err)
-	e := &entry{stream: st.id, bytes: s.asSeen(state), serial: st.serial, resets: st.resets, session: s.session}
-	if st.newest = e; st.delivery == deltamw.Every {
+	e := &entry{stream: st.id, bytes: s.asSeen(state), serial: st.serial, resets: st.resets, session: s.ledger.session, at: s.now, ordered: st.redundant}
+	if s.plan.version() > 1 {
+		e.tick = st.tick
+		if st.afterSends && len(s.ledger.every) > 0 && s.ledger.every[len(s.ledger.every)-1].session == s.ledger.session {
+			e.after = len(s.ledger.every)
+		}
+	}
+	st.newest = e
+	if st.delivery == deltamw.Every {
 		s.ledger.every = append(s.ledger.every, e)
 	} else {
 		s.ledger.ticks[stamp{st.id, st.tick}] = e
@@ -174,14 +212,20 @@ func (s *side) reset(st *stream) {
 	s.end.Reset(st.id)
 }
 
+// closeStream closes a stream. Its next message opens it again.
+func (s *side) closeStream(st *stream) {
+	s.end.CloseStream(st.id)
+	st.newest = nil
+}
+
 func (s *side) handle(packet []byte) {
 	s.tap.arrives(packet)
-	err := s.end.Handle(packet, s.now)
+	err := s.end.Handle(packet, s.clock())
 	switch {
 	case err == nil, errors.Is(err, errLoading):
 	case errors.Is(err, deltamw.ErrClosed):
 		failf("side %d closed: %v", s.index, err)
-	case errors.Is(err, deltamw.ErrMemory) && s.plan.limits[s.index].Memory != 0:
+	case errors.Is(err, deltamw.ErrMemory) && s.plan.shortOfMemory(s.index):
 	case !s.plan.corrupts && !s.plan.restarts:
 		failf("side %d refused an undamaged message: %v", s.index, err)
 	}
@@ -200,20 +244,21 @@ func (s *side) takeIncoming() {
 
 func (s *side) flush() {
 	sent := 0
-	for packet := range s.end.Outgoing(s.now) {
-		check(s.plan.lanes.Check(packet.Lane, len(packet.Bytes)))
+	for packet := range s.end.Outgoing(s.clock()) {
+		check(s.plan.lanes[s.index].Check(packet.Lane, len(packet.Bytes)))
 		s.tap.leaves(packet.Bytes)
 		s.logPacket(s.index, packet)
 		if s.plan.lossyLanes {
 			packet.Lane = transport.Unreliable
 		}
 		s.out.send(s.now, packet.Lane, packet.Bytes)
-		if sent++; sent > 100_000 {
+		sent++
+		if sent > 100_000 {
 			failf("side %d does not stop sending", s.index)
 		}
 	}
 	check(s.end.Err())
-	if deadline, ok := s.end.Deadline(); ok && !deadline.After(s.now) {
+	if deadline, ok := s.deadline(); ok && !deadline.After(s.now) {
 		failf("side %d has nothing to send, but its deadline has come", s.index)
 	}
 	s.checkBounds()
@@ -222,6 +267,9 @@ func (s *side) flush() {
 func (s *side) checkBounds() {
 	limits, stats := &s.plan.limits[s.index], s.end.Stats()
 	memory, records := int64(orDefault(limits.Memory, 32<<20)), int64(orDefault(limits.PendingRecords, 32))
+	if s.plan.chained[s.index] {
+		records *= 4
+	}
 	if stats.Memory > memory {
 		failf("side %d holds %d bytes, its limit is %d", s.index, stats.Memory, memory)
 	}

@@ -28,7 +28,8 @@ func TestSimulation(t *testing.T) {
 	}
 	seeds := *seedCount
 	if seeds == 0 {
-		if seeds = 200; testenv.Race {
+		seeds = 200
+		if testenv.Race {
 			seeds = 30
 		}
 	}
@@ -40,7 +41,7 @@ func TestSimulation(t *testing.T) {
 	)
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
-			for n := next.Add(1); n <= int64(seeds) && failures.Load() < 5; n = next.Add(1) {
+			for n := next.Add(1); n <= int64(seeds) && failures.Load() < 12; n = next.Add(1) {
 				seed := *firstSeed + uint64(n) - 1
 				stats, err := run(t, seed, nil)
 				if err != nil {

@@ -23,9 +23,13 @@ var snapshotPool = sync.Pool{New: func() any { return new(Snapshot) }}
 // state and takes over memo, which may be nil.
 func NewSnapshot(state *Bytes, memo codec.Memo) *Snapshot {
 	s := snapshotPool.Get().(*Snapshot)
-	s.State, s.memo, s.memoSize, s.id = state.Retain(), memo, 0, state.id
+	s.State = state.Retain()
+	s.memo = memo
+	s.memoSize = 0
+	s.id = state.id
 	if memo != nil {
-		s.memoSize, s.id = memo.Size(), lastID.Add(1)
+		s.memoSize = memo.Size()
+		s.id = lastID.Add(1)
 	}
 	s.refs.Store(1)
 	return s
@@ -55,8 +59,13 @@ func (s *Snapshot) Size() int {
 	return s.State.Size() + s.memoSize
 }
 
-// Holds reports whether state is this snapshot's own, and so is counted in its Size.
-func (s *Snapshot) Holds(state *Bytes) bool { return s != nil && s.State == state }
+// MemoSize returns the memory of the memo. A nil Snapshot has none.
+func (s *Snapshot) MemoSize() int {
+	if s == nil {
+		return 0
+	}
+	return s.memoSize
+}
 
 // Retain adds a reference and returns s.
 func (s *Snapshot) Retain() *Snapshot {

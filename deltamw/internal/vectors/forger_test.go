@@ -46,7 +46,7 @@ func (r *recording) forge(codecs map[uint16]codec.Codec) *forger {
 		}
 	}
 	r.connect()
-	f.want("", r.hello(wire.Version, list...))
+	f.want("", r.hello(wire.MinVersion, list...))
 	f.want("reply", wire.AppendStamp(nil, &f.key, wire.KindPing, 1))
 	// Past the first second, in which bad checksums are put down to an earlier session.
 	r.now += 1000

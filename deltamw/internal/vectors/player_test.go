@@ -156,7 +156,7 @@ func (p *player) settle(ms int, err error) (results []string) {
 
 func split(packet []byte) (frames []wire.Frame) {
 	for len(packet) > 0 {
-		frame, rest, err := wire.Split(packet)
+		frame, rest, err := wire.Split(packet, 1)
 		frames, packet = append(frames, must(frame, err)), rest
 	}
 	return frames

@@ -93,6 +93,7 @@ func (r *recording) network(faults netsim.Config) {
 }
 
 func (r *recording) startServer(id uint64, config deltamw.Config) {
+	config.MaxVersion = 1
 	config.Rand = instanceIDs(id, id+1<<16, id+2<<16)
 	r.server = must(deltamw.NewEndpoint(config))
 }

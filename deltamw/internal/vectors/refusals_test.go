@@ -138,7 +138,7 @@ func refused(r *recording) {
 		{"A stream of 2^16", malformed, f.control(wire.KindProbe, 0x80, 0x80, 0x04, 1, 1)},
 		{"A number of 65 bits", malformed, f.control(wire.KindPing, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0x02)},
 		{"A receipt for messages that were never sent", malformed, f.control(wire.KindReceipt, 1, 0, 0)},
-		{"A damaged hello", "error checksum", flipLast(r.hello(wire.Version))},
+		{"A damaged hello", "error checksum", flipLast(r.hello(wire.MinVersion))},
 		{"A header that is cut", malformed, latest(2, asItIs)[:6]},
 		{"The reserved flag", malformed, flags(latest(2, asItIs), 0x04)},
 		{"Delivery 3", malformed, flags(latest(2, asItIs), 0x03)},
@@ -240,7 +240,7 @@ func otherSchema(r *recording) {
 	r.connect()
 	types := demoworld.Schema().Types()
 	types[0].Fields[0].Bits--
-	r.want("error incompatible", r.hello(wire.Version, newCodec("fields", must(schema.New(types...)))))
+	r.want("error incompatible", r.hello(wire.MinVersion, newCodec("fields", must(schema.New(types...)))))
 }
 
 func otherVersion(r *recording) {

@@ -33,10 +33,18 @@ type Receipt struct {
 	Taken, Arrived uint64
 	// Stamp repeats that of the probe which this answers, or is zero.
 	Stamp uint64
+
+	// Next is the number of the block or piece that the receiver expects. Broken says that it
+	// can use none until the sender restarts. Version 1 has neither.
+	Next   uint64
+	Broken bool
 }
 
-// Append appends the message to dst.
-func (m Receipt) Append(dst []byte, key *Key) []byte {
+// Append appends the message to dst, as the given version has it.
+func (m Receipt) Append(dst []byte, key *Key, version int) []byte {
+	if version > 1 {
+		return appendControl(dst, key, KindReceipt, m.Taken, m.Arrived-m.Taken, m.Stamp, m.Next, bit(m.Broken))
+	}
 	return appendControl(dst, key, KindReceipt, m.Taken, m.Arrived-m.Taken, m.Stamp)
 }
 
@@ -46,13 +54,18 @@ func (f Frame) Receipt() (Receipt, error) {
 	m := Receipt{Taken: r.counter("count taken")}
 	m.Arrived = m.Taken + r.counter("count waiting")
 	m.Stamp = r.counter("stamp")
+	if f.version > 1 {
+		m.Next = r.counter("next block")
+		m.Broken = r.flag("flag")
+	}
 	return m, r.err
 }
 
 // Resync says that the receiver cannot use a baseline that a delta named.
 type Resync struct {
 	Stream uint16
-	// Base is the low 16 bits of the baseline's number, all that the delta told.
+	// Base is the low 16 bits of the baseline's number. In version 2 only the low
+	// [ShortBaseBits] of them count, since a delta may have told no more.
 	Base uint16
 }
 
@@ -122,6 +135,27 @@ func (f Frame) Stamp() (uint64, error) {
 	r := reader{rest: f.body}
 	stamp := r.counter("stamp")
 	return stamp, r.err
+}
+
+// AppendEmpty appends the message that says nothing. It is a sign of life, and a carrier for riders.
+func AppendEmpty(dst []byte, key *Key) []byte { return appendControl(dst, key, KindEmpty) }
+
+// Closure names the life of a stream that has closed: all its numbers are below Bound.
+type Closure struct {
+	Stream uint16
+	Bound  uint64
+}
+
+// Append appends the notice, of KindCloseStream, or its answer, of KindStreamClosed.
+func (m Closure) Append(dst []byte, key *Key, kind Kind) []byte {
+	return appendControl(dst, key, kind, uint64(m.Stream), m.Bound)
+}
+
+// Closure parses a frame of KindCloseStream or KindStreamClosed.
+func (f Frame) Closure() (Closure, error) {
+	r := reader{rest: f.body}
+	m := Closure{Stream: r.stream(), Bound: r.counter("bound")}
+	return m, r.err
 }
 
 // MaxReason keeps a close message within the smallest packet.

@@ -56,7 +56,8 @@ func (f Frame) Hello() (Hello, error) {
 		Count: r.count(MaxHelloParts, "count of pieces"),
 		Index: r.count(MaxHelloParts, "index of the piece"),
 	}
-	if m.Data = r.rest; m.From == 0 || m.Index >= m.Count || len(m.Data) == 0 {
+	m.Data = r.rest
+	if m.From == 0 || m.Index >= m.Count || len(m.Data) == 0 {
 		r.fail("hello %d of %d from instance %#x has %d bytes", m.Index, m.Count, m.From, len(m.Data))
 	}
 	return m, r.err
@@ -72,12 +73,27 @@ type Offer struct {
 	// Default lists indexes into Codecs, best first, for streams without a list of their own.
 	Default []byte
 	Lists   []List
+
+	// The rest is there from version 2 on.
+
+	// Watched says that the end needs no keep-alives.
+	Watched bool
+	// ShortFrames says that its channel reads the short form of a length frame.
+	ShortFrames bool
 }
+
+// The bits of an offer's options.
+const (
+	optionWatched     = 1
+	optionShortFrames = 2
+)
 
 // Codec is a codec as an offer names it.
 type Codec struct {
 	Name   string
 	Schema []byte
+	// Streams says that the end has the codec's streaming form. Version 1 cannot say so.
+	Streams bool
 }
 
 // List gives the codecs of one stream.
@@ -98,6 +114,13 @@ func (o *Offer) Append(dst []byte) []byte {
 	for _, l := range o.Lists {
 		dst = appendSized(appendNumbers(dst, uint64(l.Stream)), l.Codecs)
 	}
+	if o.Version < 2 {
+		return dst
+	}
+	dst = appendNumbers(dst, bit(o.Watched)*optionWatched|bit(o.ShortFrames)*optionShortFrames)
+	for _, c := range o.Codecs {
+		dst = appendNumbers(dst, bit(c.Streams))
+	}
 	return dst
 }
 
@@ -113,7 +136,8 @@ func ParseOffer(b []byte) (Offer, error) {
 		return o, r.err
 	}
 	for _, limit := range [...]*int{&o.Snapshot, &o.Streams, &o.Records, &o.Queue, &o.Memory} {
-		if *limit = r.count(math.MaxInt32, "limit"); *limit == 0 {
+		*limit = r.count(math.MaxInt32, "limit")
+		if *limit == 0 {
 			r.fail("an offer has a limit of 0")
 		}
 	}
@@ -124,6 +148,16 @@ func ParseOffer(b []byte) (Offer, error) {
 	o.Default = r.indexes(len(o.Codecs))
 	for range r.count(MaxLists, "count of streams") {
 		o.Lists = append(o.Lists, List{Stream: r.stream(), Codecs: r.indexes(len(o.Codecs))})
+	}
+	if o.Version < 2 {
+		return o, r.err
+	}
+	// Later versions may give the other bits a meaning.
+	options := r.counter("options")
+	o.Watched = options&optionWatched != 0
+	o.ShortFrames = options&optionShortFrames != 0
+	for i := range o.Codecs {
+		o.Codecs[i].Streams = r.counter("options of a codec")&1 != 0
 	}
 	return o, r.err
 }

@@ -32,9 +32,11 @@ func (f Frame) Part() (Part, error) {
 	r := reader{rest: f.body}
 	m := Part{Stream: r.stream(), Target: r.counter("target")}
 	countAndFlag := r.count(MaxParts<<1|1, "count of parts")
-	m.Count, m.WantAck = countAndFlag>>1, countAndFlag&1 != 0
+	m.Count = countAndFlag >> 1
+	m.WantAck = countAndFlag&1 != 0
 	m.Index = r.count(MaxParts, "index of the part")
-	if m.Data = r.rest; m.Index >= m.Count || len(m.Data) == 0 {
+	m.Data = r.rest
+	if m.Index >= m.Count || len(m.Data) == 0 {
 		r.fail("part %d of %d has %d bytes", m.Index, m.Count, len(m.Data))
 	}
 	return m, r.err
@@ -61,7 +63,8 @@ func (m PartAck) Append(dst []byte, key *Key) []byte {
 func (f Frame) PartAck() (PartAck, error) {
 	r := reader{rest: f.body}
 	m := PartAck{Stream: r.stream(), Target: r.counter("target"), Leading: r.count(MaxParts, "count of parts")}
-	if m.Later = r.rest; len(m.Later) > AckSpan/8 {
+	m.Later = r.rest
+	if len(m.Later) > AckSpan/8 {
 		r.fail("a part ack has a bitmap of %d bytes", len(m.Later))
 	}
 	return m, r.err

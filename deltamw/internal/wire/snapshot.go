@@ -25,8 +25,16 @@ const (
 	Every   = 2
 )
 
+// DeliveryName returns the name of a delivery contract.
+func DeliveryName(delivery uint8) string {
+	if delivery > Every {
+		return fmt.Sprintf("Delivery(%d)", delivery)
+	}
+	return [...]string{Latest: "Latest", Arrival: "Arrival", Every: "Every"}[delivery]
+}
+
 // MaxHead is the most that a snapshot adds to its payload.
-const MaxHead = 48
+const MaxHead = 56
 
 const identitySize = 59
 
@@ -46,7 +54,8 @@ type Identity struct {
 	Base uint64
 	// Epoch is the number of the snapshot that opened the epoch.
 	Epoch uint64
-	// Order is the delivery number of an Every message, and otherwise zero.
+	// Order is the delivery number of an Every message in version 1. In version 2 it
+	// is how many Every messages must be handed over before the snapshot.
 	Order uint64
 	Tick  uint32
 	// Format is the hash of the codec's name and schema.
@@ -70,14 +79,13 @@ func (k *Key) Checksum(stateSum uint32, id *Identity, payload []byte) uint32 {
 	return crc32.Update(crc32.Update(stateSum, castagnoli, b), castagnoli, payload)
 }
 
-// AppendHead appends all of a snapshot that comes before its payload. baseTick
-// is the tick of a delta's baseline.
+// AppendHead appends all of a snapshot that comes before its payload, in version 1.
+// baseTick is the tick of a delta's baseline.
 func (id *Identity) AppendHead(dst []byte, baseTick, checksum uint32) []byte {
 	dst = appendNumbers(append(dst, id.flags()), uint64(id.Stream))
 	tick := id.Tick
 	if id.Full {
-		dst = appendNumbers(dst, id.Target, id.Target-id.Base, id.Base-id.Epoch)
-		dst = binary.LittleEndian.AppendUint16(dst, uint16(id.Format))
+		dst = id.appendStandalone(dst)
 	} else {
 		dst = binary.LittleEndian.AppendUint16(dst, uint16(id.Base))
 		dst = appendNumbers(dst, id.Target-id.Base)
@@ -91,25 +99,31 @@ func (id *Identity) AppendHead(dst []byte, baseTick, checksum uint32) []byte {
 	return binary.LittleEndian.AppendUint32(dst, checksum)
 }
 
-// Snapshot is a snapshot as the wire has it. Order and Format hold only their
-// low 16 bits. In a delta so does Base; Target and Tick count from the
-// baseline's, and Epoch and Format are the baseline's. [Snapshot.Rebase] fills
-// those in.
+// Snapshot is a snapshot as the wire has it. Format holds only its low 16 bits,
+// and so does the Order of an Every message.
 type Snapshot struct {
 	Identity
+	// BaseBits is zero if the snapshot stands alone. Otherwise Base holds only this many
+	// low bits, Target and Tick count from the baseline's, and Epoch and Format are the
+	// baseline's, as in version 2 is Delivery. [Snapshot.Rebase] fills in the numbers.
+	BaseBits int
 	Checksum uint32
 	Payload  []byte
 }
 
 // Rebase completes the numbers of a delta from those of its baseline.
 func (s *Snapshot) Rebase(base, epoch uint64, baseTick uint32) {
-	s.Base, s.Epoch = base, epoch
+	s.Base = base
+	s.Epoch = epoch
 	s.Target += base
 	s.Tick += baseTick
 }
 
 // Snapshot parses a frame of KindSnapshot.
 func (f Frame) Snapshot() (Snapshot, error) {
+	if f.version > 1 {
+		return f.snapshotV2()
+	}
 	flags := f.Bytes[0]
 	r := reader{rest: f.body}
 	s := Snapshot{Identity: Identity{
@@ -123,18 +137,11 @@ func (f Frame) Snapshot() (Snapshot, error) {
 	}
 	s.Stream = r.stream()
 	if s.Full {
-		s.Target = r.counter("target")
-		s.Base = s.Target - r.number(s.Target, "distance to the oldest baseline")
-		s.Epoch = s.Base - r.number(s.Base, "distance to the epoch")
-		s.Format = uint32(r.fixed(2, "format"))
-		if s.Epoch == 0 {
-			r.fail("the epoch is 0")
-		}
+		r.standalone(&s.Identity)
 	} else {
+		s.BaseBits = 16
 		s.Base = r.fixed(2, "base")
-		if s.Target = r.number(math.MaxUint32, "distance to the target"); s.Target == 0 {
-			r.fail("a delta is its own base")
-		}
+		s.Target = r.distance()
 	}
 	if s.Delivery == Every {
 		s.Order = r.fixed(2, "delivery number")
@@ -144,4 +151,28 @@ func (f Frame) Snapshot() (Snapshot, error) {
 	s.Checksum = uint32(r.fixed(checksumSize, "checksum"))
 	s.Payload = r.rest
 	return s, r.err
+}
+
+// appendStandalone appends the numbers of a snapshot that needs no baseline.
+func (id *Identity) appendStandalone(dst []byte) []byte {
+	dst = appendNumbers(dst, id.Target, id.Target-id.Base, id.Base-id.Epoch)
+	return binary.LittleEndian.AppendUint16(dst, uint16(id.Format))
+}
+
+func (r *reader) standalone(id *Identity) {
+	id.Target = r.counter("target")
+	id.Base = id.Target - r.number(id.Target, "distance to the oldest baseline")
+	id.Epoch = id.Base - r.number(id.Base, "distance to the epoch")
+	id.Format = uint32(r.fixed(2, "format"))
+	if id.Epoch == 0 {
+		r.fail("the epoch is 0")
+	}
+}
+
+func (r *reader) distance() uint64 {
+	distance := r.number(math.MaxUint32, "distance to the target")
+	if distance == 0 {
+		r.fail("a delta is its own base")
+	}
+	return distance
 }

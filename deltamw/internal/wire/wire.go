@@ -5,13 +5,12 @@ package wire
 import (
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"hash/crc32"
 )
 
 // Version is the newest wire version that this package speaks, and MinVersion the oldest.
 const (
-	Version    = 1
+	Version    = 2
 	MinVersion = 1
 )
 
@@ -26,8 +25,8 @@ var (
 	ErrChecksum  = errors.New("checksum mismatch")
 )
 
-// Kind says what a message is. It is the first byte of all but a snapshot,
-// which uses the low seven bits for flags.
+// Kind says what a message is. It is the message's first byte, less the low bits
+// that a snapshot, a block and a short ack use for flags and numbers.
 type Kind byte
 
 // The kinds of version 1.
@@ -47,6 +46,23 @@ const (
 	KindSnapshot     Kind = 0x80
 )
 
+// The kinds that version 2 adds.
+const (
+	KindRestart      Kind = 0x0C
+	KindLoss         Kind = 0x0D
+	KindCloseStream  Kind = 0x0E
+	KindStreamClosed Kind = 0x0F
+	KindShard        Kind = 0x10
+	KindInputs       Kind = 0x11
+	KindEmpty        Kind = 0x12
+	KindPiece        Kind = 0x13
+	KindNamedBlock   Kind = 0x14
+	KindHurry        Kind = 0x16
+	KindShortReceipt Kind = 0x17
+	KindShortAck     Kind = 0x18
+	KindBlock        Kind = 0xE0
+)
+
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // Sum returns the CRC-32C of b.
@@ -57,8 +73,8 @@ func Sum(b []byte) uint32 { return crc32.Checksum(b, castagnoli) }
 type Key struct {
 	from, to uint64
 	seed     uint32
-	// The checksum routine makes its argument escape, so the identity of a
-	// snapshot is laid out here and not on the stack.
+	// The checksum routine makes its argument escape, so the numbers that enter
+	// a checksum are laid out here and not on the stack.
 	identity [identitySize]byte
 }
 
@@ -68,44 +84,8 @@ func NewKey(from, to uint64) Key {
 	return Key{from: from, to: to, seed: Sum(ids)}
 }
 
-// Frame is one message of a packet, delimited but not yet verified.
-type Frame struct {
-	Kind Kind
-	// Bytes is the whole message.
-	Bytes []byte
-	body  []byte
-}
-
-// Split cuts the first message off a packet.
-func Split(packet []byte) (frame Frame, rest []byte, err error) {
-	r := reader{rest: packet}
-	first := r.byte("kind")
-	frame.Kind = Kind(first)
-	switch {
-	case first&flagSnapshot == 0:
-		frame.body = r.sized("message")
-		r.take(checksumSize, "checksum")
-	case first&flagLength != 0:
-		frame.Kind, frame.body = KindSnapshot, r.sized("snapshot")
-	default:
-		frame.Kind, frame.body, r.rest = KindSnapshot, r.rest, nil
-	}
-	if r.err != nil {
-		return Frame{}, nil, r.err
-	}
-	frame.Bytes = packet[:len(packet)-len(r.rest)]
-	return frame, r.rest, nil
-}
-
-// Verify checks the checksum of any message but a snapshot, whose checksum
-// covers the rebuilt state.
-func (f Frame) Verify(key *Key) error {
-	end := len(f.Bytes) - checksumSize
-	if crc32.Update(key.seed, castagnoli, f.Bytes[:end]) != binary.LittleEndian.Uint32(f.Bytes[end:]) {
-		return fmt.Errorf("message of kind %#02x: %w", byte(f.Kind), ErrChecksum)
-	}
-	return nil
-}
+// Instances returns the ids of the sender and the receiver.
+func (k *Key) Instances() (from, to uint64) { return k.from, k.to }
 
 // seal finishes the message that starts at dst[start], whose body follows its kind directly.
 func seal(dst []byte, start int, key *Key) []byte {
@@ -131,11 +111,14 @@ func uvarintSize(n int) int {
 	return size
 }
 
-// Expand returns the number closest to near whose low 16 bits are short.
-func Expand(short uint16, near uint64) uint64 {
-	distance := int64(int16(short - uint16(near)))
+// Expand returns the number closest to near that has the given low bits.
+func Expand(low uint64, bits int, near uint64) uint64 {
+	distance := int64((low-near)<<(64-bits)) >> (64 - bits)
 	if int64(near)+distance < 0 {
-		return uint64(short)
+		return LowBits(low, bits)
 	}
 	return uint64(int64(near) + distance)
 }
+
+// LowBits returns the low bits of a number, which are all that a short form carries.
+func LowBits(n uint64, bits int) uint64 { return n & (1<<bits - 1) }

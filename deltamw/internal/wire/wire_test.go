@@ -49,7 +49,7 @@ func parseBody(f Frame) (any, error) {
 }
 
 func parseOne(message []byte) (any, error) {
-	f, _, err := Split(message)
+	f, _, err := Split(message, 1)
 	if err != nil {
 		return nil, err
 	}
@@ -68,10 +68,11 @@ func sealed[M interface{ Append([]byte, *Key) []byte }](m M) sample {
 func samples() map[string]sample {
 	part := Part{Stream: 7, Target: 300, Index: 129, Count: MaxParts, WantAck: true, Data: make([]byte, 200)}
 	hello := Hello{From: 1 << 63, Echo: 5, Index: 1, Count: 2, Data: []byte("offer")}
+	receipt := Receipt{Taken: 5, Arrived: 900, Stamp: 77}
 	probe := Probe{Stream: math.MaxUint16, Stamp: 1, Base: MaxNumber}
 	return map[string]sample{
 		"ack":      sealed(Ack{Stream: math.MaxUint16, Target: MaxNumber}),
-		"receipt":  sealed(Receipt{Taken: 5, Arrived: 900, Stamp: 77}),
+		"receipt":  {receipt, receipt.Append(nil, &key, 1)},
 		"part ack": sealed(PartAck{Stream: 1, Target: 2, Leading: 3, Later: []byte{0xAA}}),
 		"resync":   sealed(Resync{Stream: 1, Base: math.MaxUint16}),
 		"probe":    sealed(probe),
@@ -133,7 +134,7 @@ func TestASnapshotComesBackWithItsLongForms(t *testing.T) {
 		}
 		got := parsed.(Snapshot)
 		if !got.Full {
-			got.Rebase(Expand(uint16(got.Base), id.Target), id.Epoch, baseTick)
+			got.Rebase(Expand(got.Base, 16, id.Target), id.Epoch, baseTick)
 		}
 		if got.Identity != id || got.Checksum != 0xC0FFEE || string(got.Payload) != "payload" {
 			t.Errorf("%s came back as %+v", name, got)
@@ -169,7 +170,7 @@ func TestTheChecksumCoversEveryFieldOfTheIdentity(t *testing.T) {
 
 func TestExpandPicksTheNearestNumber(t *testing.T) {
 	for _, c := range [][3]uint64{{2, 65_535, 65_538}, {65_535, 65_538, 65_535}, {65_535, 3, 65_535}, {7, 1 << 40, 1<<40 + 7}} {
-		if got := Expand(uint16(c[0]), c[1]); got != c[2] {
+		if got := Expand(c[0], 16, c[1]); got != c[2] {
 			t.Errorf("Expand(%d, %d) = %d, want %d", c[0], c[1], got, c[2])
 		}
 	}
@@ -191,7 +192,7 @@ func TestAPackerNeverPassesItsLimitAndItsMessagesComeApart(t *testing.T) {
 			t.Fatalf("a packet of %d bytes", len(p.Packet()))
 		}
 		for rest := p.Packet(); len(rest) > 0; added-- {
-			f, after, err := Split(rest)
+			f, after, err := Split(rest, 1)
 			if rest = after; err != nil || second(parse(f)) != nil {
 				t.Fatalf("with payloads of %d bytes a message does not parse", size)
 			}
@@ -235,7 +236,7 @@ func FuzzPacket(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, packet []byte) {
 		for len(packet) > 0 {
-			frame, rest, err := Split(packet)
+			frame, rest, err := Split(packet, 1)
 			if err != nil {
 				return
 			}
@@ -266,7 +267,7 @@ func FuzzOffer(f *testing.F) {
 }
 
 func TestALongReasonIsCutBetweenCharacters(t *testing.T) {
-	frame, _, err := Split(AppendClose(nil, new(Key), strings.Repeat("€", MaxReason)))
+	frame, _, err := Split(AppendClose(nil, new(Key), strings.Repeat("€", MaxReason)), 1)
 	if err != nil {
 		t.Fatal(err)
 	}

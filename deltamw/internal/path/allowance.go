@@ -1,0 +1,28 @@
+package path
+
+// Allowance is how many snapshots of one stream may be unacked before they
+// only lengthen a queue. The zero Allowance sets no limit.
+type Allowance struct{ snapshots int }
+
+// Permits reports whether another snapshot may follow those in flight.
+func (a Allowance) Permits(inFlight int) bool { return a.snapshots == 0 || inFlight < a.snapshots }
+
+// Least reports whether the allowance cannot shrink further.
+func (a Allowance) Least() bool { return a.snapshots == 1 }
+
+// StartSlowly allows one snapshot, and one more for each ack that shows no queue.
+func (a *Allowance) StartSlowly() { a.snapshots = 1 }
+
+// Acked adjusts to the latest round trip, that of a snapshot which left as one of inFlight.
+func (a *Allowance) Acked(rtt *RTT, inFlight int) {
+	switch queued := rtt.Queued(); {
+	case queued > QueueSlack:
+		// The link carried inFlight snapshots in that round trip. Aim for a queue just within the slack.
+		a.snapshots = max(int(int64(inFlight)*int64(rtt.Base()+rtt.Jitter()+QueueSlack*3/4)/int64(rtt.Latest)), 1)
+	case queued > QueueSlack/2 || a.snapshots == 0:
+	case a.snapshots > 2*inFlight+2:
+		a.snapshots = 0
+	default:
+		a.snapshots++
+	}
+}

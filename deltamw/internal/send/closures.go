@@ -1,0 +1,102 @@
+package send
+
+import (
+	"slices"
+
+	"github.com/tickdelta/tickdelta/deltamw/internal/path"
+	"github.com/tickdelta/tickdelta/deltamw/internal/report"
+	"github.com/tickdelta/tickdelta/deltamw/internal/wire"
+)
+
+// closure is the notice that a stream has closed, which the peer has not answered yet.
+type closure struct {
+	wire.Closure
+	// serial counts the session's closures from 1.
+	serial uint64
+	sentAt path.Instant
+	tries  int
+}
+
+// closures repeats those notices. A new stream waits for them if it needs the
+// id or the place of a closed one, so there are never more than Limits.Streams.
+type closures struct {
+	common     *common
+	unanswered []closure
+	count      uint64
+	// bound is above every number of a closed stream. New streams start from it, so
+	// that nothing of an earlier life can be taken for theirs.
+	bound uint64
+}
+
+func (c *closures) add(id uint16, bound uint64) {
+	c.count++
+	c.bound = max(c.bound, bound)
+	c.unanswered = append(c.unanswered, closure{Closure: wire.Closure{Stream: id, Bound: bound}, serial: c.count})
+}
+
+// mustPrecede returns the closure up to which a new stream must wait, as one of so many open ones, or zero.
+func (c *closures) mustPrecede(id uint16, open int) uint64 {
+	sameID := slices.ContainsFunc(c.unanswered, func(each closure) bool { return each.Stream == id })
+	if sameID || open+len(c.unanswered) > c.common.session.Streams {
+		return c.count
+	}
+	return 0
+}
+
+// answeredUpTo reports whether a closure and all before it are answered.
+func (c *closures) answeredUpTo(serial uint64) bool {
+	return len(c.unanswered) == 0 || c.unanswered[0].serial > serial
+}
+
+func (c *closures) runTimers() {
+	common := c.common
+	for i := range c.unanswered {
+		each := &c.unanswered[i]
+		if due := common.Run(path.TimerCloseStream, each.sentAt.Add(common.RTT.Backoff(each.tries))); !due {
+			continue
+		}
+		each.sentAt = common.Now()
+		each.tries++
+		control := &common.session.Control
+		control.Add(each.Append(control.Scratch(), &common.session.Out, wire.KindCloseStream))
+		common.session.NoteAsked()
+	}
+}
+
+// CloseStream frees a stream, if it is open. Its Every messages are still delivered.
+func (s *Sender) CloseStream(id uint16) {
+	closed := s.byID[id]
+	if closed == nil {
+		return
+	}
+	s.datagrams.dropStream(closed)
+	closed.free()
+	s.common.Poke()
+
+	base := closed.base()
+	session := s.common.session
+	switch {
+	case session == nil && base.delivery != wire.Every:
+	case session == nil || session.Version == 1:
+		// The peer cannot be told, so the numbers must go on if the id is used again.
+		base.watch = watch{}
+		base.cause = report.Reset
+		return
+	case base.delivery != wire.Every && base.waitsForClosure == 0:
+		// The peer keeps nothing for an Every stream, and knows nothing of one that had to wait.
+		s.closures.add(id, base.baselines.next)
+	}
+	s.remove(closed)
+}
+
+// HandleStreamClosed takes the answer to a closure.
+func (s *Sender) HandleStreamClosed(answer wire.Closure) error {
+	c := &s.closures
+	c.unanswered = slices.DeleteFunc(c.unanswered, func(each closure) bool { return each.Closure == answer })
+	for _, each := range s.streams {
+		if base := each.base(); c.answeredUpTo(base.waitsForClosure) {
+			base.waitsForClosure = 0
+		}
+	}
+	return nil
+}

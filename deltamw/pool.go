@@ -1,0 +1,30 @@
+package deltamw
+
+import "github.com/tickdelta/tickdelta/deltamw/internal/store"
+
+// MemoryPool is a limit on memory that many connections share, through Config.Pool.
+// Each of them also keeps to its own Limits.Memory.
+//
+// While the pool is full, a connection acts as it does at its own limit: it frees what
+// it can do without, compresses less, and refuses calls with ErrMemory. Connections that
+// grow at the same moment may each pass the limit by one message. A connection gives its
+// share back when it ends, so close every one.
+type MemoryPool struct{ pool *store.Pool }
+
+// NewMemoryPool returns a pool of the given size in bytes.
+func NewMemoryPool(bytes int64) *MemoryPool { return &MemoryPool{store.NewPool(bytes)} }
+
+// Used returns the bytes that the pool's connections hold now.
+func (p *MemoryPool) Used() int64 {
+	if p.pool == nil {
+		return 0
+	}
+	return p.pool.Used()
+}
+
+func (p *MemoryPool) shared() *store.Pool {
+	if p == nil {
+		return nil
+	}
+	return p.pool
+}
