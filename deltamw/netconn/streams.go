@@ -35,7 +35,7 @@ func Streams(ctx context.Context, wrapped net.Conn, config deltamw.Config) (*del
 	if !c.upgraded {
 		return nil, ErrPlainPeer
 	}
-	return c.side.open(config)
+	return c.side.open(c.tap.Observe(config))
 }
 
 // sideChannel is the [transport.Channel] whose packets travel between the game's blocks.

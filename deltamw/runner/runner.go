@@ -65,14 +65,16 @@ func Server(config Config) (*Runner, error) {
 	if config.Send == nil {
 		return nil, fmt.Errorf("%w: runner.Config.Send is nil", deltamw.ErrConfig)
 	}
-	end, err := deltamw.NewEndpoint(config.Endpoint)
+	tap := config.Meter.Open()
+	end, err := deltamw.NewEndpoint(tap.Observe(config.Endpoint))
 	if err != nil {
+		tap.Close()
 		return nil, err
 	}
 	r := &Runner{
 		config:  config,
 		end:     end,
-		tap:     config.Meter.Open(),
+		tap:     tap,
 		wake:    make(chan struct{}, 1),
 		closing: make(chan struct{}),
 		done:    make(chan struct{}),

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tickdelta/tickdelta/deltamw"
 	"github.com/tickdelta/tickdelta/deltamw/runner"
+	"github.com/tickdelta/tickdelta/deltamw/traffic"
 	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
@@ -112,6 +113,16 @@ func TestNothingFallsBackAfterTheHandshake(t *testing.T) {
 	server.expect(t, "login")
 	testkit.NoError(t, server.Send(1, []byte("welcome")))
 	client.expect(t, "welcome")
+}
+
+func TestAMeterSeesTheMessagesAndThePackets(t *testing.T) {
+	meter := traffic.NewMeter(traffic.Config{})
+	server, client := pair(t, runner.Config{Meter: meter})
+	testkit.NoError(t, client.Send(1, make([]byte, 1000)))
+	server.expect(t, string(make([]byte, 1000)))
+	if got := meter.Report().Received; got.Streams["1"].Bytes != 1000 || got.Plain.Bytes < 1000 || got.Wire.Datagrams < 2 {
+		t.Errorf("it has received %+v", got)
+	}
 }
 
 func TestCloseSendsWhatIsReadyAndTellsThePeer(t *testing.T) {

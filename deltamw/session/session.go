@@ -120,6 +120,13 @@ func (s *Session) Close() error {
 	return err
 }
 
+// CloseWith is Close with a reason, which the peer gets in a [deltamw.CloseError].
+func (s *Session) CloseWith(reason string) error {
+	err := s.Conn.CloseWith(reason)
+	s.watcher.Wait()
+	return err
+}
+
 func (s *Session) current() (*link, <-chan struct{}) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tickdelta/tickdelta/deltamw"
+	"github.com/tickdelta/tickdelta/deltamw/traffic"
 	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/transport"
 	"github.com/tickdelta/tickdelta/transport/netsim"
@@ -90,6 +91,30 @@ func TestAQuitIsNoBreak(t *testing.T) {
 			testkit.WantError(t, err, deltamw.ErrPeerClosed)
 			testkit.Eventually(t, "the seat to be free", func() bool { return listener.Stats().Sessions == 0 })
 		})
+	}
+}
+
+func TestAKickedClientLearnsWhyAndStaysAway(t *testing.T) {
+	n, listener := serve(t, bothLanes, steady)
+	server, client := n.join(t, listener, steady)
+	testkit.NoError(t, server.CloseWith("banned"))
+	_, err := client.Receive(testkit.Context(t))
+	if closed, ok := testkit.AsType[*deltamw.CloseError](err); !ok || closed.Reason != "banned" {
+		t.Errorf("the client got %v", err)
+	}
+	wantNoNewPlayer(t, listener)
+}
+
+func TestAMeterFollowsASessionAcrossBreaks(t *testing.T) {
+	config := steady
+	config.Meter = traffic.NewMeter(traffic.Config{})
+	n, listener := serve(t, bothLanes, config)
+	server, client := n.join(t, listener, steady)
+	n.cut(false)
+	testkit.NoError(t, client.Send(4, testkit.Noise(1, 5000)))
+	wantMessage(t, server, string(testkit.Noise(1, 5000)))
+	if got := server.Traffic().Received; got.Wire.Bytes < 5000 || got.Streams["4"].Bytes != 5000 {
+		t.Errorf("it has received %+v", got)
 	}
 }
 

@@ -27,6 +27,21 @@ func (m *Meter) Wrap(channel transport.Channel, config deltamw.Config) (*deltamw
 
 // Observe returns config with a hook added, by which the Tap counts the messages.
 func (t *Tap) Observe(config deltamw.Config) deltamw.Config {
+	if t == nil {
+		return config
+	}
+	games := config.OnMessage
+	config.OnMessage = func(seen deltamw.Observed) {
+		direction := Received
+		if seen.Sent {
+			direction = Sent
+		}
+		t.plainMessage(direction, seen.Message)
+		t.Message(direction, seen.Message, seen.WireBytes)
+		if games != nil {
+			games(seen)
+		}
+	}
 	return config
 }
 

@@ -27,8 +27,10 @@ type Tap struct {
 	meter  *Meter
 	opened time.Time
 
-	mu          sync.Mutex
-	closed      bool
+	mu     sync.Mutex
+	closed bool
+	// stateLane is the lane of Latest and Arrival messages: the unreliable one, once that has carried a packet.
+	stateLane   transport.Lane
 	wire, plain ipcost.Counter
 	streams     [2]tally
 	types       [2]tally
@@ -59,6 +61,9 @@ func (m *Meter) Open() *Tap {
 func (t *Tap) Packet(direction Direction, lane transport.Lane, size int) {
 	if t.lockIfOpen() {
 		defer t.mu.Unlock()
+		if lane == transport.Unreliable {
+			t.stateLane = lane
+		}
 		t.wire.Add(time.Since(t.opened), int(direction), lane, size)
 	}
 }
@@ -69,6 +74,19 @@ func (t *Tap) Plain(direction Direction, lane transport.Lane, size int) {
 		defer t.mu.Unlock()
 		t.plain.Add(time.Since(t.opened), int(direction), lane, size)
 	}
+}
+
+// plainMessage is Plain for a game that would have packed the messages of a tick together.
+func (t *Tap) plainMessage(direction Direction, message deltamw.Message) {
+	if !t.lockIfOpen() {
+		return
+	}
+	defer t.mu.Unlock()
+	lane := t.stateLane
+	if message.Delivery == deltamw.Every {
+		lane = transport.Reliable
+	}
+	t.plain.Join(time.Since(t.opened), int(direction), lane, len(message.Bytes))
 }
 
 // Message counts one of the game's messages under its stream and its type, and

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"unicode/utf8"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/internal/trace"
 	"github.com/tickdelta/tickdelta/transport"
+	"github.com/tickdelta/tickdelta/transport/netsim"
 )
 
 func event(text string) deltamw.Message {
@@ -77,6 +79,37 @@ func TestMessagesAreRecordedAsTraces(t *testing.T) {
 		if got := recorded(t, folder, ending); got != want {
 			t.Errorf("%s holds %q", ending, got)
 		}
+	}
+}
+
+func TestALiveConnIsCountedAndRecorded(t *testing.T) {
+	folder := t.TempDir()
+	meter := traffic.NewMeter(traffic.Config{Link: traffic.ENet, Record: folder, Type: func(m deltamw.Message) string { return m.Delivery.String() }})
+	near, far, err := netsim.NewPipe(transport.Limits{Reliable: 1200, Unreliable: 1200}, netsim.Config{})
+	testkit.NoError(t, err)
+	var hooked atomic.Int32
+	server, tap, err := meter.Wrap(near, deltamw.Config{OnMessage: func(deltamw.Observed) { hooked.Add(1) }})
+	testkit.NoError(t, err)
+	client := testkit.Own(t, testkit.Must(deltamw.Wrap(far, deltamw.Config{})))
+
+	state := strings.Repeat("door=open ", 100)
+	testkit.NoError(t, server.Publish(2, 1, []byte(state)), client.Send(1, []byte("jump")))
+	testkit.Must(server.Receive(testkit.Context(t)))
+	testkit.Must(client.Receive(testkit.Context(t)))
+	testkit.NoError(t, server.Close())
+	tap.Close()
+
+	report := meter.Report()
+	sent := report.Sent.Streams["2"]
+	if sent.Bytes != 1000 || sent.WireBytes <= 0 || sent.WireBytes > 200 || report.Sent.Types["Latest"] != sent ||
+		report.Received.Types["Every"].Bytes != 4 || report.Sent.Plain.Bytes < 1040 || hooked.Load() != 2 {
+		t.Errorf("the report is %+v, and the game's hook ran %d times", report, hooked.Load())
+	}
+	if stats := server.Stats(); report.Sent.Wire.Bytes < stats.SentBytes+28*stats.SentPackets {
+		t.Errorf("%d packets of %d bytes are counted as %+v", stats.SentPackets, stats.SentBytes, report.Sent.Wire)
+	}
+	if recorded(t, folder, "-sent-stream2.trace") != state || recorded(t, folder, "-received.trace") != "jump" {
+		t.Error("the traces hold other bytes")
 	}
 }
 

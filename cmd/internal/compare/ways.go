@@ -56,9 +56,9 @@ func waysFor(s *script) []way {
 	codings := []coding{byDefault, byProtobuf}
 	for _, c := range codings {
 		if reliable {
-			ways = append(ways, endpointWay(deltamw.Every, c))
+			ways = append(ways, endpointWay(deltamw.Every, c, false))
 		} else {
-			ways = append(ways, endpointWay(deltamw.Arrival, c))
+			ways = append(ways, endpointWay(deltamw.Arrival, c, false))
 		}
 	}
 	if !s.mayBeState() {
@@ -68,7 +68,10 @@ func waysFor(s *script) []way {
 		codings = append(codings, byFields)
 	}
 	for _, c := range codings {
-		ways = append(ways, endpointWay(deltamw.Latest, c))
+		ways = append(ways, endpointWay(deltamw.Latest, c, false))
+		if reliable {
+			ways = append(ways, endpointWay(deltamw.Latest, c, true))
+		}
 	}
 	return ways
 }
@@ -79,13 +82,17 @@ var calls = map[deltamw.Delivery]struct{ method, arguments string }{
 	deltamw.Latest:  {"Publish", "stream, tick, state"},
 }
 
-func endpointWay(delivery deltamw.Delivery, c coding) way {
+func endpointWay(delivery deltamw.Delivery, c coding, chained bool) way {
 	call := calls[delivery]
 	name := []string{call.method}
 	var settings []string
 	if c != byDefault {
 		name = append(name, c.name)
 		settings = append(settings, "Codecs: []codec.Codec{"+c.list+"}")
+	}
+	if chained {
+		name = append(name, "chained")
+		settings = append(settings, "Chained: true")
 	}
 	return way{
 		name:       strings.Join(name, ", "),
@@ -96,7 +103,7 @@ func endpointWay(delivery deltamw.Delivery, c coding) way {
 			"err = conn." + call.method + "(" + call.arguments + ")",
 		},
 		play: func(ctx context.Context, s *script, books *ledger) (any, error) {
-			var config deltamw.Config
+			config := deltamw.Config{Chained: chained}
 			messages := s.messages
 			if c != byDefault {
 				subject, err := bench.Prepare(c.name, s.recording)

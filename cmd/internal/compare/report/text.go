@@ -92,7 +92,8 @@ func typeRows(r *compare.Result) (rows [][]string) {
 
 func notes(r *compare.Result) (lines []string) {
 	for _, o := range r.Ways {
-		if o.Skipped > 0 {
+		// Any stream skips a few while its first snapshot is under way.
+		if 100*o.Skipped > r.Messages {
 			lines = append(lines, fmt.Sprintf("%s: %d of the messages gave way to newer ones", o.Name, o.Skipped))
 		}
 	}
