@@ -18,7 +18,7 @@ func (d *draft) choose(g *gauge, target int) (deferred int) {
 	if target > 0 {
 		share = float64(max(target-headerBytes, 1)) / scale
 	}
-	spent := removalWeight * float64(g.view(g.number).removals) * float64(g.lag())
+	spent := removalWeight * float64(g.view(g.number).removals) * float64(g.repeats())
 	for _, index := range d.required {
 		spent += d.admit(&d.items[index], g)
 	}
@@ -50,7 +50,9 @@ func (d *draft) ration(g *gauge, share, credit float64) float64 {
 	d.optional.arrange()
 	for first := true; len(d.optional) > 0 && credit > 0; first = false {
 		it := &d.items[d.optional[0].index]
-		if !first && d.load+it.growth(g) > share*headroom {
+		// One change goes however large it is, unless missing acks have swollen the snapshot already.
+		exempt := first && d.load <= 1.5*share
+		if !exempt && d.load+it.growth(g) > share*headroom {
 			break
 		}
 		credit -= d.admit(it, g)
@@ -61,7 +63,7 @@ func (d *draft) ration(g *gauge, share, credit float64) float64 {
 
 // admit lets a change go, and returns the weight that it adds to all snapshots together.
 func (d *draft) admit(it *item, g *gauge) float64 {
-	repeats := g.lag()
+	repeats := g.repeats()
 	if it.weight > 0 {
 		// It would have been in the next snapshots anyway, and only stays longer.
 		repeats = g.number - it.sentIn

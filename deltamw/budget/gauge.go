@@ -1,6 +1,10 @@
 package budget
 
-import "github.com/tickdelta/tickdelta/deltamw"
+import (
+	"math"
+
+	"github.com/tickdelta/tickdelta/deltamw"
+)
 
 const (
 	// headerBytes is about what the protocol adds to a payload.
@@ -27,6 +31,8 @@ type gauge struct {
 	bytes, load float64
 	// measured is the last view that entered them.
 	measured uint32
+	// usualLag is a fading mean of lag.
+	usualLag float64
 	// debt is what earlier views spent beyond their share, in bytes.
 	debt float64
 }
@@ -64,11 +70,16 @@ func (g *gauge) begin(tick uint32, progress deltamw.Progress) {
 		}
 	}
 	g.number++
+	g.usualLag = g.usualLag*fade + float64(g.lag())*(1-fade)
 	*g.view(g.number) = pastView{tick: tick, full: !progress.Confirmed}
 }
 
-// lag returns how many views the next snapshot spans, and so how many will repeat a change.
+// lag returns how many views the next snapshot spans.
 func (g *gauge) lag() uint32 { return min(g.number-g.baseline, remembered) }
+
+// repeats returns how many snapshots will carry a change. A client acks only every few
+// ticks, so the lag just after an ack is less than that.
+func (g *gauge) repeats() uint32 { return max(g.lag(), uint32(math.Ceil(g.usualLag-0.25))) }
 
 // scale returns the bytes that a unit of weight takes.
 func (g *gauge) scale() float64 {
