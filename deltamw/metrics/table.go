@@ -42,6 +42,7 @@ var numbers = []metric[float64]{
 	counter("throttled", "Times that a stream waited at its pending records, bytes or memory.", func(s *stats) uint64 { return s.Throttled }),
 	counter("overdue", "Times that a stream passed its pending age or retries.", func(s *stats) uint64 { return s.Overdue }),
 	counter("rejected", "Calls that a limit refused.", func(s *stats) uint64 { return s.Rejected }),
+	counter("lost_events", "Events that the OnEvent hook was too slow for.", func(s *stats) uint64 { return s.LostEvents }),
 	counter("received_packets", "Packets from the transport.", func(s *stats) uint64 { return s.ReceivedPackets }),
 	counter("received_bytes", "Their size.", func(s *stats) uint64 { return s.ReceivedBytes }),
 	counter("installed", "Snapshots and messages rebuilt, verified and accepted.", func(s *stats) uint64 { return s.Installed }),

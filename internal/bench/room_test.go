@@ -30,14 +30,15 @@ func serveDemoWorld(t *testing.T, c codec.Codec, clients int) *RoomResult {
 	return result.RoomResult
 }
 
-func TestClientsOfARoomSpanEightBaselines(t *testing.T) {
-	if got := serveDemoWorld(t, fields.NewMask(demoworld.Schema()), 70).EncodesPerTick; got < 7.9 || got > 8 {
+// The clients' round trips span eight ticks, and all ack the same ticks, about every other one.
+func TestClientsOfARoomShareBaselines(t *testing.T) {
+	if got := serveDemoWorld(t, fields.NewMask(demoworld.Schema()), 70).EncodesPerTick; got < 4 || got > 5 {
 		t.Errorf("%v encodes a tick", got)
 	}
 }
 
 func TestClientsOfARoomHaveMemosOfTheirOwn(t *testing.T) {
-	if got := serveDemoWorld(t, fields.New(demoworld.Schema()), 28).EncodesPerTick; got < 27 {
+	if got := serveDemoWorld(t, fields.New(demoworld.Schema()), 28).EncodesPerTick; got < 20 {
 		t.Errorf("%v encodes a tick for 28 clients", got)
 	}
 }

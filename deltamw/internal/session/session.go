@@ -53,6 +53,8 @@ type Session struct {
 
 	sentAt, pingedAt path.Instant
 	pingDue          bool
+	// reattachedAt is when the channel was replaced, until a ping sent since then is answered.
+	reattachedAt path.Instant
 }
 
 // New returns the session between two instances.
@@ -146,6 +148,7 @@ func (s *Session) EndSilence() {
 func (s *Session) Reattach() {
 	s.EndSilence()
 	s.live = false
+	s.reattachedAt = s.env.Now()
 	s.pingDue = true
 	s.Control.messages = s.Control.messages[:0]
 }
@@ -191,8 +194,9 @@ func (s *Session) RunTimers(watched bool) error {
 	if s.pingDue {
 		s.ping()
 	}
-	if !s.GetsKeepAlives && watching {
-		// The channel that the offer spoke for is gone, so the peer has to be asked for signs of life.
+	if !s.GetsKeepAlives && (watching || s.reattachedAt != 0) {
+		// The channel that the offer spoke for is gone, so the peer has to be asked for signs of
+		// life. A late packet of the old channel is none: the peer may have restarted since.
 		if due := s.env.Run(path.TimerKeepAlive, max(s.heardAt, s.pingedAt).Add(s.keepAlive())); due {
 			s.ping()
 		}
@@ -260,8 +264,13 @@ func (s *Session) HandlePing(stamp uint64) error {
 
 // HandlePong measures the round trip.
 func (s *Session) HandlePong(stamp uint64) error {
-	if sentAt, ok := s.env.Stamped(stamp); ok {
-		s.env.RTT.Sample(s.env.Now(), sentAt)
+	sentAt, ok := s.env.Stamped(stamp)
+	if !ok {
+		return nil
+	}
+	s.env.RTT.Sample(s.env.Now(), sentAt)
+	if sentAt.Add(time.Millisecond) > s.reattachedAt {
+		s.reattachedAt = 0
 	}
 	return nil
 }
