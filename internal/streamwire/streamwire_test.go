@@ -49,7 +49,7 @@ func decodeAll(wire []byte, seed ID) (writes []byte, err error) {
 const exampleWrites = "move northmove northjump"
 
 func TestTheDocumentedFramesAreRead(t *testing.T) {
-	writes, err := decodeAll(testkit.Must(hex.DecodeString("fd000bff6d6f7665206e6f7274685898c1a1080ffdc8a07c3471bb224e246dfe02aabb")), exampleID)
+	writes, err := decodeAll(testkit.Must(hex.DecodeString("fd00093fa40e523c974f6d755898c1a1ff0a055c42341c3f224e246dfe02aabb")), exampleID)
 	if string(writes) != exampleWrites || !errors.Is(err, io.EOF) {
 		t.Errorf("read %q, %v", writes, err)
 	}
