@@ -108,6 +108,10 @@ func (c *Conn) handle(packet []byte) (untaken bool) {
 func (c *Conn) flush(a *attached, most int) error {
 	busy := [2]bool{true, true}
 	if a != nil {
+		if corker, ok := a.channel.(transport.Corker); ok {
+			corker.Cork()
+			defer corker.Uncork()
+		}
 		freed := false
 		for lane, held := range a.held {
 			busy[lane] = false

@@ -2,6 +2,7 @@ package bridge
 
 import (
 	"bytes"
+	"cmp"
 	"log/slog"
 	"math"
 	"net"
@@ -84,7 +85,7 @@ func bridged(t *testing.T, plan model.Plan, cues []cue) (carried [2]volume) {
 		var nodes [2]node
 		for direction, pipe := range pipes {
 			n := &nodes[direction]
-			cfg := Config{Link: link.Config{Transport: link.KCP2K}, ReattachWindow: 15 * time.Second, IdleTimeout: time.Minute}
+			cfg := Config{Link: link.Config{Transport: link.KCP2K}, ReattachWindow: time.Hour, IdleTimeout: time.Hour}
 			testkit.NoError(t, n.open(cfg, nil, net.ListenConfig{}, slog.New(slog.DiscardHandler)))
 			agreed := terms{
 				game: game.Config{Game: plan.Game, MaxMessage: plan.MaxMessage}, codecs: tunnel.ClientConfig(),
@@ -156,10 +157,13 @@ func TestAnalyzesModelPredictsTheBridge(t *testing.T) {
 		plan   model.Plan
 		change func(int, []byte) []byte
 	}{
-		"udp":             {model.Plan{Game: tunnel.UDP}, unchanged},
-		"udp, encrypted":  {model.Plan{Game: tunnel.UDP}, encrypted},
-		"udp with a rule": {model.Plan{Game: tunnel.UDP, Rules: state}, unchanged},
-		"tcp":             {model.Plan{Game: tunnel.TCP}, unchanged},
+		"udp":              {model.Plan{Game: tunnel.UDP}, unchanged},
+		"udp, encrypted":   {model.Plan{Game: tunnel.UDP}, encrypted},
+		"udp with a rule":  {model.Plan{Game: tunnel.UDP, Rules: state}, unchanged},
+		"tcp":              {model.Plan{Game: tunnel.TCP}, unchanged},
+		"kcp with a rule":  {model.Plan{Game: tunnel.KCP, Rules: state}, unchanged},
+		"enet":             {model.Plan{Game: tunnel.ENet}, unchanged},
+		"enet with a rule": {model.Plan{Game: tunnel.ENet, Rules: state}, unchanged},
 	} {
 		c.plan.RTT = virtualRTT
 		c.plan.MaxMessage = 1 << 20
@@ -170,6 +174,27 @@ func TestAnalyzesModelPredictsTheBridge(t *testing.T) {
 			if off := float64(got[direction].bytes)/float64(want[direction].bytes) - 1; math.Abs(off) > 0.05 {
 				t.Errorf("%s: direction %d is off by %+.1f%%", name, direction, 100*off)
 			}
+		}
+	}
+}
+
+func TestAGameThatLeavesNothingToGainCostsLittleMore(t *testing.T) {
+	var cues []cue
+	var direct [2]volume
+	for direction, name := range [2]string{model.Down: "teeworlds-udp-down", model.Up: "teeworlds-udp-up"} {
+		for _, frame := range testkit.Must(trace.Load(testenv.Data(t, "traces", name+".trace.zst"))).Frames {
+			cues = append(cues, cue{frame.Time, model.Direction(direction), tunnel.Message{Data: frame.Data}})
+			direct[direction].datagrams++
+			direct[direction].bytes += 28 + len(frame.Data)
+		}
+	}
+	slices.SortStableFunc(cues, func(a, b cue) int { return cmp.Compare(a.at, b.at) })
+	for direction, carried := range bridged(t, model.Plan{Game: tunnel.UDP, RTT: virtualRTT}, cues) {
+		size := float64(carried.bytes) / float64(direct[direction].bytes)
+		count := float64(carried.datagrams) / float64(direct[direction].datagrams)
+		t.Logf("direction %d: %.3f of the bytes in %.3f of the datagrams", direction, size, count)
+		if size > 1.15 || count > 1.05 {
+			t.Fail()
 		}
 	}
 }

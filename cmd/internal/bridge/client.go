@@ -231,18 +231,14 @@ func (c *Client) refuse(player game.Conn, err error) {
 func (c *Client) keepAttached(s *session, secret string) {
 	ticker := time.NewTicker(watchInterval)
 	defer ticker.Stop()
-	heardAt, packets := time.Now(), uint64(0)
 	for {
 		select {
 		case <-s.conn.Done():
 			return
 		case <-ticker.C:
 		}
-		if count := s.traffic.heard(); count != packets {
-			heardAt = time.Now()
-			packets = count
-		}
-		if time.Since(heardAt) < breakAfter {
+		silence := s.traffic.silence()
+		if silence < breakAfter {
 			continue
 		}
 		err := c.reattach(s, secret)
@@ -254,8 +250,7 @@ func (c *Client) keepAttached(s *session, secret string) {
 			s.log.Debug("cannot re-attach yet", "reason", err.Error())
 			continue
 		}
-		s.log.Info("player re-attached", "break", time.Since(heardAt).Round(time.Millisecond).String())
-		heardAt = time.Now()
+		s.log.Info("player re-attached", "break", silence.Round(time.Millisecond).String())
 	}
 }
 

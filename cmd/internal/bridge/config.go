@@ -34,6 +34,8 @@ type Config struct {
 	// Admin is the address of the HTTP listener, or empty for none.
 	Admin         string
 	NoCompression bool
+	// MaxMemory bounds the baselines, models and queues of all sessions together. Zero is no bound.
+	MaxMemory int64
 	// ReattachWindow is the longest break in the link that a session outlives.
 	ReattachWindow time.Duration
 	// IdleTimeout ends a UDP or KCP session that has had no message either way for so long.
@@ -109,6 +111,8 @@ func (c *Config) protocol(g game.Config, codecs deltamw.Config) deltamw.Config {
 		largest = game.MaxDatagram
 	}
 	codecs.Limits = deltamw.Limits{Snapshot: largest + tunnel.MaxHeader, Silence: c.ReattachWindow}
+	// The link's transport has keep-alives, and the session listens for those.
+	codecs.Watched = true
 	return codecs
 }
 

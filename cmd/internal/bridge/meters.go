@@ -6,6 +6,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/link"
+	"github.com/tickdelta/tickdelta/deltamw"
 	"github.com/tickdelta/tickdelta/deltamw/metrics"
 )
 
@@ -47,6 +48,12 @@ func newMeters() *meters {
 	begin(m.left, causeGame, causeGameLost, causePeer, causeLink, causeDenied, causeIdle, causeQuery, causeShutdown)
 	begin(m.dropped, "late", "overflow", "undeliverable")
 	return m
+}
+
+func (m *meters) watchPool(pool *deltamw.MemoryPool) {
+	promauto.With(m.registry).NewGaugeFunc(
+		prometheus.GaugeOpts{Name: "tickdelta_bridge_memory_bytes", Help: "What all sessions hold of max-memory."},
+		func() float64 { return float64(pool.Used()) })
 }
 
 // addFlow counts what one direction of a session has carried between two readings.

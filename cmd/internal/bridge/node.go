@@ -13,6 +13,7 @@ import (
 
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/game"
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/link"
+	"github.com/tickdelta/tickdelta/deltamw"
 	"github.com/tickdelta/tickdelta/plugins"
 )
 
@@ -29,6 +30,8 @@ type node struct {
 	metrics  *meters
 	admin    *admin
 	hosts    hosts
+	// pool is nil without Config.MaxMemory.
+	pool *deltamw.MemoryPool
 	// strangers logs what anyone can cause at will, so that nobody can flood the log.
 	strangers throttle
 
@@ -52,6 +55,10 @@ func (n *node) open(cfg Config, programs []plugins.Program, adminSocket net.List
 	n.settings.Store(&cfg)
 	n.log = log
 	n.metrics = newMeters()
+	if cfg.MaxMemory > 0 {
+		n.pool = deltamw.NewMemoryPool(cfg.MaxMemory)
+		n.metrics.watchPool(n.pool)
+	}
 	n.byHost = map[netip.Prefix]int{}
 	n.emptied = make(chan struct{})
 	close(n.emptied)

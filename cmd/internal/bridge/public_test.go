@@ -127,3 +127,22 @@ func TestAReloadGivesNewPlayersTheNewGameAndCap(t *testing.T) {
 	}
 	p.server.log.await(t, "WARN", "take a restart", "admin")
 }
+
+func TestPlayersWhoShareTooLittleMemoryLoseNothing(t *testing.T) {
+	const players, limit = 12, 8 << 20
+	p := startPair(t, tcpGame(t, echo), pairOptions{server: []string{"--max-memory=8MiB", "--admin=" + anyPort}})
+	var conns []net.Conn
+	for range players {
+		conns = append(conns, player(t, p.client))
+	}
+	for i, conn := range conns {
+		wantEcho(t, conn, testkit.Noise(uint64(i), 100_000))
+	}
+	if used := metric(t, p.server.AdminAddr(), "tickdelta_bridge_memory_bytes"); used == 0 || used > limit+1<<20 {
+		t.Errorf("the sessions hold %v bytes", used)
+	}
+	for _, conn := range conns {
+		conn.Close()
+	}
+	testkit.Eventually(t, "an empty pool", func() bool { return metric(t, p.server.AdminAddr(), "tickdelta_bridge_memory_bytes") == 0 })
+}

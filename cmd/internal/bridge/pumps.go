@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/game"
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/link"
@@ -14,6 +15,9 @@ import (
 
 // The goroutines of a session. Each waits only for its own player's
 // connections, so a slow game or link holds back nobody else.
+
+// memoryPause is how soon a message is tried again while memory is short. Nothing tells when other players free some.
+const memoryPause = 10 * time.Millisecond
 
 var errGameClosed = errors.New("the game closed the connection")
 
@@ -38,17 +42,23 @@ func (s *session) fromGame() {
 	}
 }
 
+// submitBurst waits while the link has no room, which passes its slowness on to the game.
 func (s *session) submitBurst(burst []packed) {
-	muxed := s.muxed.Load()
-	if s.mayGoBare {
-		muxed.Cork()
-		defer muxed.Uncork()
-	}
-	for _, m := range burst {
-		if s.mayGoBare && muxed.Offer(m.Bytes) {
+	for len(burst) > 0 {
+		var err error
+		s.conn.Batch(func() { burst, err = s.submitAll(burst) })
+		switch {
+		case errors.Is(err, deltamw.ErrQueueFull):
+			err = s.conn.SendContext(s.over, burst[0].Stream, burst[0].Bytes)
+			if err == nil {
+				burst = burst[1:]
+			}
+		case errors.Is(err, deltamw.ErrMemory):
+			time.Sleep(memoryPause)
+		}
+		if errors.Is(err, deltamw.ErrMemory) && s.over.Err() == nil {
 			continue
 		}
-		err := s.submit(m)
 		// If the link has closed, fromLink says why, after what had arrived.
 		if err != nil && !errors.Is(err, deltamw.ErrClosed) {
 			s.end(ending{cause: causeGameLost, reason: fmt.Errorf("cannot carry a message of the game: %w", err)})
@@ -59,16 +69,31 @@ func (s *session) submitBurst(burst []packed) {
 	}
 }
 
+// submitAll never waits. It returns the messages from the first that was refused.
+func (s *session) submitAll(burst []packed) (rest []packed, err error) {
+	muxed := s.muxed.Load()
+	if s.mayGoBare {
+		muxed.Cork()
+		defer muxed.Uncork()
+	}
+	for i, m := range burst {
+		bare := s.mayGoBare && muxed.Offer(m.Bytes)
+		if bare {
+			continue
+		}
+		if err := s.submit(m); err != nil {
+			return burst[i:], err
+		}
+	}
+	return nil, nil
+}
+
 func (s *session) submit(m packed) error {
 	if plugin := s.plugins.of(m.Stream); plugin != nil {
 		return plugin.PublishWithHeader(m.Tick, m.Bytes, m.headerSize)
 	}
-	if m.Delivery == deltamw.Every {
-		// Waiting passes the link's slowness on to the game.
-		return s.conn.SendContext(s.over, m.Stream, m.Bytes)
-	}
 	err := tunnel.Submit(s.conn, m.Message)
-	if m.Delivery == deltamw.Arrival && errors.Is(err, deltamw.ErrMemory) {
+	if m.Delivery == deltamw.Arrival && (errors.Is(err, deltamw.ErrMemory) || errors.Is(err, deltamw.ErrQueueFull)) {
 		return nil // a lost datagram, which deltamw has counted
 	}
 	return err

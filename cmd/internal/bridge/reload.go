@@ -87,6 +87,7 @@ func (s *Server) Reload(cfg ServerConfig) error {
 	keep(&fixed, "admin", &cfg.Admin, old.Admin)
 	keep(&fixed, "handover", &cfg.Handover, old.Handover)
 	keep(&fixed, "no-compression", &cfg.NoCompression, old.NoCompression)
+	keep(&fixed, "max-memory", &cfg.MaxMemory, old.MaxMemory)
 	if cfg.Access.MaxPlayers > s.maxChannels || cfg.Access.MaxPerAddress > s.maxChannelsPerHost {
 		fixed = append(fixed, "so high a max-players or max-per-address")
 	}

@@ -117,6 +117,7 @@ func (n *node) newSession(gameConn game.Conn, channel link.Channel, t terms, log
 	s.over, s.stop = context.WithCancel(context.Background())
 	s.outflow = newOutflow(tunnel.NewPacker(shared, t.rules), s.submitBurst)
 	config := t.plugins.configure(n.config().protocol(t.game, t.codecs))
+	config.Pool = n.pool
 	if s.log.Enabled(n.alive, slog.LevelDebug) {
 		config.OnEvent = deltamw.LogEvents(s.log)
 	}
@@ -224,6 +225,7 @@ func (s *session) watch() {
 				messages = count
 			}
 			s.checkIdle(now.Sub(activeAt))
+			s.checkSilence()
 			s.checkAddress()
 			s.checkPlugins()
 		}
@@ -240,6 +242,12 @@ func (s *session) checkIdle(idle time.Duration) {
 	}
 	if count := s.traffic.messages.Load(); s.queryTimeout > 0 && idle >= s.queryTimeout && count <= QueryDatagrams {
 		s.end(ending{cause: causeQuery, reason: fmt.Errorf("it was a query: %d datagrams, and then none for %v", count, s.queryTimeout)})
+	}
+}
+
+func (s *session) checkSilence() {
+	if s.traffic.silence() >= s.node.config().ReattachWindow {
+		s.end(s.linkLost(deltamw.ErrPeerGone))
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/game"
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/link"
@@ -29,6 +30,9 @@ type traffic struct {
 	// earlier is what the channels before this one carried, and reported what the metrics have been told.
 	earlier  link.Traffic
 	reported totals
+	// The channel had received so many datagrams when they were last seen to grow.
+	heard   uint64
+	heardAt time.Time
 }
 
 type totals struct{ sent, received flow }
@@ -54,6 +58,7 @@ func (t *traffic) follow(channel link.Channel) {
 		t.ipHeader = ipv6Header
 	}
 	t.channel = channel
+	t.heardAt = time.Now()
 }
 
 func (t *traffic) remote() net.Addr {
@@ -62,11 +67,15 @@ func (t *traffic) remote() net.Addr {
 	return t.channel.RemoteAddr()
 }
 
-// heard returns a count that grows whenever the other bridge is heard.
-func (t *traffic) heard() uint64 {
+// silence returns for how long the other bridge has not been heard. It is as exact as its calls are frequent.
+func (t *traffic) silence() time.Duration {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.earlier.Received.Datagrams + link.TrafficOf(t.channel).Received.Datagrams
+	if heard := link.TrafficOf(t.channel).Received.Datagrams; heard != t.heard {
+		t.heard = heard
+		t.heardAt = time.Now()
+	}
+	return time.Since(t.heardAt)
 }
 
 func (t *traffic) flowOf(gameBytes uint64, carried link.Volume, direct game.Volume) flow {

@@ -52,13 +52,15 @@ type gathered struct {
 }
 
 func newEnd(p *Pair, direction Direction, plan Plan) (*end, error) {
-	e := &end{pair: p, direction: direction, mayGoBare: tunnel.MayGoBare(plan.Game, plan.Rules)}
-	terms := tunnel.TermsFor(plan.Game, plan.Rules)
 	config := tunnel.ClientConfig()
-	e.packer = tunnel.NewPacker(terms, nil)
+	var rules []tunnel.Rule
 	if direction == Down {
-		config = tunnel.ServerConfig(plan.Rules)
-		e.packer = tunnel.NewPacker(terms, plan.Rules)
+		rules = plan.Rules
+		config = tunnel.ServerConfig(rules)
+	}
+	e := &end{
+		pair: p, direction: direction, mayGoBare: tunnel.MayGoBare(plan.Game, rules),
+		packer: tunnel.NewPacker(tunnel.TermsFor(plan.Game, plan.Rules), rules),
 	}
 	if plan.Codec != nil {
 		config.Codecs = []codec.Codec{plan.Codec}
@@ -66,6 +68,7 @@ func newEnd(p *Pair, direction Direction, plan Plan) (*end, error) {
 	muxConfig := link.MuxConfig(link.KCP2K, lanes)
 	muxConfig.Send = e.transmit
 	e.mux = mux.New(muxConfig)
+	config.Watched = true
 	config.Lanes = e.mux.Limits()
 	config.Limits.Snapshot = plan.MaxMessage + tunnel.MaxHeader
 	config.Rand = rand.NewChaCha8([32]byte{byte(direction)})
@@ -128,7 +131,7 @@ func (e *end) submit() error {
 		m := e.burst[0].Message
 		if e.mayGoBare {
 			e.carrying = true
-			if taken := e.mux.Offer(m.Bytes); taken {
+			if taken := e.mux.Offer(e.pair.now, m.Bytes); taken {
 				continue
 			}
 		}

@@ -59,8 +59,9 @@ type Incumbent interface {
 
 // Port is one process's part in the succession to a port.
 type Port struct {
-	path        string
-	link        syscall.RawConn
+	path string
+	// link is a descriptor of its own for the link's socket, since a listener may replace the one that it opened.
+	link        *os.File
 	predecessor net.Conn
 	// crowded says that the predecessor still runs. The kernel renumbers a port's
 	// sockets when one closes, which is safe only while there are at most two.
@@ -104,7 +105,11 @@ func (p *Port) Inherited() bool { return p.predecessor != nil }
 
 // Control prepares the link's socket, as [net.ListenConfig.Control].
 func (p *Port) Control(network, address string, socket syscall.RawConn) error {
-	p.link = socket
+	link, err := duplicate(socket)
+	if err != nil {
+		return err
+	}
+	p.link = link
 	return Share(network, address, socket)
 }
 
@@ -199,6 +204,9 @@ func (p *Port) offer(successor *net.UnixConn, incumbent Incumbent) error {
 
 // Close leaves the path as it is, since it may be a successor's by now.
 func (p *Port) Close() {
+	if p.link != nil {
+		_ = p.link.Close()
+	}
 	if p.listener != nil {
 		_ = p.listener.Close()
 	}

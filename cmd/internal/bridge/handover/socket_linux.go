@@ -25,6 +25,17 @@ func Share(_, _ string, socket syscall.RawConn) error {
 	return control(socket, func(fd int) error { return unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEPORT, 1) })
 }
 
+func duplicate(socket syscall.RawConn) (file *os.File, err error) {
+	err = control(socket, func(fd int) error {
+		copied, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
+		if err == nil {
+			file = os.NewFile(uintptr(copied), "link")
+		}
+		return err
+	})
+	return file, err
+}
+
 // checkPeer refuses a process of another user, with whom the kernel would not share the port.
 func checkPeer(conn *net.UnixConn) error {
 	socket, err := conn.SyscallConn()
@@ -41,7 +52,11 @@ func checkPeer(conn *net.UnixConn) error {
 }
 
 // claim steers the datagrams from some source ports to the first socket of a shared port, and all others to the second.
-func claim(socket syscall.RawConn, ports []uint16) error {
+func claim(link *os.File, ports []uint16) error {
+	socket, err := link.SyscallConn()
+	if err != nil {
+		return err
+	}
 	program := steering(ports)
 	if len(program) > unix.BPF_MAXINSNS {
 		return fmt.Errorf("%d links are more than the kernel can steer", len(ports))

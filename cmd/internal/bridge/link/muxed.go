@@ -76,14 +76,14 @@ func (c *Muxed) tick() {
 	c.mux.Tick(c.now())
 }
 
-// Cork is [mux.Mux.Cork].
+// Cork implements [transport.Corker].
 func (c *Muxed) Cork() {
 	c.mu.Lock()
 	defer c.unlock()
 	c.mux.Cork()
 }
 
-// Uncork is [mux.Mux.Uncork].
+// Uncork implements [transport.Corker].
 func (c *Muxed) Uncork() {
 	c.mu.Lock()
 	defer c.unlock()
@@ -94,7 +94,7 @@ func (c *Muxed) Uncork() {
 func (c *Muxed) Offer(datagram []byte) (taken bool) {
 	c.mu.Lock()
 	defer c.unlock()
-	return c.mux.Offer(datagram)
+	return c.mux.Offer(c.now(), datagram)
 }
 
 // Limits implements [transport.Channel].

@@ -10,7 +10,7 @@ import (
 var ErrMalformed = errors.New("malformed message of the link's multiplexer")
 
 // A message is a series of items, and the first byte of each says what it is.
-// Any value below these begins an unreliable packet of deltamw. All but the last three fill the rest of the message.
+// Any value below these, but for a short bare datagram's, begins an unreliable packet of deltamw. All but the last three fill the rest of the message.
 const (
 	markPacket   = 0xF8 // an unreliable packet that itself begins with a mark
 	markBare     = 0xF9 // a datagram of the game
@@ -20,6 +20,12 @@ const (
 	markGaps     = 0xFD // the same, a length, and a bit for each later segment
 	markSized    = 0xFE // a length, and one of the items that would fill the rest
 )
+
+// Most games start a datagram with a small number. Such a one needs no mark: its first byte
+// moves up by shortBare, to a range that no packet of deltamw starts in at present.
+const shortBare, shortBareRange = 0x40, 0x20
+
+func isShortBare(first byte) bool { return first-shortBare < shortBareRange }
 
 const (
 	numberSize = 2
@@ -35,7 +41,7 @@ type item struct {
 	bytes  []byte
 }
 
-// parse appends the items of a message, which they point into.
+// parse appends the items of a message, which it changes and they point into.
 func parse(items []item, message []byte) ([]item, error) {
 	for len(message) > 0 {
 		var next item
@@ -77,6 +83,9 @@ func cutSized(b []byte) (content, rest []byte, ok bool) {
 
 func parseFilling(b []byte) (whole item, ok bool) {
 	switch mark := b[0]; {
+	case isShortBare(mark):
+		b[0] -= shortBare
+		return item{mark: markBare, bytes: b}, true
 	case mark < markPacket:
 		return item{mark: markPacket, bytes: b}, true
 	case mark == markBare, mark == markPacket && len(b) > 1:
@@ -89,7 +98,10 @@ func parseFilling(b []byte) (whole item, ok bool) {
 
 // appendFilling appends an item that fills the rest of a message.
 func (i item) appendFilling(dst []byte) []byte {
-	if i.mark != markPacket || i.bytes[0] >= markPacket {
+	if i.mark == markBare && len(i.bytes) > 0 && i.bytes[0] < shortBareRange {
+		return append(append(dst, i.bytes[0]+shortBare), i.bytes[1:]...)
+	}
+	if i.mark != markPacket || i.bytes[0] >= markPacket || isShortBare(i.bytes[0]) {
 		dst = append(dst, i.mark)
 	}
 	if i.mark == markSegment || i.mark == markFragment {

@@ -26,6 +26,10 @@ const (
 	datagramCost = 34
 	// A packet of up to smallPacket bytes, which no datagram of the game has caused, holds only deltamw's acks.
 	smallPacket = 32
+	// sizedCost is the mark and the length that a small item has when another follows it.
+	sizedCost = 2
+	// steadyGap is the longest between datagrams that acks can count on.
+	steadyGap = 250 * time.Millisecond
 )
 
 // Config is the same at both ends, but for Send.
@@ -63,10 +67,13 @@ type Mux struct {
 	gauge gauge
 	// expected says that the next packet of deltamw carries a datagram of the game.
 	expected bool
+	// Until expectBareUntil, the game is likely to send another datagram that goes bare.
+	expectBareUntil time.Duration
 
 	waiting bundle
-	// corked says that a burst is under way, and pressing that waiting has more than acks.
-	corked, pressing bool
+	// corks counts the bursts that are under way. pressing says that waiting has more than acks.
+	corks    int
+	pressing bool
 	// holdUntil is when acks go alone, if any wait.
 	holdUntil time.Duration
 	holding   bool
@@ -100,18 +107,18 @@ func (m *Mux) Coding() bool { return !m.gauge.bare() }
 func (m *Mux) Busy() bool { return m.sender.full() }
 
 // Cork begins a burst. What is sent until [Mux.Uncork] shares its datagrams.
-func (m *Mux) Cork() { m.corked = true }
+func (m *Mux) Cork() { m.corks++ }
 
 // Uncork ends a burst.
 func (m *Mux) Uncork() {
-	m.corked = false
+	m.corks--
 	m.release()
 }
 
 // Offer reports whether the Mux has taken a datagram of the game, to send it bare. If not, it goes to deltamw.
-func (m *Mux) Offer(datagram []byte) (taken bool) {
+func (m *Mux) Offer(now time.Duration, datagram []byte) (taken bool) {
 	limit := m.Limits().Unreliable
-	cost := 1 + len(datagram)
+	cost := len(datagram)
 	if !m.pressing && !m.expected {
 		cost += datagramCost
 	}
@@ -125,6 +132,7 @@ func (m *Mux) Offer(datagram []byte) (taken bool) {
 		return false
 	}
 	m.add(item{mark: markBare, bytes: datagram})
+	m.expectBareUntil = now + steadyGap
 	m.pressing = true
 	m.release()
 	return true
@@ -154,11 +162,14 @@ func (m *Mux) addPacket(now time.Duration, packet []byte) {
 	carriesGame := m.expected || len(packet) > smallPacket
 	// A large packet may be a part of a datagram, whose last part may be tiny.
 	m.expected = len(packet) > m.cfg.Lanes.Unreliable/3
-	if carriesGame {
+	switch bare := m.gauge.bare(); {
+	case carriesGame && !bare:
 		m.gauge.spend(len(packet) + datagramCost)
+	case !carriesGame && bare:
+		m.gauge.spend(len(packet) + sizedCost)
 	}
 	m.add(item{mark: markPacket, bytes: packet})
-	if m.gauge.bare() && !carriesGame {
+	if now < m.expectBareUntil && !carriesGame {
 		// deltamw cannot know of the bare datagrams that its acks could ride on.
 		m.hold(now)
 	} else {
@@ -188,7 +199,7 @@ func (m *Mux) hold(now time.Duration) {
 }
 
 func (m *Mux) release() {
-	if !m.corked && (m.pressing || m.receiver.urgent) {
+	if m.corks == 0 && (m.pressing || m.receiver.urgent) {
 		m.flush()
 	}
 }
@@ -212,7 +223,7 @@ func (m *Mux) flush() {
 	}
 }
 
-// Receive takes a message of the channel, and appends what it brings. That is valid while the message is.
+// Receive takes a message of the channel, and appends what it brings. That points into the message, which it may change.
 func (m *Mux) Receive(now time.Duration, lane transport.Lane, message []byte, dst []Delivery) (_ []Delivery, err error) {
 	if lane == transport.Reliable && !m.cfg.Numbered {
 		return append(dst, Delivery{Kind: Reliable, Bytes: message}), nil
@@ -235,6 +246,7 @@ func (m *Mux) take(now time.Duration, lane transport.Lane, next item, dst []Deli
 	case next.mark == markPacket:
 		return append(dst, Delivery{Kind: Unreliable, Bytes: next.bytes}), nil
 	case next.mark == markBare:
+		m.gauge.peerRests()
 		return append(dst, Delivery{Kind: Bare, Bytes: next.bytes}), nil
 	case !m.cfg.Numbered || len(next.bytes) > m.cfg.Lanes.Unreliable:
 		return dst, ErrMalformed

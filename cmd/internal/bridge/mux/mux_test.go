@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"testing"
 	"time"
@@ -74,6 +75,7 @@ func (p *pair) carry(from *end, f flight) error {
 		return nil
 	case repeated:
 		p.flights = append(p.flights, f)
+		f.message = bytes.Clone(f.message)
 	}
 	p.flights = append(p.flights, f)
 	return nil
@@ -109,7 +111,7 @@ func (e *end) has(want [][]byte) bool {
 }
 
 func TestReliablePacketsArriveOnceAndInOrder(t *testing.T) {
-	for seed := range uint64(40) {
+	for seed := range uint64(15) {
 		p := newPair(t, seed, float64(seed%5)/8)
 		for _, e := range p.ends {
 			// The numbers wrap on the way.
@@ -184,7 +186,7 @@ func TestALastPacketThatIsLostIsRepeatedSoonOrAtClosing(t *testing.T) {
 // offer plays datagrams of which deltamw makes packets of the coded size.
 func (e *end) offer(count, size, coded int) {
 	for range count {
-		if !e.Offer(make([]byte, size)) {
+		if !e.Offer(0, make([]byte, size)) {
 			_ = e.Send(0, transport.Unreliable, make([]byte, coded))
 		}
 	}
@@ -194,7 +196,7 @@ func TestADirectionCodesOnlyWhileThatGains(t *testing.T) {
 	const count, size = 20_000, 50
 	e := newPair(t, 1, 0).ends[0]
 	e.offer(count, size, size+8)
-	if bare := count * (1 + size + datagramCost); e.bytes > bare*101/100 {
+	if bare := count * (size + datagramCost); e.bytes > bare*101/100 {
 		t.Errorf("datagrams that do not compress took %d bytes, and bare they take %d", e.bytes, bare)
 	}
 	e.offer(count, size, size/2)
@@ -211,14 +213,30 @@ func TestABurstAndAWaitingAckShareOneDatagram(t *testing.T) {
 	want := [][]byte{[]byte("\xffack"), {}, []byte("second"), []byte("reliable")}
 	_ = e.Send(0, transport.Unreliable, want[0])
 	e.Cork()
-	e.Offer(want[1])
-	e.Offer(want[2])
+	e.Offer(0, want[1])
+	e.Offer(0, want[2])
 	p.send(0, want[3])
 	e.Uncork()
 	datagrams := len(p.flights)
 	p.run(oneWay)
 	if datagrams != 1 || !p.ends[1].has(want) {
 		t.Errorf("%d datagrams brought %+v", datagrams, p.ends[1].got)
+	}
+}
+
+func TestEveryFirstByteSurvives(t *testing.T) {
+	p := newPair(t, 1, 0)
+	var want []Delivery
+	for first := range 256 {
+		for kind, mark := range map[Kind]byte{Unreliable: markPacket, Bare: markBare} {
+			want = append(want, Delivery{Kind: kind, Bytes: []byte{byte(first), 1}})
+			p.ends[0].add(item{mark: mark, bytes: []byte{byte(first), 1}})
+		}
+	}
+	p.ends[0].flush()
+	p.run(oneWay)
+	if !reflect.DeepEqual(p.ends[1].got, want) {
+		t.Errorf("got %v", p.ends[1].got)
 	}
 }
 

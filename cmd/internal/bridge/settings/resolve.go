@@ -153,10 +153,10 @@ func (c *Common) resolve(gameSide Addresses, linkSide Address) (bridge.Config, e
 	cfg := bridge.Config{
 		Link:   link.Config{Transport: linkSide.Scheme, Address: linkSide.HostPort},
 		Access: bridge.Access{Allow: prefixes(c.Allow), Deny: prefixes(c.Deny), MaxPlayers: c.MaxPlayers, MaxPerAddress: c.MaxPerAddress},
-		Admin:  c.Admin, NoCompression: c.NoCompression,
+		Admin:  c.Admin, NoCompression: c.NoCompression, MaxMemory: c.MaxMemory.bytes,
 		ReattachWindow: c.ReattachWindow.value, IdleTimeout: c.IdleTimeout.value, DrainTimeout: c.DrainTimeout.value,
 	}
-	var token, kcp, admin error
+	var token, kcp, admin, memory error
 	cfg.Token, token = c.token()
 	if cfg.Token != "" && linkSide.Scheme != link.QUIC {
 		token = fmt.Errorf("a token (token-file or %s) needs a quic:// link: %s would send it in the clear", tokenVariable, linkSide.Scheme)
@@ -176,7 +176,10 @@ func (c *Common) resolve(gameSide Addresses, linkSide Address) (bridge.Config, e
 	if _, _, err := splitHostPort(c.Admin); c.Admin != "" && err != nil {
 		admin = fmt.Errorf("admin: %w", err)
 	}
-	return cfg, errors.Join(token, kcp, admin,
+	if least := leastMemory(c.MaxMessage); cfg.MaxMemory != 0 && cfg.MaxMemory < least {
+		memory = fmt.Errorf("max-memory must be at least %dMiB, to hold one session's messages of max-message", least>>20)
+	}
+	return cfg, errors.Join(token, kcp, admin, memory,
 		only(c.ENetChecksum, "enet-checksum", gameSide.speaking(tunnel.ENet), string(tunnel.ENet)),
 		within("max-players", c.MaxPlayers, 1, 1_000_000),
 		within("max-per-address", c.MaxPerAddress, 0, 1_000_000),
@@ -189,6 +192,8 @@ func (c *Common) resolve(gameSide Addresses, linkSide Address) (bridge.Config, e
 		oneOf("log-level", c.LogLevel, "debug", "info", "warn", "error"),
 		oneOf("log-format", c.LogFormat, "text", "json"))
 }
+
+func leastMemory(maxMessage int) int64 { return max(8<<20, 8*int64(maxMessage)) }
 
 func (c *Common) token() (string, error) {
 	if c.invited != nil && c.TokenFile == "" {

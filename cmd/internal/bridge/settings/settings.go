@@ -80,6 +80,7 @@ type Common struct {
 	MaxPlayers     int       `toml:"max-players" group:"Players" default:"1024" help:"The most players at once."`
 	MaxPerAddress  int       `toml:"max-per-address" group:"Players" placeholder:"32" help:"The most from one IPv4 address or IPv6 /64. Unless it is set, loopback may have 256."`
 	MaxMessage     int       `toml:"max-message" group:"Players" default:"1048576" help:"The largest message of the game, in bytes."`
+	MaxMemory      Size      `toml:"max-memory" group:"Players" placeholder:"SIZE" help:"The most that all sessions together keep of baselines, models and queues, as in 512MiB."`
 	IdleTimeout    Duration  `toml:"idle-timeout" group:"Players" default:"60s" help:"End a UDP or KCP session after so long without a message."`
 	ReattachWindow Duration  `toml:"reattach-window" group:"Players" default:"15s" help:"The longest break in the link that the game's connection survives."`
 

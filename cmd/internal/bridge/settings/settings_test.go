@@ -113,6 +113,8 @@ func TestAMistakeInAFileIsNamedWithItsLine(t *testing.T) {
 		`token-file = ""`:                             `token-file: the file's name is empty`,
 		`cert-file = "a.pem"`:                         `a certificate is only for quic://`,
 		`length-width = 5`:                            `length-width is 5`,
+		`max-memory = "512"`:                          `not a whole number of MB`,
+		`max-memory = "1 MB"`:                         `at least 8MiB`,
 		`length-skip = 2`:                             `needs a length-width`,
 		`LISTEN = "kcp2k://:3"`:                       `a key twice`,
 		`admin = "127.0.0.1:2"`:                       `would dial itself`,

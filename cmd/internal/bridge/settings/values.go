@@ -157,6 +157,22 @@ func (d *Duration) UnmarshalText(text []byte) (err error) {
 	return nil
 }
 
+// Size is a number of bytes with a unit.
+type Size struct{ bytes int64 }
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (s *Size) UnmarshalText(text []byte) error {
+	written := strings.ToLower(strings.ReplaceAll(string(text), " ", ""))
+	digits := strings.TrimRight(written, "bgimk")
+	unit := map[string]int64{"mb": 1e6, "gb": 1e9, "mib": 1 << 20, "gib": 1 << 30}[written[len(digits):]]
+	count, err := strconv.ParseUint(digits, 10, 31)
+	if err != nil || unit == 0 || count == 0 {
+		return fmt.Errorf("%q is not a whole number of MB, MiB, GB or GiB, such as \"512MiB\"", text)
+	}
+	s.bytes = int64(count) * unit
+	return nil
+}
+
 // Rule is a snapshots rule.
 type Rule struct{ rule tunnel.Rule }
 
