@@ -20,7 +20,7 @@ import (
 
 const (
 	packageDir = "Tickdelta"
-	vectorsDir = "../../deltamw/internal/vectors/testdata"
+	vectorsDir = "../../conformance/v1"
 )
 
 var (

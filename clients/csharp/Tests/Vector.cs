@@ -5,7 +5,7 @@ using System.Linq;
 
 namespace Tickdelta.Tests
 {
-    /// <summary>A golden vector, as deltamw/internal/vectors/testdata/README.md describes it.</summary>
+    /// <summary>A golden vector, as conformance/README.md describes it.</summary>
     sealed class Vector
     {
         readonly string folder;

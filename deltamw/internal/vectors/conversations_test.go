@@ -202,7 +202,7 @@ func randomSchema(r *recording, seed uint64) {
 	// Values take much room, so they are spelled out only where they are not stored.
 	rng := rand.New(rand.NewPCG(seed, 5))
 	s := schematest.Schema(r, schematest.Types(rng)...)
-	r.stream(fmt.Sprint("random-", seed), s, schematest.States(r, rng, s, 24), 8, *folder != "testdata")
+	r.stream(fmt.Sprint("random-", seed), s, schematest.States(r, rng, s, 24), 8, *folder != stored)
 }
 
 func floats(r *recording) {

@@ -10,9 +10,11 @@ import (
 	"testing"
 )
 
+const stored = "../../../conformance/v1"
+
 var (
 	update  = flag.Bool("update", false, "write the vectors anew")
-	folder  = flag.String("dir", "testdata", "the folder of the vectors")
+	folder  = flag.String("dir", stored, "the folder of the vectors")
 	schemas = flag.Int("schemas", 2, "with -update, how many random schemas get a vector")
 )
 
