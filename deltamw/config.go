@@ -26,8 +26,9 @@ type Config struct {
 	// StreamCodecs gives single streams a list of their own, in both directions.
 	StreamCodecs map[StreamID][]codec.Codec
 
-	// Lanes describes what carries an Endpoint's packets; a Conn asks its
-	// channel. The default is both lanes with packets of 1200 bytes, which works
+	// Lanes describes what carries an Endpoint's packets. A Conn asks its channel,
+	// and takes a size other than zero as a cap on that lane's. An Endpoint's
+	// default is both lanes with packets of 1200 bytes, which works
 	// on any single lane too. But on one that loses packets Send crawls, and a
 	// message of many packets may never arrive whole.
 	// Naming the real lanes saves needless repeats on a reliable one.

@@ -20,6 +20,11 @@ type Conn struct {
 	end *Endpoint
 	// wake asks the pump for a pass.
 	wake chan struct{}
+	// alerted adds that something rarer has happened.
+	alerted atomic.Bool
+	// pumping is held by the pump unless it sleeps. It guards alarm and what is attached.
+	pumping sync.Mutex
+	alarm   alarm
 	// grace pokes a moment later, and graceRuns says that it is about to.
 	grace     *time.Timer
 	graceRuns atomic.Bool
@@ -39,6 +44,8 @@ type Conn struct {
 	closeReason string
 	// gameWatches is Config.Watched.
 	gameWatches bool
+	// laneCaps is Config.Lanes.
+	laneCaps transport.Limits
 }
 
 type attachment struct {
@@ -50,7 +57,8 @@ type attachment struct {
 // returns at once, and the handshake runs in the background. If it returns an
 // error, the channel is still the caller's.
 func Wrap(channel transport.Channel, config Config) (*Conn, error) {
-	config.Lanes = channel.Limits()
+	laneCaps := config.Lanes
+	config.Lanes = capLanes(channel.Limits(), laneCaps)
 	if err := checkLanes(config.Lanes); err != nil {
 		return nil, err
 	}
@@ -65,8 +73,9 @@ func Wrap(channel transport.Channel, config Config) (*Conn, error) {
 	c := &Conn{
 		end:         end,
 		gameWatches: gameWatches,
+		laneCaps:    laneCaps,
 		wake:        make(chan struct{}, 1),
-		attachments: make(chan attachment),
+		attachments: make(chan attachment, 1),
 		closing:     make(chan struct{}),
 		done:        make(chan struct{}),
 	}
@@ -75,8 +84,20 @@ func Wrap(channel transport.Channel, config Config) (*Conn, error) {
 		c.poke()
 	})
 	c.grace.Stop()
+	c.alarm = newAlarm(c.poke)
 	go c.pump(channel)
 	return c, nil
+}
+
+// capLanes keeps a channel's packets to the sizes that the game has named.
+func capLanes(lanes, caps transport.Limits) transport.Limits {
+	if caps.Reliable > 0 {
+		lanes.Reliable = min(lanes.Reliable, max(caps.Reliable, minPacket))
+	}
+	if caps.Unreliable > 0 {
+		lanes.Unreliable = min(lanes.Unreliable, max(caps.Unreliable, minPacket))
+	}
+	return lanes
 }
 
 // watchesPeer reports whether a channel ends by itself in time when its peer has gone. The
@@ -242,10 +263,19 @@ func (c *Conn) Reattach(channel transport.Channel) error {
 	a := attachment{channel: channel, result: make(chan error, 1)}
 	select {
 	case c.attachments <- a:
-		return <-a.result
+		c.alert()
 	case <-c.done:
-		return c.end.Err()
 	}
+	select {
+	case err := <-a.result:
+		return err
+	case <-c.done:
+	}
+	// The pump may have taken the channel before it ended.
+	if len(a.result) > 0 {
+		return <-a.result
+	}
+	return c.end.Err()
 }
 
 // Stats returns the connection's figures so far.
@@ -268,6 +298,7 @@ func (c *Conn) CloseWith(reason string) error {
 	c.closeOnce.Do(func() {
 		c.closeReason = reason
 		close(c.closing)
+		c.alert()
 	})
 	<-c.done
 	c.end.Close()

@@ -35,6 +35,10 @@ const (
 func (e *Endpoint) next(now time.Time, buf *store.Scratch, busy [2]bool) (Packet, bool) {
 	e.beginTurn()
 	defer e.endTurn()
+	return e.nextInTurn(now, buf, busy)
+}
+
+func (e *Endpoint) nextInTurn(now time.Time, buf *store.Scratch, busy [2]bool) (Packet, bool) {
 	e.env.Set(now)
 	p := &e.packets.packer
 	for e.env.PassDue() {

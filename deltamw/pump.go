@@ -8,6 +8,7 @@ import (
 
 	"github.com/tickdelta/tickdelta/deltamw/internal/env"
 	"github.com/tickdelta/tickdelta/deltamw/internal/store"
+	"github.com/tickdelta/tickdelta/internal/shortcut"
 	"github.com/tickdelta/tickdelta/internal/waitgroup"
 	"github.com/tickdelta/tickdelta/transport"
 )
@@ -32,47 +33,88 @@ type attached struct {
 	held [2]*store.Scratch
 	// framesShortened says that the channel was told to use short length frames.
 	framesShortened bool
+	// retired says that the pump has let go of the channel.
+	retired bool
 }
 
 // pump is the goroutine that sends and keeps time. It owns the channel.
 func (c *Conn) pump(channel transport.Channel) {
 	defer close(c.done)
 	defer c.retiring.Wait()
-	timer := time.NewTimer(time.Hour)
-	defer timer.Stop()
+	defer c.alarm.timer.Stop()
+	c.pumping.Lock()
+	defer c.pumping.Unlock()
 	a := c.attach(channel)
 	for {
 		if err := c.flush(a, maxBurst); err != nil {
 			a = c.detach(a, a.readRest(err))
 			continue
 		}
-		if c.end.Err() != nil {
+		if ended := c.setAlarm(); ended {
 			c.changed.raise()
 			c.finish(a)
 			return
 		}
-		if deadline, ok := c.end.Deadline(); ok {
-			timer.Reset(time.Until(deadline))
-		}
-		select {
-		case <-c.wake:
-		case <-timer.C:
-		case <-a.writable():
-		case err := <-a.readEnded():
-			a = c.detach(a, err)
-		case next := <-c.attachments:
-			a = c.replace(a, next)
-		case <-c.closing:
-			// An error here would only be followed by closing the channel.
-			_ = c.flush(a, lastBurst)
-			c.end.CloseWith(c.closeReason)
+		c.sleep(a.writable())
+		if alerted := c.alerted.Swap(false); alerted {
+			a = c.heedAlert(a)
 		}
 	}
 }
 
+func (c *Conn) setAlarm() (ended bool) {
+	c.end.lock()
+	defer c.end.unlock()
+	c.alarm.set(&c.end.env.Clock, time.Now())
+	return c.end.err != nil
+}
+
+// sleep waits on one Go channel if it can. A select over all that may happen would
+// cost as much as the pass that follows, so the rare things come with an alert.
+func (c *Conn) sleep(writable <-chan struct{}) {
+	c.pumping.Unlock()
+	defer c.pumping.Lock()
+	if writable == nil {
+		<-c.wake
+		return
+	}
+	select {
+	case <-c.wake:
+	case <-writable:
+	}
+}
+
+// alert has the pump look for a reader that has ended, a new channel or a Close.
+func (c *Conn) alert() {
+	c.alerted.Store(true)
+	c.poke()
+}
+
+func (c *Conn) heedAlert(a *attached) *attached {
+	select {
+	case err := <-a.readEnded():
+		a = c.detach(a, err)
+	case next := <-c.attachments:
+		a = c.replace(a, next)
+	case <-c.closing:
+		// An error here would only be followed by closing the channel.
+		_ = c.flush(a, lastBurst)
+		c.end.CloseWith(c.closeReason)
+	default:
+		return a
+	}
+	c.alert() // one may have stood for several
+	return a
+}
+
 func (c *Conn) attach(channel transport.Channel) *attached {
 	a := &attached{channel: channel, ended: make(chan error, 1)}
-	a.reader.Go(func() { a.ended <- c.read(channel) })
+	// The channels that have a shortcut are those that a server has by the thousand.
+	c.alarm.onGrid = shortcut.Offer(channel, func(packet []byte) bool { return c.takeAnswer(a, packet) })
+	a.reader.Go(func() {
+		a.ended <- c.read(channel)
+		c.alert()
+	})
 	return a
 }
 
@@ -123,7 +165,7 @@ func (c *Conn) flush(a *attached, most int) error {
 				freed = freed || !busy[lane]
 			}
 		}
-		if shortFrames := c.end.noteChannel(a.channel.Limits(), freed); shortFrames {
+		if shortFrames := c.end.noteChannel(capLanes(a.channel.Limits(), c.laneCaps), freed); shortFrames {
 			a.useShortFrames()
 		}
 	}
@@ -217,6 +259,7 @@ func (a *attached) readRest(cause error) error {
 
 // detach lets go of a channel that has failed, and keeps the connection for another.
 func (c *Conn) detach(a *attached, cause error) *attached {
+	a.retired = true
 	a.close()
 	c.setDetached(fmt.Errorf("%w: %w", ErrDetached, cause))
 	return nil
@@ -246,6 +289,7 @@ func (c *Conn) replace(old *attached, next attachment) *attached {
 		return old
 	}
 	if old != nil {
+		old.retired = true
 		// Closing a dead channel takes its linger time, which the new one should not wait for.
 		c.retiring.Go(old.close)
 	}
@@ -256,7 +300,7 @@ func (c *Conn) replace(old *attached, next attachment) *attached {
 
 func (c *Conn) moveTo(channel transport.Channel) error {
 	e := c.end
-	lanes := channel.Limits()
+	lanes := capLanes(channel.Limits(), c.laneCaps)
 	watched := c.gameWatches || watchesPeer(channel, e.env.Limits.Silence)
 	e.beginTurn()
 	defer e.endTurn()
