@@ -51,7 +51,7 @@ func (d *draft) ration(g *gauge, share, credit float64) float64 {
 	for first := true; len(d.optional) > 0 && credit > 0; first = false {
 		it := &d.items[d.optional[0].index]
 		// One change goes however large it is, unless missing acks have swollen the snapshot already.
-		exempt := first && d.load <= 1.5*share
+		exempt := first && (d.load <= 1.5*share || !g.acksMissing())
 		if !exempt && d.load+it.growth(g) > share*headroom {
 			break
 		}

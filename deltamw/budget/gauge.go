@@ -81,6 +81,9 @@ func (g *gauge) lag() uint32 { return min(g.number-g.baseline, remembered) }
 // ticks, so the lag just after an ack is less than that.
 func (g *gauge) repeats() uint32 { return max(g.lag(), uint32(math.Ceil(g.usualLag-0.25))) }
 
+// acksMissing reports whether the lag has been growing for longer than a client holds an ack back.
+func (g *gauge) acksMissing() bool { return float64(g.lag()) > g.usualLag+4 }
+
 // scale returns the bytes that a unit of weight takes.
 func (g *gauge) scale() float64 {
 	return min(max((g.bytes+prior)/(g.load+prior), minScale), maxScale)
