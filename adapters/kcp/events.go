@@ -78,12 +78,16 @@ func (c *Channel) deliverUnreliable(msg []byte) {
 }
 
 func (c *Channel) sendUnreliable(msg []byte) {
-	packet := appendPrefix(c.packet, laneUnreliable, c.cookie)
+	// A shared buffer is still in the cache from the last peer, and the channel's own is not.
+	buf := scratch.Get().(*[]byte)
+	defer scratch.Put(buf)
+	packet := appendPrefix((*buf)[:0], laneUnreliable, c.cookie)
 	if c.dialect.hasKinds() {
 		packet = append(packet, kindDatagram)
 	}
 	c.spoke = time.Now()
-	c.emit(append(packet, msg...))
+	*buf = append(packet, msg...)
+	c.emit(*buf)
 }
 
 // advance does all that has become possible: deliver, send, wake a sender, end.
