@@ -155,6 +155,16 @@ func (c *Conn) Reset(stream deltamw.StreamID) {
 	}
 }
 
+// CloseStream is [deltamw.Conn.CloseStream]. The plugin's stream may be published on again.
+func (c *Conn) CloseStream(stream deltamw.StreamID) {
+	switch {
+	case stream == c.link.stream:
+		c.link.closeStream()
+	case !c.link.owns(stream):
+		c.Conn.CloseStream(stream)
+	}
+}
+
 // Flush is [deltamw.Conn.Flush], which first waits for the snapshots that are with the plugin.
 func (c *Conn) Flush(ctx context.Context) error {
 	if err := c.link.Settle(ctx); err != nil {

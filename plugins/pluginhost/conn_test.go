@@ -66,3 +66,58 @@ func TestResetSendsAFullSnapshot(t *testing.T) {
 		}
 	})
 }
+
+// wrapped returns two ends that have the host's plugin, and have shaken hands.
+func wrapped(t *testing.T, host *pluginhost.Host) (a, b *pluginhost.Conn) {
+	near, far, _ := netsim.NewPipe(fixture.Lanes, netsim.Config{Delay: time.Millisecond})
+	a = testkit.Own(t, testkit.Must(host.Wrap(near, deltamw.Config{}, fixture.World)))
+	b = testkit.Own(t, testkit.Must(host.Wrap(far, deltamw.Config{}, fixture.World)))
+	testkit.NoError(t, a.Handshake(t.Context()))
+	return a, b
+}
+
+func wantReceived(t *testing.T, at *pluginhost.Conn, stream deltamw.StreamID, tick uint32) {
+	t.Helper()
+	m, err := at.Receive(testkit.Context(t))
+	if err != nil || m.Stream != stream || m.Tick != tick || !bytes.Equal(m.Bytes, fixture.StateAt(tick)) {
+		t.Fatalf("got tick %d on stream %d (%v), want the state of tick %d on %d", m.Tick, m.Stream, err, tick, stream)
+	}
+}
+
+func TestConnInACoreRoomGoesThroughItsPlugin(t *testing.T) {
+	withEitherHost(t, func(t *testing.T, start newHost) {
+		a, b := wrapped(t, start(t, fixture.Units{}, pluginhost.Options{}))
+		var room deltamw.Room
+		testkit.NoError(t, room.Publish(fixture.World, 1, fixture.StateAt(1)), room.Join(a))
+		wantReceived(t, b, fixture.World, 1)
+		testkit.NoError(t, room.Publish(fixture.World, 2, fixture.StateAt(2)))
+		wantReceived(t, b, fixture.World, 2)
+		testkit.NoError(t, room.PublishEach(fixture.World, 3, func(dst []byte, _ deltamw.Member) ([]byte, error) {
+			return append(dst, fixture.StateAt(3)...), nil
+		}))
+		wantReceived(t, b, fixture.World, 3)
+		testkit.NoError(t, room.Publish(reportStream+1, 4, fixture.StateAt(4)))
+		wantReceived(t, b, reportStream+1, 4)
+		if s := b.Link().Stats(); s.ReceivedSplit != 3 {
+			t.Errorf("%+v", s)
+		}
+		testkit.WantError(t, room.Publish(packedStream, 5, nil), deltamw.ErrDelivery)
+		testkit.WantError(t, room.Send(fixture.World, nil), deltamw.ErrDelivery)
+	})
+}
+
+func TestClosedStreamDropsWhatIsWithThePluginAndCanBeUsedAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a, b := wrapped(t, run(t, taking(10*time.Millisecond), pluginhost.Options{}))
+		testkit.NoError(t, a.Publish(fixture.World, 1, fixture.StateAt(1)))
+		wantReceived(t, b, fixture.World, 1)
+		testkit.NoError(t, a.Publish(fixture.World, 2, fixture.StateAt(2)))
+		a.CloseStream(fixture.World)
+		time.Sleep(time.Second)
+		testkit.NoError(t, a.Publish(fixture.World, 3, fixture.StateAt(3)))
+		wantReceived(t, b, fixture.World, 3)
+		if s := a.Link().Stats(); s.SentSplit != 2 || a.Stats().Fulls.Total() != 2 {
+			t.Errorf("%+v, and %d full snapshots", s, a.Stats().Fulls.Total())
+		}
+	})
+}

@@ -141,3 +141,62 @@ func TestPeerCannotChooseTheTrial(t *testing.T) {
 		}
 	})
 }
+
+func TestStateFromBeforeTheHandshakeIsNotSentOnceReplaced(t *testing.T) {
+	withEitherHost(t, func(t *testing.T, start newHost) {
+		host := start(t, fixture.Units{}, pluginhost.Options{})
+		a, b := newDriven(host, deltamw.Config{}), newDriven(host, deltamw.Config{})
+		testkit.NoError(t, a.link.Publish(1, fixture.StateAt(1)))
+		shakeHands(a, b)
+		testkit.NoError(t, a.link.Publish(2, fixture.StateAt(2)))
+		exchange(a, b, time.Second)
+		wantTick(t, b, 2)
+		if fulls := a.Stats().Fulls.Total(); fulls != 1 {
+			t.Errorf("%d full snapshots", fulls)
+		}
+	})
+}
+
+func TestStateFromBeforeTheHandshakeArrivesIfTheNextIsRefused(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		host := fixture.Embed(t, fixture.Units{}, pluginhost.Options{})
+		config := deltamw.Config{Limits: deltamw.Limits{Snapshot: 2 * len(fixture.StateAt(1))}}
+		a, b := newDriven(host, config), newDriven(host, config)
+		testkit.NoError(t, a.link.Publish(1, fixture.StateAt(1)))
+		shakeHands(a, b)
+		testkit.WantError(t, a.link.Publish(2, make([]byte, config.Limits.Snapshot+1)), deltamw.ErrTooLarge)
+		exchange(a, b, time.Second)
+		wantTick(t, b, 1)
+	})
+}
+
+// shakeHands stops as soon as a knows its peer, and before it can send a snapshot.
+func shakeHands(a, b *driven) {
+	for agreed := ""; agreed == ""; agreed, _ = a.Codec(packedStream) {
+		carry(a, b)
+		carry(b, a)
+	}
+}
+
+func TestPeerThatRestartsWithAnotherPluginGetsNoOldState(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		same := fixture.Embed(t, fixture.Units{}, pluginhost.Options{})
+		a := newDriven(same, deltamw.Config{})
+		var tick uint32
+		for _, host := range []*pluginhost.Host{same, nil, same, nil} {
+			b := newDriven(host, deltamw.Config{})
+			for range 2 {
+				for range 250 {
+					exchange(a, b, time.Millisecond)
+					if m, ok := b.link.Take(); ok && m.Tick != tick {
+						t.Fatalf("at tick %d came tick %d", tick, m.Tick)
+					}
+				}
+				tick++
+				testkit.NoError(t, a.link.Publish(tick, fixture.StateAt(tick)))
+			}
+			exchange(a, b, time.Second)
+			wantTick(t, b, tick)
+		}
+	})
+}

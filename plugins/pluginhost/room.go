@@ -66,6 +66,7 @@ func (r *Room) Join(l *Link) error {
 	defer l.wake()
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.withdraw()
 	// This room's state holds from now on, even if the last one's was published later.
 	l.out.newest = nil
 	return l.publish(r.newest, r.newest.limitTo(l.bestForm()))
@@ -105,7 +106,7 @@ func (r *Room) Len() int {
 // and reports errors as [Link.Publish] does, and those concern only the members that refused.
 func (r *Room) Publish(tick uint32, state []byte) error {
 	f := newFrame(tick, state, 0)
-	if r.wantsFields() {
+	if r.prepare() {
 		r.splitter.split(f, r.send)
 	} else {
 		r.send(f)
@@ -117,10 +118,15 @@ func (r *Room) Publish(tick uint32, state []byte) error {
 	return refusal
 }
 
-func (r *Room) wantsFields() bool {
+// prepare is [Link.prepare] for every member, and reports whether any can take fields.
+func (r *Room) prepare() (wanted bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return slices.ContainsFunc(r.links.Members(), (*Link).wantsFields)
+	for _, l := range r.links.Members() {
+		wantsFields := l.prepare()
+		wanted = wanted || wantsFields
+	}
+	return wanted
 }
 
 func (r *Room) send(f *frame) {

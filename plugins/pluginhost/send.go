@@ -1,6 +1,7 @@
 package pluginhost
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/tickdelta/tickdelta/deltamw"
@@ -12,6 +13,10 @@ type sending struct {
 	// newest is the last frame that the connection took, and form is how it went.
 	newest *frame
 	form   form
+	// withdrawn says that the stream which newest went on has been closed since.
+	withdrawn bool
+	// closedAfter is the number of the last frame before the game closed the stream.
+	closedAfter uint64
 	// refusal is an error of the connection that Publish has yet to return.
 	refusal error
 	// peer is the peer's last report.
@@ -32,7 +37,7 @@ func (l *Link) PublishWithHeader(tick uint32, state []byte, headerSize int) erro
 			headerSize, len(state), packed.MaxHeader, deltamw.ErrTooLarge)
 	}
 	f := newFrame(tick, state, headerSize)
-	if l.wantsFields() {
+	if l.prepare() {
 		l.splitter.split(f, l.sendAndWake)
 	} else {
 		l.send(f)
@@ -51,9 +56,21 @@ func (l *Link) Reset() {
 	}
 }
 
-func (l *Link) wantsFields() bool {
+// closeStream is [deltamw.Endpoint.CloseStream] for the Link's stream, and drops the frames that are with the plugin.
+func (l *Link) closeStream() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.close(l.stream)
+	l.close(l.stream + packedOffset)
+	l.out.newest = nil
+	l.out.closedAfter = frameNumbers.Load()
+}
+
+// prepare comes before each new frame, and reports whether the peer can take it as fields.
+func (l *Link) prepare() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.withdraw()
 	return l.bestForm() == formSplit
 }
 
@@ -91,7 +108,34 @@ func (l *Link) bestForm() form {
 	return formSplit
 }
 
-func (l *Link) overtook(f *frame) bool { return l.out.newest != nil && l.out.newest.number > f.number }
+// withdraw closes the stream of the newest frame if the peer has no use for it. That saves
+// the full snapshot of a frame from before the handshake, and keeps an old frame from
+// a peer that restarts. The caller must then publish.
+func (l *Link) withdraw() {
+	if l.out.newest == nil || l.out.withdrawn {
+		return
+	}
+	switch paired := l.paired(); {
+	case l.out.form == formPlain && paired:
+		l.close(l.stream)
+	case l.out.form != formPlain && l.mismatch != nil:
+		l.close(l.stream + packedOffset)
+	default:
+		return
+	}
+	l.out.withdrawn = true
+}
+
+// close needs a method that Connection cannot gain, as games may implement it.
+func (l *Link) close(stream deltamw.StreamID) {
+	if conn, ok := l.conn.(interface{ CloseStream(deltamw.StreamID) }); ok {
+		conn.CloseStream(stream)
+	}
+}
+
+func (l *Link) overtook(f *frame) bool {
+	return f.number <= l.out.closedAfter || l.out.newest != nil && l.out.newest.number > f.number
+}
 
 func (l *Link) keepRefusal(f *frame, err error) {
 	if err != nil {
@@ -109,6 +153,9 @@ func (l *Link) published(f *frame, as form, err error) error {
 	switch {
 	case err != nil && as == formSplit:
 		return l.publish(f, formWhole)
+	case err != nil && l.out.withdrawn && l.out.newest != nil && l.out.newest != f:
+		// The frame that this one was to replace must still arrive.
+		return errors.Join(err, l.publish(l.out.newest, min(l.bestForm(), formWhole)))
 	case err != nil:
 		return err
 	case as == formSplit:
@@ -116,7 +163,9 @@ func (l *Link) published(f *frame, as form, err error) error {
 	default:
 		l.stats.SentWhole++
 	}
-	l.out.newest, l.out.form = f, as
+	l.out.newest = f
+	l.out.form = as
+	l.out.withdrawn = false
 	return nil
 }
 
@@ -129,6 +178,7 @@ func (l *Link) handleReport(r report) {
 		l.host.options.Logger.Debug("the peer's plugin changed state", "stream", l.stream, "in_use", !r.down)
 	}
 	out.peer = r
+	l.withdraw()
 	as := min(l.bestForm(), formWhole)
 	wrongStream := (out.form == formPlain) != (as == formPlain)
 	if f := out.newest; f != nil && (lost || wrongStream) {
