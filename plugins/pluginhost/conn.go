@@ -131,6 +131,14 @@ func (c *Conn) Send(stream deltamw.StreamID, message []byte) error {
 	return c.Conn.Send(stream, message)
 }
 
+// SendAt is [deltamw.Conn.SendAt], for the streams that are not the plugin's.
+func (c *Conn) SendAt(stream deltamw.StreamID, tick uint32, message []byte) error {
+	if err := c.reserved(stream); err != nil {
+		return err
+	}
+	return c.Conn.SendAt(stream, tick, message)
+}
+
 // SendContext is [deltamw.Conn.SendContext], for the streams that are not the plugin's.
 func (c *Conn) SendContext(ctx context.Context, stream deltamw.StreamID, message []byte) error {
 	if err := c.reserved(stream); err != nil {
@@ -237,8 +245,11 @@ func (c *Conn) wake() {
 }
 
 // Close is [deltamw.Conn.Close]. The Host goes on.
-func (c *Conn) Close() error {
-	err := c.Conn.Close()
+func (c *Conn) Close() error { return c.CloseWith("") }
+
+// CloseWith is [deltamw.Conn.CloseWith]. The Host goes on.
+func (c *Conn) CloseWith(reason string) error {
+	err := c.Conn.CloseWith(reason)
 	<-c.stopped
 	return err
 }

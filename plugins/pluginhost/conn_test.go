@@ -25,7 +25,7 @@ func TestConnKeepsItsOtherStreamsAndEndsInOrder(t *testing.T) {
 		a, b := testkit.Must(host.Wrap(near, deltamw.Config{}, fixture.World)), testkit.Must(host.Wrap(far, hooked, fixture.World))
 		defer b.Close()
 		testkit.NoError(t, a.Handshake(t.Context()))
-		for _, err := range []error{a.Send(fixture.World, nil), a.SendContext(t.Context(), fixture.World+1, nil), a.Post(fixture.World+2, 0, nil), a.Publish(fixture.World+1, 0, nil)} {
+		for _, err := range []error{a.Send(fixture.World, nil), a.SendAt(fixture.World, 0, nil), a.SendContext(t.Context(), fixture.World+1, nil), a.Post(fixture.World+2, 0, nil), a.Publish(fixture.World+1, 0, nil)} {
 			if !errors.Is(err, deltamw.ErrDelivery) {
 				t.Errorf("using one of the plugin's streams: %v", err)
 			}
@@ -102,7 +102,8 @@ func TestConnInACoreRoomGoesThroughItsPlugin(t *testing.T) {
 			t.Errorf("%+v", s)
 		}
 		testkit.WantError(t, room.Publish(packedStream, 5, nil), deltamw.ErrDelivery)
-		testkit.WantError(t, room.Send(fixture.World, nil), deltamw.ErrDelivery)
+		testkit.NoError(t, room.SendAt(fixture.World, 6, fixture.StateAt(6)))
+		wantReceived(t, b, fixture.World, 6)
 	})
 }
 

@@ -20,27 +20,27 @@ func TestDeclinedSnapshotsStayDeltas(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		host := fixture.Embed(t, fixture.Units{}, pluginhost.Options{})
 		m := fixture.NewMatch(t, host, fixture.Embed(t, fixture.Units{}, pluginhost.Options{}), fixture.Network)
-		mixed := func() {
+		mixed := func(period int) {
 			for i := range 140 {
-				m.Publish(fixture.Declined * uint32(1-min(i%7, 1)))
+				m.Publish(fixture.Declined * uint32(1-min(i%period, 1)))
 				time.Sleep(fixture.TickTime)
 			}
 		}
-		// The plugin proves its worth first, since this many changes of form outweigh its gain.
+		// The plugin proves its worth first, since many changes of form outweigh its gain.
 		m.Play(200)
-		mixed()
+		mixed(14)
 		before := m.Sender.Stats()
-		mixed()
+		mixed(14)
 		m.Converge()
 		after := m.Sender.Stats()
-		if mean := (after.PayloadBytes - before.PayloadBytes) / 140; mean > 60 || after.Fulls != before.Fulls {
+		if mean := (after.PayloadBytes - before.PayloadBytes) / 140; mean > 55 || after.Fulls != before.Fulls {
 			t.Errorf("a payload takes %d bytes, with %d full snapshots", mean, after.Fulls.Total()-before.Fulls.Total())
 		}
-		if s := host.Stats(); s.Declined < 38 || s.Failures != 0 || s.Err != nil {
+		if s := host.Stats(); s.Declined < 20 || s.Failures != 0 || s.Err != nil {
 			t.Errorf("host: %+v", s)
 		}
 		for range 4 {
-			mixed()
+			mixed(4)
 		}
 		testkit.WantError(t, m.Sender.Link().Stats().Err, pluginhost.ErrNoGain)
 	})

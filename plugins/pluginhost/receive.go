@@ -27,6 +27,8 @@ type receiving struct {
 	ready            *deltamw.Message
 	// joined is the last snapshot that was handed on, if it came as fields.
 	joined fingerprint
+	// cameSplit says that the last packed state to arrive held fields.
+	cameSplit bool
 
 	report
 	reported bool
@@ -43,6 +45,10 @@ type fingerprint struct{ tick, sum uint32 }
 // an embedded encoder, and never for a program.
 func (l *Link) Handle(m deltamw.Message) bool {
 	if m.Stream != l.stream && !l.owns(m.Stream) {
+		return false
+	}
+	// A deltamw.Room can Send on the game's stream, past the Link. Such a message must not be lost.
+	if m.Stream == l.stream && m.Delivery == deltamw.Every {
 		return false
 	}
 	if join := l.handle(m); join != nil {
@@ -105,8 +111,12 @@ func (l *Link) handlePacked(m deltamw.Message) (join *pool.Job) {
 	default:
 		join = l.joinJob(m)
 	}
+	// Acks are sparse, so a lone whole state would seldom become a baseline, and each
+	// later one would be a full snapshot. A report takes its ack along at once.
+	becameWhole := whole && l.in.cameSplit
+	l.in.cameSplit = !whole
 	// A first report corrects what the sender may believe of an earlier instance.
-	if !l.in.reported {
+	if !l.in.reported || becameWhole {
 		l.sendReport()
 	}
 	return join
