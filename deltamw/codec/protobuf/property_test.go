@@ -113,6 +113,7 @@ func lawless(rng *rand.Rand, n int) (states [][]byte) {
 }
 
 func TestMessagesWithoutASchemaComeBack(t *testing.T) {
+	testenv.NothingToRace(t)
 	for seed := range *seeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			rng := seeded(seed)
@@ -178,11 +179,13 @@ func compareForms(t *testing.T, states [][]byte, most float64) {
 
 // Records take several times the default codec's bytes here, so the race must end them early.
 func TestTheDefaultCodecTakesOverWhereItDoesBetter(t *testing.T) {
+	testenv.NothingToRace(t)
 	compareForms(t, slidingWindow(seeded(1), 3000), 1.25)
 }
 
 // Each new table costs a full snapshot.
 func TestStatesThatAreProtobufOnlyNowAndThenCostLittleMore(t *testing.T) {
+	testenv.NothingToRace(t)
 	states := games[0].states(seeded(1), 30, 1500)
 	for i := range states {
 		if i/lag%4 == 3 {

@@ -74,12 +74,14 @@ func wantRatio(t *testing.T, form string, size, yardstick int, most float64) {
 }
 
 func TestStatesAreSmallerThanTheDefaultCodecs(t *testing.T) {
+	testenv.NothingToRace(t)
 	for _, g := range games {
 		t.Run(g.name, func(t *testing.T) { compareForms(t, g.states(seeded(1), 30, 300), g.most) })
 	}
 }
 
 func TestMessagesAreSmallerThanTheDefaultCodecs(t *testing.T) {
+	testenv.NothingToRace(t)
 	for _, c := range chatters {
 		t.Run(c.name, func(t *testing.T) {
 			blocks := c.blocks(seeded(1), 30, 300)
