@@ -9,17 +9,18 @@ import (
 	"time"
 
 	"github.com/tickdelta/tickdelta/deltamw/internal/wire"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
 
-func TestR1ARefusedSnapshotIsNotAckedAndMakesNoBaseline(t *testing.T) {
+func TestARefusedSnapshotIsNotAckedAndMakesNoBaseline(t *testing.T) {
 	var refusal error
-	p := newPair(t, Config{}, Config{Install: func(Message) error { return refusal }})
+	p := version1.newPair(t, Config{}, Config{Install: func(Message) error { return refusal }})
 	first := p.exchange(scene(1))
 
 	refusal = errors.New("still loading")
 	err := p.client.Handle(p.next(scene(2)), p.now)
-	wantError(t, err, ErrRefused, "tick 2", "still loading")
+	testkit.WantError(t, err, ErrRefused, "tick 2", "still loading")
 	wantEqual(t, "packets from the client", len(p.emitAll(p.client)), 0)
 	p.wantDelta(p.next(scene(3)), first)
 	p.settle()
@@ -31,8 +32,8 @@ func TestR1ARefusedSnapshotIsNotAckedAndMakesNoBaseline(t *testing.T) {
 	wantEqual(t, "errors", p.client.Stats().Errors, 0)
 }
 
-func TestR1AnAckOfWhatWasNeverSentIsIgnored(t *testing.T) {
-	p := newPair(t)
+func TestAnAckOfWhatWasNeverSentIsIgnored(t *testing.T) {
+	p := version1.newPair(t)
 	first := p.exchange(scene(1))
 	pending := p.next(scene(2))
 	for _, ack := range []wire.Ack{
@@ -40,14 +41,14 @@ func TestR1AnAckOfWhatWasNeverSentIsIgnored(t *testing.T) {
 		{Stream: uint16(world), Target: wire.MaxNumber},
 		{Stream: 99, Target: 1},
 	} {
-		wantError(t, p.server.Handle(ack.Append(nil, &p.client.session.Out), p.now), ErrMalformed, "sent")
+		testkit.WantError(t, p.server.Handle(ack.Append(nil, &p.client.session.Out), p.now), ErrMalformed, "sent")
 	}
 	p.wantPending(pending)
 	p.wantDelta(p.next(scene(3)), first)
 }
 
-func TestR2DeltasNameTheConfirmedSnapshotAndNeverAPendingOne(t *testing.T) {
-	p := newPair(t)
+func TestDeltasNameTheConfirmedSnapshotAndNeverAPendingOne(t *testing.T) {
+	p := version1.newPair(t)
 	s8 := p.exchange(scene(8))
 	d10 := p.next(scene(10))
 	p.deliver(p.client, d10)
@@ -60,8 +61,8 @@ func TestR2DeltasNameTheConfirmedSnapshotAndNeverAPendingOne(t *testing.T) {
 	p.wantDelta(p.next(scene(14)), d12)
 }
 
-func TestR2ALostDeltaDoesNotAgeIntoAResync(t *testing.T) {
-	p := newPair(t)
+func TestALostDeltaDoesNotAgeIntoAResync(t *testing.T) {
+	p := version1.newPair(t)
 	p.exchange(scene(1))
 	p.next(scene(2))
 	p.exchange(scene(3))
@@ -71,22 +72,24 @@ func TestR2ALostDeltaDoesNotAgeIntoAResync(t *testing.T) {
 	wantEqual(t, "resyncs, retries and passed bounds", stats.Resyncs.Total()+stats.Retries+stats.Overdue, 0)
 }
 
-func TestR3AHeaderAveragesAtMost12Bytes(t *testing.T) {
-	p := newPair(t)
-	p.tick = math.MaxUint32 - 10_000
-	p.play(5 * time.Second)
-	stats := p.server.Stats()
-	wantBetween(t, "bytes beside the payloads, handshake and keep-alives included",
-		float64(stats.SentBytes-stats.PayloadBytes)/float64(stats.Deltas+stats.Fulls.Total()), 4, 12)
+func TestAHeaderAveragesAtMost12Bytes(t *testing.T) {
+	inBothVersions(t, func(t *testing.T, v version) {
+		p := v.newPair(t)
+		p.tick = math.MaxUint32 - 10_000
+		p.play(5 * time.Second)
+		stats := p.server.Stats()
+		wantBetween(t, "bytes beside the payloads, handshake and keep-alives included",
+			float64(stats.SentBytes-stats.PayloadBytes)/float64(stats.Deltas+stats.Fulls.Total()), 4, 12)
+	})
 }
 
-func TestR3NoFlippedBitAndNoTruncationChangesTheReceiver(t *testing.T) {
+func TestNoFlippedBitAndNoTruncationChangesTheReceiver(t *testing.T) {
 	for name, packet := range map[string]func(*pair) []byte{
 		"delta": func(p *pair) []byte { return p.next(scene(2)) },
 		"full":  func(p *pair) []byte { p.server.Reset(world); return p.next(scene(2)) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			p := newPair(t, Config{Limits: Limits{Errors: math.MaxInt32}})
+			p := version1.newPair(t, Config{Limits: Limits{Errors: math.MaxInt32}})
 			p.exchange(scene(1))
 			good := packet(p)
 			for _, bad := range damaged(good) {
@@ -103,8 +106,8 @@ func TestR3NoFlippedBitAndNoTruncationChangesTheReceiver(t *testing.T) {
 	}
 }
 
-func TestR3AcksAndPartsAreCheckedToo(t *testing.T) {
-	p := newPair(t, Config{Lanes: datagramLane, Limits: Limits{Errors: math.MaxInt32}})
+func TestAcksAndPartsAreCheckedToo(t *testing.T) {
+	p := version1.newPair(t, Config{Lanes: datagramLane, Limits: Limits{Errors: math.MaxInt32}})
 	p.exchange(scene(1))
 	delta := p.next(scene(2))
 	p.deliver(p.client, delta)
@@ -115,7 +118,7 @@ func TestR3AcksAndPartsAreCheckedToo(t *testing.T) {
 	}
 	p.wantPending(delta)
 
-	p.offer(noise(2, 1300))
+	p.offer(testkit.Noise(2, 1300))
 	parts := p.emitAll(p.server)
 	p.deliver(p.client, parts[0])
 	for _, bad := range damaged(parts[1]) {
@@ -139,9 +142,9 @@ func damaged(packet []byte) (all [][]byte) {
 	return all
 }
 
-func TestR4ADeltaIsAppliedToItsBaseInEitherOrder(t *testing.T) {
+func TestADeltaIsAppliedToItsBaseInEitherOrder(t *testing.T) {
 	for _, want := range [][]uint32{{1, 2, 3}, {1, 3}} {
-		p := newPair(t)
+		p := version1.newPair(t)
 		p.exchange(withScenery("hp=100 door=shut"))
 		d3, d5 := p.next(withScenery("hp=100 door=open")), p.next(withScenery("hp=085 door=shut"))
 		if len(want) == 3 {
@@ -155,8 +158,8 @@ func TestR4ADeltaIsAppliedToItsBaseInEitherOrder(t *testing.T) {
 	}
 }
 
-func TestR4TheReceiverKeepsWhatItAckedUntilTheSenderMovesOn(t *testing.T) {
-	p := newPair(t)
+func TestTheReceiverKeepsWhatItAckedUntilTheSenderMovesOn(t *testing.T) {
+	p := version1.newPair(t)
 	p.exchange(scene(1))
 	var acks [][]byte
 	for n := range 20 {
@@ -172,13 +175,13 @@ func TestR4TheReceiverKeepsWhatItAckedUntilTheSenderMovesOn(t *testing.T) {
 	wantEqual(t, "baselines held", p.client.receiver.Baselines(uint16(world)), 7)
 }
 
-func TestR5ARetryRepeatsTheSameBytes(t *testing.T) {
-	p := newPair(t)
+func TestARetryRepeatsTheSameBytes(t *testing.T) {
+	p := version1.newPair(t)
 	p.exchange(scene(1))
-	first := messages(p.next(scene(2)), wire.KindSnapshot)[0].Bytes
+	first := p.messages(p.next(scene(2)), wire.KindSnapshot)[0].Bytes
 	var repeats int
 	p.server.lose = func(packet Packet) bool {
-		for _, frame := range messages(packet.Bytes, wire.KindSnapshot) {
+		for _, frame := range p.messages(packet.Bytes, wire.KindSnapshot) {
 			if repeats++; !bytes.Equal(frame.Bytes, first) {
 				t.Errorf("a retry is % x, the first try was % x", frame.Bytes, first)
 			}
@@ -189,8 +192,8 @@ func TestR5ARetryRepeatsTheSameBytes(t *testing.T) {
 	wantBetween(t, "retries", repeats, 2, 6)
 }
 
-func TestR5TheSameStateAgainstAnotherBaseTakesANewNumber(t *testing.T) {
-	p := newPair(t)
+func TestTheSameStateAgainstAnotherBaseTakesANewNumber(t *testing.T) {
+	p := version1.newPair(t)
 	p.exchange(scene(1))
 	lost := p.snapshotIn(p.next(scene(2)))
 	p.server.Reset(world)
@@ -200,7 +203,7 @@ func TestR5TheSameStateAgainstAnotherBaseTakesANewNumber(t *testing.T) {
 }
 
 func TestTheAckedTickIsStoredAlthoughTheGameSkippedIt(t *testing.T) {
-	p := newPair(t)
+	p := version1.newPair(t)
 	p.exchange(scene(1))
 	d7, d10 := p.next(scene(7)), p.next(scene(10))
 	p.client.busy = true
@@ -222,7 +225,7 @@ func TestTheAckedTickIsStoredAlthoughTheGameSkippedIt(t *testing.T) {
 
 func TestAValueThatReturnsToTheBaselinesIsNotStuck(t *testing.T) {
 	for _, states := range [][2]string{{"flag=0", "flag=1"}, {"entities=[1]", "entities=[1,7]"}} {
-		p := newPair(t)
+		p := version1.newPair(t)
 		p.exchange(withScenery(states[0]))
 		p.deliver(p.client, p.next(withScenery(states[1])))
 		p.emit(p.client)
@@ -232,43 +235,49 @@ func TestAValueThatReturnsToTheBaselinesIsNotStuck(t *testing.T) {
 }
 
 func TestCountersWrapAndALongQuietSpellDoesNoHarm(t *testing.T) {
-	p := newPair(t, Config{Rand: new(lowIDs)})
-	p.tick = math.MaxUint32 - 30
-	p.play(time.Second)
-	p.settle()
-	p.wantCurrent()
-	wantEqual(t, "resyncs", p.server.Stats().Resyncs.Total(), 0)
+	inBothVersions(t, func(t *testing.T, v version) {
+		p := v.newPair(t, Config{Rand: new(lowIDs)})
+		p.tick = math.MaxUint32 - 30
+		p.play(time.Second)
+		p.settle()
+		p.wantCurrent()
+		wantEqual(t, "resyncs", p.server.Stats().Resyncs.Total(), 0)
 
-	p.run(40_000 * frameTime)
-	p.tick += 40_000
-	fulls := p.server.Stats().Fulls
-	p.publish(scene(1))
-	p.run(oneWay)
-	p.wantCurrent()
-	wantEqual(t, "fulls", p.server.Stats().Fulls, fulls)
+		p.run(40_000 * frameTime)
+		p.tick += 40_000
+		fulls := p.server.Stats().Fulls
+		p.publish(scene(1))
+		p.run(oneWay)
+		p.wantCurrent()
+		wantEqual(t, "fulls", p.server.Stats().Fulls, fulls)
+	})
 }
 
 func TestAfterALostStateTheNextDecodesOnArrival(t *testing.T) {
-	p := newPair(t, Config{Lanes: datagramLane})
-	p.play(time.Second)
-	p.server.lose = loseAll
-	p.play(frameTime)
-	p.server.lose = nil
-	p.offer(scene(0))
-	p.run(oneWay)
-	p.wantCurrent()
-	wantEqual(t, "missing baselines", p.client.Stats().MissingBaselines, 0)
+	inBothVersions(t, func(t *testing.T, v version) {
+		p := v.newPair(t, Config{Lanes: datagramLane})
+		p.play(time.Second)
+		p.server.lose = loseAll
+		p.play(frameTime)
+		p.server.lose = nil
+		p.offer(scene(0))
+		p.run(oneWay)
+		p.wantCurrent()
+		wantEqual(t, "missing baselines", p.client.Stats().MissingBaselines, 0)
+	})
 }
 
-func TestR17DeltasBeginOnARoundTripLongerThanTheHistory(t *testing.T) {
-	p := newPair(t, Config{Limits: Limits{PendingRecords: 8}})
-	p.reconnect(netsim.Config{Delay: 2 * time.Second})
-	p.play(60 * time.Second)
-	stats := p.server.Stats()
-	wantBetween(t, "deltas", stats.Deltas, 40, 200)
-	wantBetween(t, "fulls", stats.Fulls.Total(), 1, 12)
-	wantEqual(t, "resyncs", stats.Resyncs.Total(), 0)
-	wantBetween(t, "times throttled", stats.Throttled, 1, 1000)
-	p.run(10 * time.Second)
-	p.wantCurrent()
+func TestDeltasBeginOnARoundTripLongerThanTheHistory(t *testing.T) {
+	inBothVersions(t, func(t *testing.T, v version) {
+		p := v.newPair(t, Config{Limits: Limits{PendingRecords: 8}})
+		p.reconnect(netsim.Config{Delay: 2 * time.Second})
+		p.play(60 * time.Second)
+		stats := p.server.Stats()
+		wantBetween(t, "deltas", stats.Deltas, 40, 200)
+		wantBetween(t, "fulls", stats.Fulls.Total(), 1, 12)
+		wantEqual(t, "resyncs", stats.Resyncs.Total(), 0)
+		wantBetween(t, "times throttled", stats.Throttled, 1, 1000)
+		p.run(10 * time.Second)
+		p.wantCurrent()
+	})
 }

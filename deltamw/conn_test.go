@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/tickdelta/tickdelta/internal/testenv"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/transport"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
@@ -28,17 +29,10 @@ type connPair struct {
 	serverPipe, clientPipe *netsim.Pipe
 }
 
-func mustSucceed(tb testing.TB, errs ...error) {
-	tb.Helper()
-	if err := errors.Join(errs...); err != nil {
-		tb.Fatal(err)
-	}
-}
-
 func wrapPipe(t *testing.T, pipe transport.Channel, config Config) *Conn {
 	t.Helper()
 	conn, err := Wrap(pipe, config)
-	mustSucceed(t, err)
+	testkit.NoError(t, err)
 	t.Cleanup(func() { conn.Close() })
 	return conn
 }
@@ -48,7 +42,7 @@ func newConnPair(t *testing.T, lanes transport.Limits, network netsim.Config, co
 	c := &connPair{T: t}
 	c.newPipes(lanes, network)
 	c.server, c.client = wrapPipe(t, c.serverPipe, config), wrapPipe(t, c.clientPipe, config)
-	mustSucceed(t, c.server.Handshake(t.Context()), c.client.Handshake(t.Context()))
+	testkit.NoError(t, c.server.Handshake(t.Context()), c.client.Handshake(t.Context()))
 	return c
 }
 
@@ -56,13 +50,13 @@ func (c *connPair) newPipes(lanes transport.Limits, network netsim.Config) {
 	c.Helper()
 	var err error
 	c.serverPipe, c.clientPipe, err = netsim.NewPipe(lanes, network)
-	mustSucceed(c, err)
+	testkit.NoError(c, err)
 }
 
 func (c *connPair) wantNext(want []byte) {
 	c.Helper()
 	m, err := c.client.Receive(c.Context())
-	if mustSucceed(c, err); !bytes.Equal(m.Bytes, want) {
+	if testkit.NoError(c, err); !bytes.Equal(m.Bytes, want) {
 		c.Fatalf("received %.20q, want %.20q", m.Bytes, want)
 	}
 }
@@ -70,7 +64,7 @@ func (c *connPair) wantNext(want []byte) {
 func (c *connPair) wantReceiveError(target error, words ...string) {
 	c.Helper()
 	_, err := c.client.Receive(c.Context())
-	wantError(c, err, target, words...)
+	testkit.WantError(c, err, target, words...)
 }
 
 var lateAcks = netsim.Config{Delay: oneWay}
@@ -109,7 +103,7 @@ func TestConnCarriesAllThreeContractsBothWaysOverLoss(t *testing.T) {
 	})
 }
 
-func TestR17PublishingToAVanishedClientNeverWaits(t *testing.T) {
+func TestPublishingToAVanishedClientNeverWaits(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const silent = 0
 		var all []*connPair
@@ -117,12 +111,12 @@ func TestR17PublishingToAVanishedClientNeverWaits(t *testing.T) {
 			all = append(all, newConnPair(t, streamLane, lateAcks, Config{Limits: Limits{Silence: time.Minute}}))
 		}
 		gone := netsim.Config{Loss: 1}
-		mustSucceed(t, all[silent].serverPipe.Configure(gone), all[silent].clientPipe.Configure(gone))
+		testkit.NoError(t, all[silent].serverPipe.Configure(gone), all[silent].clientPipe.Configure(gone))
 		var memory []int64
 		for n := range 180 {
 			began := time.Now()
 			for _, c := range all {
-				mustSucceed(t, c.server.Publish(world, uint32(n), scene(n)))
+				testkit.NoError(t, c.server.Publish(world, uint32(n), scene(n)))
 			}
 			wantEqual(t, "time spent publishing", time.Since(began), 0)
 			time.Sleep(frameTime)
@@ -139,19 +133,19 @@ func TestR17PublishingToAVanishedClientNeverWaits(t *testing.T) {
 func TestConnGoesOnOverANewChannel(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := newConnPair(t, bothLanes, lateAcks, Config{})
-		mustSucceed(t, c.server.Send(events, scene(0)))
+		testkit.NoError(t, c.server.Send(events, scene(0)))
 		c.wantNext(scene(0))
 		time.Sleep(time.Second)
-		mustSucceed(t, c.serverPipe.Configure(netsim.Config{Loss: 1}), c.server.Send(events, scene(1)))
+		testkit.NoError(t, c.serverPipe.Configure(netsim.Config{Loss: 1}), c.server.Send(events, scene(1)))
 		time.Sleep(time.Second)
 		c.clientPipe.Close()
 		c.wantReceiveError(ErrDetached)
-		mustSucceed(t, c.server.Send(events, scene(2)))
+		testkit.NoError(t, c.server.Send(events, scene(2)))
 
 		c.newPipes(datagramLane, lateAcks)
-		wantError(t, c.server.Reattach(c.serverPipe), transport.ErrNoLane)
+		testkit.WantError(t, c.server.Reattach(c.serverPipe), transport.ErrNoLane)
 		c.newPipes(streamLane, lateAcks)
-		mustSucceed(t, c.server.Reattach(c.serverPipe), c.client.Reattach(c.clientPipe))
+		testkit.NoError(t, c.server.Reattach(c.serverPipe), c.client.Reattach(c.clientPipe))
 		c.wantNext(scene(1))
 		c.wantNext(scene(2))
 		wantEqual(t, "resyncs", c.server.Stats().Resyncs.Total(), 0)
@@ -168,18 +162,18 @@ func TestADetachedConnEndsWithTheSilenceLimit(t *testing.T) {
 		wantBetween(t, "time", time.Since(began), 9*time.Second, 10*time.Second)
 		<-c.client.Done()
 		c.newPipes(bothLanes, lateAcks)
-		wantError(t, c.client.Reattach(c.clientPipe), ErrClosed)
+		testkit.WantError(t, c.client.Reattach(c.clientPipe), ErrClosed)
 	})
 }
 
 func TestReceiveReportsARestartedPeerBetweenItsMessages(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := newConnPair(t, bothLanes, lateAcks, Config{})
-		mustSucceed(t, c.server.Send(events, scene(0)))
+		testkit.NoError(t, c.server.Send(events, scene(0)))
 		time.Sleep(time.Second)
 
 		c.newPipes(bothLanes, lateAcks)
-		mustSucceed(t, c.client.Reattach(c.clientPipe), wrapPipe(t, c.serverPipe, Config{}).Send(events, scene(1)))
+		testkit.NoError(t, c.client.Reattach(c.clientPipe), wrapPipe(t, c.serverPipe, Config{}).Send(events, scene(1)))
 		time.Sleep(time.Second)
 		c.wantNext(scene(0))
 		c.wantReceiveError(ErrPeerRestarted)
@@ -200,8 +194,8 @@ func TestSendContextWaitsForASlowGame(t *testing.T) {
 		time.Sleep(time.Second)
 		soon, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		wantError(t, c.server.SendContext(soon, events, scene(99)), context.DeadlineExceeded)
-		wantError(t, c.server.Flush(soon), context.DeadlineExceeded)
+		testkit.WantError(t, c.server.SendContext(soon, events, scene(99)), context.DeadlineExceeded)
+		testkit.WantError(t, c.server.Flush(soon), context.DeadlineExceeded)
 		for n := range 20 {
 			c.wantNext(scene(n))
 		}
@@ -217,9 +211,9 @@ func TestCloseWakesCallersAndTheLastMessagesComeFirst(t *testing.T) {
 			blocked <- err
 		}()
 		synctest.Wait()
-		mustSucceed(t, c.server.Send(events, scene(0)), c.server.Close(), c.server.Close())
-		wantError(t, <-blocked, ErrClosed)
-		wantError(t, c.server.Flush(t.Context()), ErrClosed)
+		testkit.NoError(t, c.server.Send(events, scene(0)), c.server.Close(), c.server.Close())
+		testkit.WantError(t, <-blocked, ErrClosed)
+		testkit.WantError(t, c.server.Flush(t.Context()), ErrClosed)
 
 		time.Sleep(time.Second)
 		c.wantNext(scene(0))
@@ -232,16 +226,16 @@ func TestHandshakeSaysWhyItFailed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := &connPair{T: t}
 		c.newPipes(streamLane, lateAcks)
-		mustSucceed(t, c.serverPipe.Send(transport.Reliable, []byte("220 mail ready\r\n")))
-		wantError(t, wrapPipe(t, c.clientPipe, Config{}).Handshake(t.Context()), ErrNotTickdelta)
+		testkit.NoError(t, c.serverPipe.Send(transport.Reliable, []byte("220 mail ready\r\n")))
+		testkit.WantError(t, wrapPipe(t, c.clientPipe, Config{}).Handshake(t.Context()), ErrNotTickdelta)
 
 		c.newPipes(streamLane, lateAcks)
-		mustSucceed(t, c.serverPipe.Send(transport.Reliable, []byte("220 mail ready\r\n")), c.serverPipe.Close())
-		wantError(t, wrapPipe(t, c.clientPipe, Config{}).Handshake(t.Context()), ErrNotTickdelta)
+		testkit.NoError(t, c.serverPipe.Send(transport.Reliable, []byte("220 mail ready\r\n")), c.serverPipe.Close())
+		testkit.WantError(t, wrapPipe(t, c.clientPipe, Config{}).Handshake(t.Context()), ErrNotTickdelta)
 
 		c.newPipes(streamLane, lateAcks)
 		wrapPipe(t, c.serverPipe, codecs(renamed{defaultCodecs[0], "other"}))
-		wantError(t, wrapPipe(t, c.clientPipe, Config{}).Handshake(t.Context()), ErrIncompatible, "other", "learned")
+		testkit.WantError(t, wrapPipe(t, c.clientPipe, Config{}).Handshake(t.Context()), ErrIncompatible, "other", "learned")
 	})
 }
 
@@ -249,11 +243,11 @@ func TestABusyChannelGetsFreshStateAndNoBacklog(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := newConnPair(t, streamLane, netsim.Config{Delay: oneWay, Rate: 20_000}, Config{})
 		for n := range uint64(600) {
-			mustSucceed(t, c.server.Publish(world, uint32(n), noise(n, 3000)))
+			testkit.NoError(t, c.server.Publish(world, uint32(n), testkit.Noise(n, 3000)))
 			time.Sleep(frameTime)
 		}
 		time.Sleep(600 * time.Millisecond)
-		c.wantNext(noise(599, 3000))
+		c.wantNext(testkit.Noise(599, 3000))
 		wantBetween(t, "states in 10 s", c.client.Stats().Installed, 40, 70)
 	})
 }
@@ -263,9 +257,9 @@ func TestDatagramsOnASlowLinkNeitherGrowOldNorHoldUpSend(t *testing.T) {
 		c := newConnPair(t, streamLane, netsim.Config{Delay: oneWay, Rate: 40_000}, uncompressed(streamLane))
 		const ticks = 20 * 60
 		for n := range uint32(ticks) {
-			mustSucceed(t, c.server.Post(sounds, n, noise(1, 1100)), c.server.Post(sounds, n, noise(2, 1100)))
+			testkit.NoError(t, c.server.Post(sounds, n, testkit.Noise(1, 1100)), c.server.Post(sounds, n, testkit.Noise(2, 1100)))
 			if n == ticks/2 {
-				mustSucceed(t, c.server.Send(events, scene(1)))
+				testkit.NoError(t, c.server.Send(events, scene(1)))
 			}
 			time.Sleep(frameTime)
 		}
@@ -312,17 +306,17 @@ func TestReattachAndCloseReturnWhileTheGameKeepsPosting(t *testing.T) {
 		c := &connPair{T: t}
 		c.newPipes(datagramLane, lateAcks)
 		c.server, c.client = wrapPipe(t, eager{c.serverPipe, post}, uncompressed(datagramLane)), wrapPipe(t, c.clientPipe, Config{})
-		mustSucceed(t, c.server.Handshake(t.Context()))
+		testkit.NoError(t, c.server.Handshake(t.Context()))
 		server.Store(c.server)
 		<-flowing
 
 		c.newPipes(datagramLane, lateAcks)
-		mustSucceed(t, c.server.Reattach(eager{c.serverPipe, post}), c.client.Reattach(c.clientPipe))
+		testkit.NoError(t, c.server.Reattach(eager{c.serverPipe, post}), c.client.Reattach(c.clientPipe))
 		wantBetween(t, "datagrams until Reattach returned", posted.Swap(0), 0, endless-1)
 		for posted.Load() < 100 {
 			<-flowing
 		}
-		mustSucceed(t, c.server.Close())
+		testkit.NoError(t, c.server.Close())
 		wantBetween(t, "datagrams until Close returned", posted.Load(), 0, endless-1)
 	})
 }
@@ -333,7 +327,7 @@ func TestOnePacketAnswersTheMessagesThatAWaitingGameTakes(t *testing.T) {
 		time.Sleep(300 * time.Millisecond)
 		before := c.client.Stats().SentPackets
 		for n := range 20 {
-			mustSucceed(t, c.server.Send(events, scene(n)))
+			testkit.NoError(t, c.server.Send(events, scene(n)))
 			time.Sleep(oneWay + receiptGrace/2)
 			c.wantNext(scene(n))
 			time.Sleep(frameTime)
@@ -349,7 +343,7 @@ func TestHandshakeReportsAnEndedChannelAlthoughReceiveHas(t *testing.T) {
 		c.client = wrapPipe(t, c.clientPipe, Config{})
 		c.serverPipe.Close()
 		c.wantReceiveError(ErrDetached)
-		wantError(t, c.client.Handshake(t.Context()), ErrDetached)
+		testkit.WantError(t, c.client.Handshake(t.Context()), ErrDetached)
 	})
 }
 
@@ -373,7 +367,7 @@ func TestEveryMessagesSurviveChannelsThatFailAndAreReplacedAtAnyTime(t *testing.
 			const count = 200
 			rng, network := rand.New(rand.NewPCG(seed, 0)), netsim.Config{Seed: seed, Delay: 10 * time.Millisecond, Loss: 0.1}
 			c := newConnPair(t, bothLanes, network, Config{Limits: Limits{QueueBytes: 20_000}})
-			message := func(n int) []byte { return append(scene(n), noise(uint64(n), n%7/6*3000)...) }
+			message := func(n int) []byte { return append(scene(n), testkit.Noise(uint64(n), n%7/6*3000)...) }
 			var games sync.WaitGroup
 			defer games.Wait()
 			games.Go(func() {
@@ -412,8 +406,8 @@ func TestFlushReportsAStateThatThePeersLimitRuledOut(t *testing.T) {
 		c := &connPair{T: t}
 		c.newPipes(streamLane, lateAcks)
 		c.server, c.client = wrapPipe(t, c.serverPipe, Config{}), wrapPipe(t, c.clientPipe, Config{Limits: Limits{Snapshot: 500}})
-		mustSucceed(t, c.server.Publish(world, 1, noise(1, 501)))
-		wantError(t, c.server.Flush(t.Context()), ErrTooLarge, "the peer's")
-		mustSucceed(t, c.server.Publish(world, 2, scene(2)), c.server.Flush(t.Context()))
+		testkit.NoError(t, c.server.Publish(world, 1, testkit.Noise(1, 501)))
+		testkit.WantError(t, c.server.Flush(t.Context()), ErrTooLarge, "the peer's")
+		testkit.NoError(t, c.server.Publish(world, 2, scene(2)), c.server.Flush(t.Context()))
 	})
 }

@@ -8,12 +8,13 @@ import (
 
 	"github.com/tickdelta/tickdelta/deltamw/internal/terms"
 	"github.com/tickdelta/tickdelta/deltamw/internal/wire"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
 
-func TestR6ADuplicateIsAckedAgainAndNotInstalledAgain(t *testing.T) {
+func TestADuplicateIsAckedAgainAndNotInstalledAgain(t *testing.T) {
 	for _, delivery := range []Delivery{Latest, Arrival} {
-		p := newPair(t)
+		p := version1.newPair(t)
 		f := newForger(p, delivery)
 		opening, delta := f.opening(8), f.delta(9, 8)
 		f.feed(opening, 8, answer{ack: 8})
@@ -27,7 +28,7 @@ func TestR6ADuplicateIsAckedAgainAndNotInstalledAgain(t *testing.T) {
 	}
 }
 
-func TestR7WhatDoesNotFitIsRefusedWhole(t *testing.T) {
+func TestWhatDoesNotFitIsRefusedWhole(t *testing.T) {
 	for name, c := range map[string]struct {
 		message func(*forger) []byte
 		want    error
@@ -49,12 +50,12 @@ func TestR7WhatDoesNotFitIsRefusedWhole(t *testing.T) {
 		"a cut header": {func(f *forger) []byte { return f.delta(9, 8)[:7] }, ErrMalformed},
 	} {
 		t.Run(name, func(t *testing.T) {
-			p := newPair(t)
+			p := version1.newPair(t)
 			f := newForger(p, Latest)
 			f.feed(f.opening(8), 8, answer{ack: 8})
 			memory := p.client.Stats().Memory
 
-			wantError(t, p.client.Handle(c.message(f), p.now), c.want)
+			testkit.WantError(t, p.client.Handle(c.message(f), p.now), c.want)
 			stats := p.client.Stats()
 			wantEqual(t, "errors", stats.Errors, 1)
 			wantEqual(t, "memory", stats.Memory, memory)
@@ -64,8 +65,8 @@ func TestR7WhatDoesNotFitIsRefusedWhole(t *testing.T) {
 	}
 }
 
-func TestR7NothingFromBeforeARestartIsTakenForNew(t *testing.T) {
-	p := newPair(t)
+func TestNothingFromBeforeARestartIsTakenForNew(t *testing.T) {
+	p := version1.newPair(t)
 	old := p.next(scene(1))
 	p.restart(p.client)
 	p.client.Connect()
@@ -76,17 +77,17 @@ func TestR7NothingFromBeforeARestartIsTakenForNew(t *testing.T) {
 	p.server.Reset(world)
 	for range 3 {
 		if err := p.client.Handle(old, p.now); err != nil {
-			wantError(t, err, ErrChecksum)
+			testkit.WantError(t, err, ErrChecksum)
 		}
 	}
 	p.take(p.client)
 	wantEqual(t, "installs", len(p.client.taken), 1)
 }
 
-func TestR8WaitingDeltasAreBounded(t *testing.T) {
+func TestWaitingDeltasAreBounded(t *testing.T) {
 	for name, limits := range map[string]Limits{"count": {WaitingDeltas: 3}, "bytes": {WaitingBytes: 3 * 64}} {
 		t.Run(name, func(t *testing.T) {
-			p := newPair(t, Config{Limits: limits})
+			p := version1.newPair(t, Config{Limits: limits})
 			f := newForger(p, Arrival)
 			f.feed(f.opening(8), 8, answer{ack: 8})
 			base := f.delta(9, 8)
@@ -104,8 +105,8 @@ func TestR8WaitingDeltasAreBounded(t *testing.T) {
 	}
 }
 
-func TestR8AStaleDeltaNeverWaitsAndNeverAsks(t *testing.T) {
-	p := newPair(t)
+func TestAStaleDeltaNeverWaitsAndNeverAsks(t *testing.T) {
+	p := version1.newPair(t)
 	f := newForger(p, Latest)
 	f.feed(f.opening(8), 8, answer{ack: 8})
 	f.delta(9, 8)
@@ -119,20 +120,22 @@ func TestR8AStaleDeltaNeverWaitsAndNeverAsks(t *testing.T) {
 	wantEqual(t, "missing baselines and errors", stats.MissingBaselines+stats.Errors, 0)
 }
 
-func TestR8AMissingBaselineEndsInAResync(t *testing.T) {
-	p := newPair(t)
-	p.play(time.Second)
-	p.client.loseBaselines()
-	p.play(time.Second)
-	p.run(oneWay)
-	p.wantCurrent()
-	stats := p.server.Stats()
-	wantEqual(t, "resyncs", stats.Resyncs.Of(ReasonMissingBaseline), 1)
-	wantBetween(t, "resync bytes", stats.ResyncBytes, 200, 600)
+func TestAMissingBaselineEndsInAResync(t *testing.T) {
+	inBothVersions(t, func(t *testing.T, v version) {
+		p := v.newPair(t)
+		p.play(time.Second)
+		p.client.loseBaselines()
+		p.play(time.Second)
+		p.run(oneWay)
+		p.wantCurrent()
+		stats := p.server.Stats()
+		wantEqual(t, "resyncs", stats.Resyncs.Of(ReasonMissingBaseline), 1)
+		wantBetween(t, "resync bytes", stats.ResyncBytes, 200, 600)
+	})
 }
 
-func TestR9LatestReplacesUnsentAndUntakenState(t *testing.T) {
-	p := newPair(t)
+func TestLatestReplacesUnsentAndUntakenState(t *testing.T) {
+	p := version1.newPair(t)
 	p.exchange(scene(1))
 	p.offer(scene(2))
 	p.offer(scene(3))
@@ -148,8 +151,8 @@ func TestR9LatestReplacesUnsentAndUntakenState(t *testing.T) {
 	wantEqual(t, "superseded at the client", p.client.Stats().Drops.Of(ReasonSuperseded), 1)
 }
 
-func TestR9ArrivalHandsOverALateDatagramMarkedLate(t *testing.T) {
-	p := newPair(t)
+func TestArrivalHandsOverALateDatagramMarkedLate(t *testing.T) {
+	p := version1.newPair(t)
 	f := newForger(p, Arrival)
 	f.feed(f.opening(8), 8, answer{ack: 8})
 	late, tooLate := f.delta(9, 8), f.delta(10, 8)
@@ -165,21 +168,23 @@ func TestR9ArrivalHandsOverALateDatagramMarkedLate(t *testing.T) {
 	f.feed(tooLate, 9, answer{})
 }
 
-func TestR9ArrivalSendsEachDatagramOnceAndDropsTheOldestWhenFull(t *testing.T) {
-	p := newPair(t, Config{Limits: Limits{QueueBytes: 5 * (terms.MessageCost + len(scene(0)))}})
-	for n := range uint32(8) {
-		p.check(p.server.Post(sounds, n, scene(int(n))))
-	}
-	wantEqual(t, "drops", p.server.Stats().Drops.Of(ReasonQueueFull), 3)
-	p.run(oneWay)
-	p.server.lose = loseAll
-	p.check(p.server.Post(sounds, 8, scene(8)))
-	p.run(frameTime)
-	p.server.lose = nil
-	p.settle()
-	if got := p.client.ticks(); !slices.Equal(got, []uint32{3, 4, 5, 6, 7}) {
-		t.Errorf("the client saw ticks %v", got)
-	}
+func TestArrivalSendsEachDatagramOnceAndDropsTheOldestWhenFull(t *testing.T) {
+	inBothVersions(t, func(t *testing.T, v version) {
+		p := v.newPair(t, Config{Limits: Limits{QueueBytes: 5 * (terms.MessageCost + len(scene(0)))}})
+		for n := range uint32(8) {
+			p.check(p.server.Post(sounds, n, scene(int(n))))
+		}
+		wantEqual(t, "drops", p.server.Stats().Drops.Of(ReasonQueueFull), 3)
+		p.run(oneWay)
+		p.server.lose = loseAll
+		p.check(p.server.Post(sounds, 8, scene(8)))
+		p.run(frameTime)
+		p.server.lose = nil
+		p.settle()
+		if got := p.client.ticks(); !slices.Equal(got, []uint32{3, 4, 5, 6, 7}) {
+			t.Errorf("the client saw ticks %v", got)
+		}
+	})
 }
 
 func (p *pair) send(stream StreamID, from, to int) {
@@ -200,102 +205,114 @@ func (p *pair) wantEvery(count int) {
 	}
 }
 
-func TestR9EverySurvivesResyncsRefusalsAndReattaching(t *testing.T) {
-	refusals := 0
-	p := newPair(t, Config{}, Config{Install: func(m Message) error {
-		if bytes.Equal(m.Bytes, scene(333)) && refusals < 3 {
-			refusals++
-			return ErrQueueFull
+func TestEverySurvivesResyncsRefusalsAndReattaching(t *testing.T) {
+	inBothVersions(t, func(t *testing.T, v version) {
+		refusals := 0
+		p := v.newPair(t, Config{}, Config{Install: func(m Message) error {
+			if bytes.Equal(m.Bytes, scene(333)) && refusals < 3 {
+				refusals++
+				return ErrQueueFull
+			}
+			return nil
+		}})
+		for n := 0; n < 600; n += 5 {
+			p.send(events, n, n+5)
+			switch p.run(frameTime); n {
+			case 100:
+				p.server.Reset(events)
+			case 200, 205, 400:
+				p.reattach()
+			case 500:
+				p.client.loseBaselines()
+			}
 		}
-		return nil
-	}})
-	for n := 0; n < 600; n += 5 {
-		p.send(events, n, n+5)
-		switch p.run(frameTime); n {
-		case 100:
-			p.server.Reset(events)
-		case 200, 205, 400:
-			p.reattach()
-		case 500:
-			p.client.loseBaselines()
-		}
-	}
-	p.run(3 * time.Second)
-	p.wantEvery(600)
-	stats := p.server.Stats()
-	wantEqual(t, "refusals", refusals, 3)
-	wantBetween(t, "deltas", stats.Deltas, 400, 5000)
-	wantEqual(t, "held", stats.QueuedBytes+stats.PendingRecords, 0)
+		p.run(3 * time.Second)
+		p.wantEvery(600)
+		stats := p.server.Stats()
+		wantEqual(t, "refusals", refusals, 3)
+		wantBetween(t, "deltas", stats.Deltas, 400, 5000)
+		wantEqual(t, "held", stats.QueuedBytes+stats.PendingRecords, 0)
+	})
 }
 
-func TestR9AFullEveryQueueSaysSoAndDropsNothing(t *testing.T) {
-	p := newPair(t, Config{Limits: Limits{QueueBytes: 10 * (terms.MessageCost + len(scene(0)))}})
-	p.client.busy = true
-	p.send(events, 0, 10)
-	p.run(2 * time.Minute)
-	wantError(t, p.server.Send(events, scene(10)), ErrQueueFull, "QueueBytes")
+func TestAFullEveryQueueSaysSoAndDropsNothing(t *testing.T) {
+	inBothVersions(t, func(t *testing.T, v version) {
+		p := v.newPair(t, Config{Limits: Limits{QueueBytes: 10 * (terms.MessageCost + len(scene(0)))}})
+		p.client.busy = true
+		p.send(events, 0, 10)
+		p.run(2 * time.Minute)
+		testkit.WantError(t, p.server.Send(events, scene(10)), ErrQueueFull, "QueueBytes")
 
-	p.client.busy = false
-	p.settle()
-	p.send(events, 10, 20)
-	p.settle()
-	p.wantEvery(20)
-	stats := p.server.Stats()
-	wantEqual(t, "resyncs and retries", stats.Resyncs.Total()+stats.Retries, 0)
-	wantEqual(t, "rejected calls", stats.Rejected, 1)
+		p.client.busy = false
+		p.settle()
+		p.send(events, 10, 20)
+		p.settle()
+		p.wantEvery(20)
+		stats := p.server.Stats()
+		wantEqual(t, "resyncs and retries", stats.Resyncs.Total()+stats.Retries, 0)
+		wantEqual(t, "rejected calls", stats.Rejected, 1)
+	})
 }
 
-func TestR9ABurstOfEveryMessagesIsNotThrottledByTheRecords(t *testing.T) {
-	p := newPair(t)
-	p.reconnect(netsim.Config{Delay: 300 * time.Millisecond})
-	p.send(events, 0, 2000)
-	p.run(300 * time.Millisecond)
-	p.wantEvery(2000)
+func TestABurstOfEveryMessagesIsNotThrottledByTheRecords(t *testing.T) {
+	inBothVersions(t, func(t *testing.T, v version) {
+		p := v.newPair(t)
+		p.reconnect(netsim.Config{Delay: 300 * time.Millisecond})
+		p.send(events, 0, 2000)
+		p.run(300 * time.Millisecond)
+		p.wantEvery(2000)
+	})
 }
 
-func TestR9AnEveryStreamEndsWhenThePeerLostItsState(t *testing.T) {
-	p := newPair(t)
-	p.send(events, 0, 3)
-	p.settle()
-	p.restart(p.client)
-	p.client.Connect()
-	p.send(events, 3, 6)
-	p.settle()
-	wantEqual(t, "messages", len(p.client.taken), 0)
-	wantError(t, p.server.errs[0], ErrPeerRestarted)
-	wantError(t, p.server.Send(events, scene(6)), ErrPeerRestarted, "stream 2")
+func TestAnEveryStreamEndsWhenThePeerLostItsState(t *testing.T) {
+	inBothVersions(t, func(t *testing.T, v version) {
+		p := v.newPair(t)
+		p.send(events, 0, 3)
+		p.settle()
+		p.restart(p.client)
+		p.client.Connect()
+		p.send(events, 3, 6)
+		p.settle()
+		wantEqual(t, "messages", len(p.client.taken), 0)
+		testkit.WantError(t, p.server.errs[0], ErrPeerRestarted)
+		testkit.WantError(t, p.server.Send(events, scene(6)), ErrPeerRestarted, "stream 2")
 
-	p.server.Reset(events)
-	p.send(events, 0, 2)
-	p.settle()
-	p.wantEvery(2)
+		p.server.Reset(events)
+		p.send(events, 0, 2)
+		p.settle()
+		p.wantEvery(2)
+	})
 }
 
-func TestR10EveryStreamsKeepCallOrderAcrossTheConnection(t *testing.T) {
-	p := newPair(t)
-	for n := range 300 {
-		p.send(StreamID(10+n*n%7), n, n+1)
-		if n%10 == 0 {
-			p.run(frameTime)
+func TestEveryStreamsKeepCallOrderAcrossTheConnection(t *testing.T) {
+	inBothVersions(t, func(t *testing.T, v version) {
+		p := v.newPair(t)
+		for n := range 300 {
+			p.send(StreamID(10+n*n%7), n, n+1)
+			if n%10 == 0 {
+				p.run(frameTime)
+			}
+			if n == 150 {
+				p.reattach()
+			}
 		}
-		if n == 150 {
-			p.reattach()
-		}
-	}
-	p.settle()
-	p.wantEvery(300)
+		p.settle()
+		p.wantEvery(300)
+	})
 }
 
-func TestR10AStuckEveryStreamHoldsUpNoLatestStream(t *testing.T) {
-	p := newPair(t, Config{}, Config{Install: func(m Message) error {
-		if m.Delivery == Every {
-			return ErrQueueFull
-		}
-		return nil
-	}})
-	p.send(events, 0, 5)
-	p.play(time.Second)
-	p.run(oneWay)
-	p.wantCurrent()
-	wantBetween(t, "states", len(p.client.taken), 50, 60)
+func TestAStuckEveryStreamHoldsUpNoLatestStream(t *testing.T) {
+	inBothVersions(t, func(t *testing.T, v version) {
+		p := v.newPair(t, Config{}, Config{Install: func(m Message) error {
+			if m.Delivery == Every {
+				return ErrQueueFull
+			}
+			return nil
+		}})
+		p.send(events, 0, 5)
+		p.play(time.Second)
+		p.run(oneWay)
+		p.wantCurrent()
+		wantBetween(t, "states", len(p.client.taken), 50, 60)
+	})
 }

@@ -51,12 +51,12 @@ type answer struct {
 
 func (f *forger) answer() (a answer) {
 	for _, packet := range f.p.emitAll(f.p.client) {
-		for _, frame := range messages(packet, wire.KindAck) {
+		for _, frame := range f.p.messages(packet, wire.KindAck) {
 			ack, err := frame.Ack()
 			f.p.check(err)
 			a.ack = ack.Target
 		}
-		a.resyncs += len(messages(packet, wire.KindResync))
+		a.resyncs += len(f.p.messages(packet, wire.KindResync))
 	}
 	return a
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/codec/learned"
 	"github.com/tickdelta/tickdelta/deltamw/codec/vcdiff"
 	"github.com/tickdelta/tickdelta/deltamw/internal/wire"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/transport"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
@@ -27,90 +28,96 @@ func (r renamed) Name() string { return r.name }
 func codecs(list ...codec.Codec) Config { return Config{Codecs: list} }
 
 func TestAServerStaysSilentUntilAClientSaysHello(t *testing.T) {
-	p := newUnconnectedPair(t)
-	p.play(time.Minute)
-	wantEqual(t, "packets", p.server.Stats().SentPackets, 0)
-	_, waits := p.server.Deadline()
-	wantEqual(t, "it has a deadline", waits, false)
+	inBothVersions(t, func(t *testing.T, v version) {
+		p := v.newUnconnectedPair(t)
+		p.play(time.Minute)
+		wantEqual(t, "packets", p.server.Stats().SentPackets, 0)
+		_, waits := p.server.Deadline()
+		wantEqual(t, "it has a deadline", waits, false)
 
-	p.client.Connect()
-	p.run(5 * oneWay)
-	p.wantCurrent()
+		p.client.Connect()
+		p.run(5 * oneWay)
+		p.wantCurrent()
+	})
 }
 
-func TestR7TheHelloRepeatsUntilItIsAnsweredAndIsHarmlessTwice(t *testing.T) {
-	for seed := range uint64(50) {
-		// Long names make a hello of many packets.
-		var many []codec.Codec
-		for i := range 10 {
-			many = append(many, renamed{learned.New(), strings.Repeat("x", 60) + fmt.Sprint(i)})
-		}
-		p := newUnconnectedPair(t, Config{Codecs: many, Lanes: transport.Limits{Unreliable: 200}})
-		p.reconnect(netsim.Config{Seed: seed, Delay: oneWay, Loss: 0.3, Duplicate: 0.5, Reorder: 0.3, ReorderDelay: 2 * time.Second})
-		if p.client.Connect(); seed%2 == 0 {
-			p.server.Connect()
-		}
-		p.play(time.Second)
-		p.run(15 * time.Second)
-		p.wantCurrent()
-		for _, end := range p.ends() {
-			connects := slices.DeleteFunc(end.events, func(ev Event) bool { return ev.Kind != EventConnected })
-			if len(connects) != 1 || len(end.errs) > 0 {
-				t.Fatalf("seed %d: %d sessions, errors %v", seed, len(connects), end.errs)
+func TestTheHelloRepeatsUntilItIsAnsweredAndIsHarmlessTwice(t *testing.T) {
+	inBothVersions(t, func(t *testing.T, v version) {
+		for seed := range uint64(50) {
+			// Long names make a hello of many packets.
+			var many []codec.Codec
+			for i := range 10 {
+				many = append(many, renamed{learned.New(), strings.Repeat("x", 60) + fmt.Sprint(i)})
+			}
+			p := v.newUnconnectedPair(t, Config{Codecs: many, Lanes: transport.Limits{Unreliable: 200}})
+			p.reconnect(netsim.Config{Seed: seed, Delay: oneWay, Loss: 0.3, Duplicate: 0.5, Reorder: 0.3, ReorderDelay: 2 * time.Second})
+			if p.client.Connect(); seed%2 == 0 {
+				p.server.Connect()
+			}
+			p.play(time.Second)
+			p.run(15 * time.Second)
+			p.wantCurrent()
+			for _, end := range p.ends() {
+				connects := slices.DeleteFunc(end.events, func(ev Event) bool { return ev.Kind != EventConnected })
+				if len(connects) != 1 || len(end.errs) > 0 {
+					t.Fatalf("seed %d: %d sessions, errors %v", seed, len(connects), end.errs)
+				}
 			}
 		}
-	}
+	})
 }
 
 func TestTheSenderPicksItsFirstCodecThatTheReceiverLists(t *testing.T) {
-	l, v, raw := learned.New(), vcdiff.New(), codec.Raw()
-	for _, c := range []struct {
-		server, client Config
-		down, up       string
-	}{
-		{codecs(v, l), codecs(l, v), "vcdiff", "learned"},
-		{codecs(v, l), Config{}, "learned", "learned"},
-		{codecs(raw), Config{}, "raw", "raw"},
-		{codecs(v, raw), Config{}, "raw", "raw"},
-		{Config{StreamCodecs: map[StreamID][]codec.Codec{world: {v}}}, codecs(l, v), "vcdiff", "vcdiff"},
-	} {
-		p := newPair(t, c.server, c.client)
-		p.confirm(scene(1))
-		p.confirm(scene(2))
-		wantEqual(t, "the server's codec", p.server.session.Formats(uint16(world)).Out.Codec.Name(), c.down)
-		wantEqual(t, "the client's codec", p.client.session.Formats(uint16(world)).Out.Codec.Name(), c.up)
-	}
+	inBothVersions(t, func(t *testing.T, v version) {
+		l, vc, raw := learned.New(), vcdiff.New(), codec.Raw()
+		for _, c := range []struct {
+			server, client Config
+			down, up       string
+		}{
+			{codecs(vc, l), codecs(l, vc), "vcdiff", "learned"},
+			{codecs(vc, l), Config{}, "learned", "learned"},
+			{codecs(raw), Config{}, "raw", "raw"},
+			{codecs(vc, raw), Config{}, "raw", "raw"},
+			{Config{StreamCodecs: map[StreamID][]codec.Codec{world: {vc}}}, codecs(l, vc), "vcdiff", "vcdiff"},
+		} {
+			p := v.newPair(t, c.server, c.client)
+			p.confirm(scene(1))
+			p.confirm(scene(2))
+			wantEqual(t, "the server's codec", p.server.session.Formats(uint16(world)).Out.Codec.Name(), c.down)
+			wantEqual(t, "the client's codec", p.client.session.Formats(uint16(world)).Out.Codec.Name(), c.up)
+		}
+	})
 }
 
-func TestR7EndsThatCannotAgreeNameBothSides(t *testing.T) {
-	p := newUnconnectedPair(t, codecs(vcdiff.New()), Config{})
+func TestEndsThatCannotAgreeNameBothSides(t *testing.T) {
+	p := version1.newUnconnectedPair(t, codecs(vcdiff.New()), Config{})
 	p.client.Connect()
 	p.settle()
-	wantError(t, p.client.Err(), ErrIncompatible, `this end has the codecs ["learned"], the peer ["vcdiff"]`)
-	wantError(t, p.server.Err(), ErrIncompatible, `this end has the codecs ["vcdiff"], the peer ["learned"]`)
+	testkit.WantError(t, p.client.Err(), ErrIncompatible, `this end has the codecs ["learned"], the peer ["vcdiff"]`)
+	testkit.WantError(t, p.server.Err(), ErrIncompatible, `this end has the codecs ["vcdiff"], the peer ["learned"]`)
 
-	p = newUnconnectedPair(t)
+	p = version1.newUnconnectedPair(t)
 	p.answerHelloWith((&wire.Offer{MinVersion: 7, Version: 9}).Append(nil))
-	wantError(t, p.client.Err(), ErrIncompatible, "1 to 1", "7 to 9")
+	testkit.WantError(t, p.client.Err(), ErrIncompatible, "1 to 1", "7 to 9")
 }
 
 // answerHelloWith has the client call, and answers it in place of the server.
 func (p *pair) answerHelloWith(offer []byte) {
 	p.client.Connect()
-	call, err := messages(p.emit(p.client), wire.KindHello)[0].Hello()
+	call, err := p.messages(p.emit(p.client), wire.KindHello)[0].Hello()
 	p.check(err)
 	_ = p.client.Handle(wire.Hello{From: 77, Echo: call.From, Count: 1, Data: offer}.Append(nil), p.now)
 }
 
 func TestALaterVersionMayAddMessagesAndFields(t *testing.T) {
-	p := newUnconnectedPair(t)
+	p := version1.newUnconnectedPair(t)
 	offer, err := wire.ParseOffer(p.server.catalog.Offer())
 	p.check(err)
 	offer.Version = wire.Version + 1
 	p.answerHelloWith(append(offer.Append(nil), "more"...))
 	wantEqual(t, "the version", p.client.Version(), 1)
 
-	p = newPair(t)
+	p = version1.newPair(t)
 	p.confirm(scene(1))
 
 	unknown := wire.AppendStamp(nil, &p.server.session.Out, 0x33, 1)
@@ -120,42 +127,46 @@ func TestALaterVersionMayAddMessagesAndFields(t *testing.T) {
 }
 
 func TestAPeerThatIsNotTickdeltaIsNamed(t *testing.T) {
-	p := newUnconnectedPair(t)
+	p := version1.newUnconnectedPair(t)
 	p.client.Connect()
 	hello := p.emit(p.client)
-	wantError(t, p.client.Handle(hello, p.now), ErrNotTickdelta, "echoes")
-	wantError(t, p.client.Handle([]byte("HTTP/1.1 400 Bad Request\r\n\r\n"), p.now), ErrNotTickdelta)
+	testkit.WantError(t, p.client.Handle(hello, p.now), ErrNotTickdelta, "echoes")
+	testkit.WantError(t, p.client.Handle([]byte("HTTP/1.1 400 Bad Request\r\n\r\n"), p.now), ErrNotTickdelta)
 	p.client.lose = loseAll
 	p.run(10 * time.Second)
-	wantError(t, p.client.Err(), ErrNotTickdelta)
-	wantError(t, p.client.Err(), ErrClosed)
+	testkit.WantError(t, p.client.Err(), ErrNotTickdelta)
+	testkit.WantError(t, p.client.Err(), ErrClosed)
 }
 
 func TestAnUnansweredHelloEndsWithTheSilenceLimit(t *testing.T) {
-	p := newUnconnectedPair(t)
-	p.client.lose = loseAll
-	p.client.Connect()
-	p.run(10 * time.Second)
-	wantError(t, p.client.Err(), ErrPeerGone, "hello", "10s")
-	wantBetween(t, "hellos", p.client.Stats().SentPackets, 10, 25)
+	inBothVersions(t, func(t *testing.T, v version) {
+		p := v.newUnconnectedPair(t)
+		p.client.lose = loseAll
+		p.client.Connect()
+		p.run(10 * time.Second)
+		testkit.WantError(t, p.client.Err(), ErrPeerGone, "hello", "10s")
+		wantBetween(t, "hellos", p.client.Stats().SentPackets, 10, 25)
+	})
 }
 
 func TestCloseTellsThePeerAndFreesEverything(t *testing.T) {
-	p := newPair(t)
-	p.send(events, 0, 5)
-	p.play(time.Second)
-	p.server.Close()
-	p.server.Close()
-	p.settle()
-	wantError(t, p.client.Err(), ErrPeerClosed, "the game closed it")
-	wantError(t, p.server.Publish(world, 0, nil), ErrClosed)
-	wantError(t, p.server.Handle([]byte{1}, p.now), ErrClosed)
-	wantError(t, p.server.Reattach(bothLanes, p.now), ErrClosed)
-	for _, end := range p.ends() {
-		wantEqual(t, "memory", end.Stats().Memory, 0)
-		_, waits := end.Deadline()
-		wantEqual(t, "it has a deadline", waits, false)
-	}
+	inBothVersions(t, func(t *testing.T, v version) {
+		p := v.newPair(t)
+		p.send(events, 0, 5)
+		p.play(time.Second)
+		p.server.Close()
+		p.server.Close()
+		p.settle()
+		testkit.WantError(t, p.client.Err(), ErrPeerClosed, "the game closed it")
+		testkit.WantError(t, p.server.Publish(world, 0, nil), ErrClosed)
+		testkit.WantError(t, p.server.Handle([]byte{1}, p.now), ErrClosed)
+		testkit.WantError(t, p.server.Reattach(bothLanes, p.now), ErrClosed)
+		for _, end := range p.ends() {
+			wantEqual(t, "memory", end.Stats().Memory, 0)
+			_, waits := end.Deadline()
+			wantEqual(t, "it has a deadline", waits, false)
+		}
+	})
 }
 
 func TestANonsensicalConfigIsRefusedByName(t *testing.T) {
@@ -175,6 +186,6 @@ func TestANonsensicalConfigIsRefusedByName(t *testing.T) {
 		"StreamCodecs[4] has nil at": {StreamCodecs: map[StreamID][]codec.Codec{4: {nil}}},
 	} {
 		_, err := NewEndpoint(config)
-		wantError(t, err, ErrConfig, want)
+		testkit.WantError(t, err, ErrConfig, want)
 	}
 }

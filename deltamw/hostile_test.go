@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tickdelta/tickdelta/deltamw/internal/wire"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
 // pester plays a match, with the client's own packets lost and those of
@@ -33,10 +34,10 @@ func (p *pair) pester(d time.Duration, misbehave func(key *wire.Key) []byte) (mo
 func (p *pair) nextTarget() uint64 { return p.server.session.FirstNumber() + p.server.Stats().Encodes }
 
 func TestAPeerThatNeverAcksCostsLittleAndIsClosed(t *testing.T) {
-	p := newPair(t)
+	p := version1.newPair(t)
 	p.confirm(scene(1))
 	memory := p.pester(2*time.Minute, func(key *wire.Key) []byte { return wire.AppendStamp(nil, key, wire.KindPong, 0) })
-	wantError(t, p.server.Err(), ErrStalled, "stream 1", "Limits.Stall")
+	testkit.WantError(t, p.server.Err(), ErrStalled, "stream 1", "Limits.Stall")
 	wantBetween(t, "memory", memory, 1, 1<<20)
 	wantBetween(t, "encodes in 3,600 ticks", p.server.Stats().Encodes, 1, 200)
 }
@@ -44,25 +45,25 @@ func TestAPeerThatNeverAcksCostsLittleAndIsClosed(t *testing.T) {
 func TestAPeerThatAcksAtRandomIsClosed(t *testing.T) {
 	for name, spread := range map[string]uint64{"anywhere": 1 << 20, "near the truth": 8} {
 		t.Run(name, func(t *testing.T) {
-			p, rng := newPair(t), rand.New(rand.NewPCG(1, 1))
+			p, rng := version1.newPair(t), rand.New(rand.NewPCG(1, 1))
 			p.confirm(scene(1))
 			memory := p.pester(time.Minute, func(key *wire.Key) []byte {
 				return wire.Ack{Stream: uint16(world), Target: p.nextTarget() - 6 + rng.Uint64N(spread)}.Append(nil, key)
 			})
-			wantError(t, p.server.Err(), ErrMisbehaving, "Limits.Errors", "never sent")
+			testkit.WantError(t, p.server.Err(), ErrMisbehaving, "Limits.Errors", "never sent")
 			wantBetween(t, "memory", memory, 0, 1<<20)
 		})
 	}
 }
 
 func TestAPeerThatFloodsRequestsForAResyncIsClosed(t *testing.T) {
-	p := newPair(t)
+	p := version1.newPair(t)
 	p.confirm(scene(1))
 	p.pester(time.Minute, func(key *wire.Key) []byte {
 		ack := wire.Ack{Stream: uint16(world), Target: p.nextTarget() - 1}
 		return wire.Resync{Stream: uint16(world), Base: uint16(ack.Target)}.Append(ack.Append(nil, key), key)
 	})
-	wantError(t, p.server.Err(), ErrMisbehaving, "requests for a resync")
+	testkit.WantError(t, p.server.Err(), ErrMisbehaving, "requests for a resync")
 	wantBetween(t, "fulls", p.server.Stats().Fulls.Total(), 2, 8)
 }
 
@@ -77,53 +78,57 @@ func TestAPeerThatNeverFinishesItsPartsIsClosed(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			p, n, data := newPair(t, Config{Limits: Limits{Snapshot: 256 << 10, Memory: limit, Stall: time.Hour}}), 0, noise(1, 1100)
+			p, n, data := version1.newPair(t, Config{Limits: Limits{Snapshot: 256 << 10, Memory: limit, Stall: time.Hour}}), 0, testkit.Noise(1, 1100)
 			memory := p.pester(5*time.Minute, func(key *wire.Key) []byte {
 				n++
 				m := part(n)
 				m.Data, m.WantAck = data, true
 				return m.Append(nil, key, nil)
 			})
-			wantError(t, p.server.Err(), ErrMisbehaving)
+			testkit.WantError(t, p.server.Err(), ErrMisbehaving)
 			wantBetween(t, "memory", memory, 1, limit)
 		})
 	}
 }
 
-func TestR12TooManyBadMessagesCloseTheConnectionAndAFewDoNot(t *testing.T) {
-	p := newPair(t)
-	for range 3 {
-		p.run(11 * time.Second)
-		for range 16 {
-			wantError(t, p.server.Handle([]byte{1, 2, 3, 4, 5, 6, 7, 8}, p.now), ErrChecksum)
+func TestTooManyBadMessagesCloseTheConnectionAndAFewDoNot(t *testing.T) {
+	inBothVersions(t, func(t *testing.T, v version) {
+		p := v.newPair(t)
+		for range 3 {
+			p.run(11 * time.Second)
+			for range 16 {
+				testkit.WantError(t, p.server.Handle([]byte{1, 2, 3, 4, 5, 6, 7, 8}, p.now), ErrChecksum)
+			}
+			p.confirm(scene(1))
 		}
-		p.confirm(scene(1))
-	}
-	wantError(t, p.server.Handle(nil, p.now), ErrMisbehaving, "Limits.Errors (16)", "truncated")
-	p.settle()
-	wantError(t, p.client.Err(), ErrPeerClosed, "misbehaves")
+		testkit.WantError(t, p.server.Handle(nil, p.now), ErrMisbehaving, "Limits.Errors (16)", "truncated")
+		p.settle()
+		testkit.WantError(t, p.client.Err(), ErrPeerClosed, "misbehaves")
+	})
 }
 
 func TestAFloodOfQuestionsFillsABoundedQueue(t *testing.T) {
-	p := newPair(t)
-	ping := wire.AppendStamp(nil, &p.client.session.Out, wire.KindPing, 1)
-	for range 10_000 {
-		p.deliver(p.server, ping)
-	}
-	wantBetween(t, "drops", p.server.Stats().Drops.Of(ReasonQueueFull), 8000, 10_000)
-	wantBetween(t, "bytes of answers", len(slices.Concat(p.emitAll(p.server)...)), 1, 16<<10)
+	inBothVersions(t, func(t *testing.T, v version) {
+		p := v.newPair(t)
+		ping := wire.AppendStamp(nil, &p.client.session.Out, wire.KindPing, 1)
+		for range 10_000 {
+			p.deliver(p.server, ping)
+		}
+		wantBetween(t, "drops", p.server.Stats().Drops.Of(ReasonQueueFull), 8000, 10_000)
+		wantBetween(t, "bytes of answers", len(slices.Concat(p.emitAll(p.server)...)), 1, 16<<10)
+	})
 }
 
 // FuzzHandle feeds a connection in mid-match with a series of packets. It seals
 // them as the peer would, or nearly all would stop at their checksum.
 func FuzzHandle(f *testing.F) {
 	begin := func(tb testing.TB, record func(Packet) bool) *pair {
-		p := newPair(tb, Config{Rand: new(lowIDs), Limits: Limits{Snapshot: 16 << 10, Memory: 1 << 20}})
+		p := version1.newPair(tb, Config{Rand: new(lowIDs), Limits: Limits{Snapshot: 16 << 10, Memory: 1 << 20}})
 		p.client.lose = record
 		for n := range 12 {
 			for _, end := range p.ends() {
 				p.check(end.Publish(world, uint32(1000+n), scene(n)))
-				p.check(end.Post(sounds, uint32(1000+n), noise(1, n%6*1300)))
+				p.check(end.Post(sounds, uint32(1000+n), testkit.Noise(1, n%6*1300)))
 				p.check(end.Send(events, scene(n)))
 			}
 			p.run(frameTime)
@@ -169,7 +174,7 @@ func sealAll(packet, ids []byte) {
 }
 
 func TestReceiptsThatAnswerNoProbeCauseNoRepeats(t *testing.T) {
-	p := newPair(t)
+	p := version1.newPair(t)
 	p.check(p.server.Send(events, scene(1)))
 	p.emitAll(p.server)
 	for range 1000 {
@@ -181,13 +186,15 @@ func TestReceiptsThatAnswerNoProbeCauseNoRepeats(t *testing.T) {
 }
 
 func TestAPeerThatKeepsRestartingIsClosed(t *testing.T) {
-	p := newPair(t)
-	p.confirm(scene(1))
-	for range 100 {
-		p.restart(p.client)
-		p.client.Connect()
-		p.run(6 * oneWay)
-	}
-	wantError(t, p.server.Err(), ErrMisbehaving, "restart", "Limits.Errors")
-	wantBetween(t, "fulls", p.server.Stats().Fulls.Total(), 2, 20)
+	inBothVersions(t, func(t *testing.T, v version) {
+		p := v.newPair(t)
+		p.confirm(scene(1))
+		for range 100 {
+			p.restart(p.client)
+			p.client.Connect()
+			p.run(6 * oneWay)
+		}
+		testkit.WantError(t, p.server.Err(), ErrMisbehaving, "restart", "Limits.Errors")
+		wantBetween(t, "fulls", p.server.Stats().Fulls.Total(), 2, 20)
+	})
 }

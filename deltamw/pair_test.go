@@ -2,7 +2,6 @@ package deltamw
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -10,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tickdelta/tickdelta/deltamw/internal/wire"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/transport"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
@@ -30,11 +30,26 @@ var (
 	bothLanes    = transport.Limits{Reliable: 1200, Unreliable: 1200}
 )
 
+// version is the wire version that a pair speaks.
+type version int
+
+const (
+	// version1 answers at once, which suits the tests that carry single packets by hand.
+	version1 version = 1
+	version2 version = 2
+)
+
+func inBothVersions(t *testing.T, test func(*testing.T, version)) {
+	for _, v := range []version{version1, version2} {
+		t.Run(fmt.Sprint("version ", v), func(t *testing.T) { test(t, v) })
+	}
+}
+
 // pair is two Endpoints on virtual time. Its tests either run the network, or
-// carry single packets by hand with emit and deliver. It speaks wire version 1, whose
-// acks come at once, unless a Config has another MaxVersion.
+// carry single packets by hand with emit and deliver.
 type pair struct {
 	testing.TB
+	version        version
 	now            time.Time
 	server, client *testEnd
 	tick           uint32
@@ -53,12 +68,14 @@ type testEnd struct {
 	taken  []Message
 	// busy keeps the game from taking messages.
 	busy bool
+	// onTake, if set, gets the messages in place of taken.
+	onTake func(Message)
 }
 
 // newPair returns a connected pair. The client has the server's Config unless it is given one.
-func newPair(tb testing.TB, configs ...Config) *pair {
+func (v version) newPair(tb testing.TB, configs ...Config) *pair {
 	tb.Helper()
-	p := newUnconnectedPair(tb, configs...)
+	p := v.newUnconnectedPair(tb, configs...)
 	p.client.Connect()
 	p.run(6 * oneWay)
 	if !p.server.Connected() || !p.client.Connected() {
@@ -67,12 +84,12 @@ func newPair(tb testing.TB, configs ...Config) *pair {
 	return p
 }
 
-func newUnconnectedPair(tb testing.TB, configs ...Config) *pair {
+func (v version) newUnconnectedPair(tb testing.TB, configs ...Config) *pair {
 	tb.Helper()
 	if len(configs) == 0 {
 		configs = []Config{{}}
 	}
-	p := &pair{TB: tb, now: time.Unix(1e9, 0), published: map[uint32][]byte{}}
+	p := &pair{TB: tb, version: v, now: time.Unix(1e9, 0), published: map[uint32][]byte{}}
 	p.server, p.client = &testEnd{config: configs[0]}, &testEnd{config: configs[len(configs)-1]}
 	// Once closed, an end holds nothing. One missed update of its account would show here.
 	tb.Cleanup(func() {
@@ -83,7 +100,7 @@ func newUnconnectedPair(tb testing.TB, configs ...Config) *pair {
 	})
 	for i, end := range p.ends() {
 		if end.config.MaxVersion == 0 {
-			end.config.MaxVersion = 1
+			end.config.MaxVersion = int(v)
 		}
 		if end.config.Rand == nil {
 			end.config.Rand = rand.NewChaCha8([32]byte{byte(i)})
@@ -107,7 +124,9 @@ func (p *pair) peerOf(end *testEnd) *testEnd {
 func (p *pair) restart(end *testEnd) {
 	p.Helper()
 	config := end.config
-	config.OnEvent = func(ev Event) { end.events = append(end.events, ev) }
+	if config.OnEvent == nil {
+		config.OnEvent = func(ev Event) { end.events = append(end.events, ev) }
+	}
 	var err error
 	end.Endpoint, err = NewEndpoint(config)
 	p.check(err)
@@ -203,6 +222,10 @@ func (p *pair) take(end *testEnd) {
 		if want, ok := p.published[m.Tick]; ok && m.Delivery != Every && !bytes.Equal(m.Bytes, want) {
 			p.Fatalf("tick %d arrived as %.60q, published as %.60q", m.Tick, m.Bytes, want)
 		}
+		if end.onTake != nil {
+			end.onTake(m)
+			continue
+		}
 		m.Bytes = slices.Clone(m.Bytes)
 		end.taken = append(end.taken, m)
 	}
@@ -292,9 +315,7 @@ func (e *testEnd) ticks() (ticks []uint32) {
 
 func (p *pair) check(err error) {
 	p.Helper()
-	if err != nil {
-		p.Fatal(err)
-	}
+	testkit.NoError(p, err)
 }
 
 // wantCurrent wants the client to show the last tick. take has compared its bytes.
@@ -317,52 +338,36 @@ func wantBetween[T int | int64 | uint64 | float64 | time.Duration](tb testing.TB
 	}
 }
 
-// wantError wants an error that matches target, and that has each of the words.
-func wantError(tb testing.TB, err, target error, words ...string) {
-	tb.Helper()
-	if !errors.Is(err, target) {
-		tb.Fatalf("got error %v, want %v", err, target)
-	}
-	for _, word := range words {
-		if !bytes.Contains([]byte(err.Error()), []byte(word)) {
-			tb.Errorf("error %q does not mention %q", err, word)
-		}
-	}
-}
-
 // scene is a state that every codec can code as a small delta from any other scene.
 func scene(n int) []byte { return withScenery(fmt.Sprintf("frame=%06d", n)) }
 
-var scenery = noise(1, 200)
+var scenery = testkit.Noise(1, 200)
 
 func withScenery(text string) []byte { return append([]byte(text), scenery...) }
 
-func noise(seed uint64, size int) []byte {
-	rng, b := rand.New(rand.NewPCG(seed, 0)), make([]byte, size)
-	for i := range b {
-		b[i] = byte(rng.Uint32())
-	}
-	return b
-}
-
 // messages returns the messages of one kind in a packet.
-func messages(packet []byte, kind wire.Kind) (frames []wire.Frame) {
+func (p *pair) messages(packet []byte, kind wire.Kind) (frames []wire.Frame) {
 	for len(packet) > 0 {
-		frame, rest, err := wire.Split(packet, 1)
+		frame, rest, err := wire.Split(packet, int(p.version))
 		if err != nil {
 			break
 		}
-		if packet = rest; frame.Kind == kind {
+		packet = rest
+		if frame.Kind == kind {
 			frames = append(frames, frame)
 		}
 	}
 	return frames
 }
 
+func (p *pair) has(packet Packet, kind wire.Kind) bool {
+	return len(p.messages(packet.Bytes, kind)) > 0
+}
+
 // snapshotIn returns the one snapshot of a packet. A delta's Target is made the low 16 bits of its number.
 func (p *pair) snapshotIn(packet []byte) wire.Snapshot {
 	p.Helper()
-	frames := messages(packet, wire.KindSnapshot)
+	frames := p.messages(packet, wire.KindSnapshot)
 	if len(frames) != 1 {
 		p.Fatalf("%d snapshots in a packet, want one", len(frames))
 	}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/tickdelta/tickdelta/internal/shortcut"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/transport"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
@@ -60,7 +61,7 @@ func newTappedPair(t *testing.T, network netsim.Config, config Config) (*connPai
 	channel := tap(c.serverPipe)
 	c.server = wrapPipe(t, channel, config)
 	c.client = wrapPipe(t, tap(c.clientPipe), Config{})
-	mustSucceed(t, c.server.Handshake(t.Context()), c.client.Handshake(t.Context()))
+	testkit.NoError(t, c.server.Handshake(t.Context()), c.client.Handshake(t.Context()))
 	return c, channel
 }
 
@@ -68,11 +69,11 @@ func TestAcksTakeTheShortcutAndWakeFlush(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, channel := newTappedPair(t, lateAcks, Config{})
 		for n := range 300 {
-			mustSucceed(t, c.server.Publish(world, uint32(n), scene(n)))
+			testkit.NoError(t, c.server.Publish(world, uint32(n), scene(n)))
 			time.Sleep(frameTime)
 		}
 		began := time.Now()
-		mustSucceed(t, c.server.Flush(t.Context()))
+		testkit.NoError(t, c.server.Flush(t.Context()))
 		wantBetween(t, "time for Flush", time.Since(began), 0, 3*oneWay)
 		c.wantNext(scene(299))
 		wantBetween(t, "packets that woke the reader", channel.passed.Load(), 1, channel.taken.Load()/3)
@@ -85,10 +86,10 @@ func TestTheLastStateArrivesOverLossWithTheShortcut(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			c, _ := newTappedPair(t, netsim.Config{Seed: seed, Delay: oneWay, Loss: 0.3, Reorder: 0.1, Duplicate: 0.1}, Config{})
 			for n := range 100 {
-				mustSucceed(t, c.server.Publish(world, uint32(n), scene(n)))
+				testkit.NoError(t, c.server.Publish(world, uint32(n), scene(n)))
 				time.Sleep(frameTime)
 				if n%10 == 9 {
-					mustSucceed(t, c.server.Flush(t.Context()))
+					testkit.NoError(t, c.server.Flush(t.Context()))
 					c.wantNext(scene(n))
 				}
 			}
@@ -111,7 +112,7 @@ func TestTheShortcutLeavesEventsToThePump(t *testing.T) {
 		time.Sleep(500 * time.Millisecond)
 		taken, told := channel.taken.Load(), drops.Load()
 		const damagedKeepAlive = "\x12\x00junk"
-		mustSucceed(t, c.clientPipe.Send(transport.Unreliable, []byte(damagedKeepAlive)))
+		testkit.NoError(t, c.clientPipe.Send(transport.Unreliable, []byte(damagedKeepAlive)))
 		time.Sleep(oneWay + time.Millisecond)
 		wantEqual(t, "packets taken", channel.taken.Load(), taken+1)
 		wantEqual(t, "drops", drops.Load(), told+1)
@@ -123,7 +124,7 @@ func TestKeepAlivesOnTheGridStillComeInTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, channel := newTappedPair(t, lateAcks, Config{})
 		time.Sleep(time.Minute)
-		mustSucceed(t, c.server.Err(), c.client.Err())
+		testkit.NoError(t, c.server.Err(), c.client.Err())
 		channel.mu.Lock()
 		defer channel.mu.Unlock()
 		wantBetween(t, "the longest silence", time.Duration(channel.longestGap), 1250*time.Millisecond, 1500*time.Millisecond)
@@ -135,15 +136,15 @@ func TestConfigLanesCapsAConnsPackets(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, channel := newTappedPair(t, lateAcks, Config{Lanes: transport.Limits{Reliable: 1000, Unreliable: 500}})
 		for n := range uint64(2) {
-			mustSucceed(t, c.server.Publish(world, uint32(n), noise(n, 6000)), c.server.Flush(t.Context()))
-			c.wantNext(noise(n, 6000))
+			testkit.NoError(t, c.server.Publish(world, uint32(n), testkit.Noise(n, 6000)), c.server.Flush(t.Context()))
+			c.wantNext(testkit.Noise(n, 6000))
 			channel.mu.Lock()
 			wantBetween(t, "the largest packet", channel.largest, 400, 500)
 			channel.mu.Unlock()
 
 			c.newPipes(datagramLane, lateAcks)
 			channel = tap(c.serverPipe)
-			mustSucceed(t, c.server.Reattach(channel), c.client.Reattach(c.clientPipe))
+			testkit.NoError(t, c.server.Reattach(channel), c.client.Reattach(c.clientPipe))
 		}
 	})
 }

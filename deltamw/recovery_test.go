@@ -15,31 +15,31 @@ import (
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
 
-func has(packet Packet, kind wire.Kind) bool { return len(messages(packet.Bytes, kind)) > 0 }
+func TestAReattachedStreamGoesOnWithADelta(t *testing.T) {
+	inBothVersions(t, func(t *testing.T, v version) {
+		for _, lanes := range []transport.Limits{datagramLane, streamLane, bothLanes} {
+			p := v.newPair(t)
+			p.play(time.Second)
+			p.server.lose, p.client.lose = loseAll, loseAll
+			p.play(5 * time.Second)
+			fulls := p.server.Stats().Fulls
 
-func TestR11AReattachedStreamGoesOnWithADelta(t *testing.T) {
-	for _, lanes := range []transport.Limits{datagramLane, streamLane, bothLanes} {
-		p := newPair(t)
-		p.play(time.Second)
-		p.server.lose, p.client.lose = loseAll, loseAll
-		p.play(5 * time.Second)
-		fulls := p.server.Stats().Fulls
-
-		p.server.lose, p.client.lose = nil, nil
-		p.check(errors.Join(p.server.Reattach(lanes, p.now), p.client.Reattach(lanes, p.now)))
-		p.run(4 * oneWay)
-		p.wantCurrent()
-		wantEqual(t, "fulls", p.server.Stats().Fulls, fulls)
-		converged := p.client.Stats().ConvergeTime
-		wantEqual(t, "convergences", converged.Count, 1)
-		wantBetween(t, "time to converge", converged.Sum, oneWay, 4*oneWay)
-	}
+			p.server.lose, p.client.lose = nil, nil
+			p.check(errors.Join(p.server.Reattach(lanes, p.now), p.client.Reattach(lanes, p.now)))
+			p.run(4 * oneWay)
+			p.wantCurrent()
+			wantEqual(t, "fulls", p.server.Stats().Fulls, fulls)
+			converged := p.client.Stats().ConvergeTime
+			wantEqual(t, "convergences", converged.Count, 1)
+			wantBetween(t, "time to converge", converged.Sum, oneWay, 4*oneWay)
+		}
+	})
 }
 
-func TestR11AfterEitherEndLostItsStateTheFirstSnapshotIsFull(t *testing.T) {
+func TestAfterEitherEndLostItsStateTheFirstSnapshotIsFull(t *testing.T) {
 	for _, name := range []string{"client", "server"} {
 		t.Run(name, func(t *testing.T) {
-			p := newPair(t)
+			p := version1.newPair(t)
 			p.play(time.Second)
 			if name == "client" {
 				p.restart(p.client)
@@ -49,7 +49,7 @@ func TestR11AfterEitherEndLostItsStateTheFirstSnapshotIsFull(t *testing.T) {
 			p.reattach()
 			var sent []wire.Snapshot
 			p.server.lose = func(packet Packet) bool {
-				if has(packet, wire.KindSnapshot) {
+				if p.has(packet, wire.KindSnapshot) {
 					sent = append(sent, p.snapshotIn(packet.Bytes))
 				}
 				return false
@@ -64,56 +64,60 @@ func TestR11AfterEitherEndLostItsStateTheFirstSnapshotIsFull(t *testing.T) {
 	}
 }
 
-func TestR11AProbeFindsWhatTheReceiverHoldsWhenAcksStop(t *testing.T) {
-	p := newPair(t, Config{Lanes: streamLane})
-	p.client.lose = func(packet Packet) bool { return has(packet, wire.KindAck) }
+func TestAProbeFindsWhatTheReceiverHoldsWhenAcksStop(t *testing.T) {
+	p := version1.newPair(t, Config{Lanes: streamLane})
+	p.client.lose = func(packet Packet) bool { return p.has(packet, wire.KindAck) }
 	p.confirm(scene(1))
 	p.confirm(scene(2))
 	wantEqual(t, "deltas", p.server.Stats().Deltas, 1)
 }
 
-func TestR11ProbesBackOffToHalfASecond(t *testing.T) {
-	p := newPair(t)
-	p.confirm(scene(1))
-	var times []time.Time
-	p.client.lose = loseAll
-	p.server.lose = func(packet Packet) bool {
-		if has(packet, wire.KindProbe) {
-			times = append(times, p.now)
+func TestProbesBackOffToHalfASecond(t *testing.T) {
+	inBothVersions(t, func(t *testing.T, v version) {
+		p := v.newPair(t)
+		p.confirm(scene(1))
+		var times []time.Time
+		p.client.lose = loseAll
+		p.server.lose = func(packet Packet) bool {
+			if p.has(packet, wire.KindProbe) {
+				times = append(times, p.now)
+			}
+			return true
 		}
-		return true
-	}
-	p.play(8 * time.Second)
-	wantBetween(t, "probes", len(times), 15, 20)
-	wantBetween(t, "the first gap", times[1].Sub(times[0]), oneWay, 400*time.Millisecond)
-	wantEqual(t, "the last gap", times[len(times)-1].Sub(times[len(times)-2]), 500*time.Millisecond)
+		p.play(8 * time.Second)
+		wantBetween(t, "probes", len(times), 15, 20)
+		wantBetween(t, "the first gap", times[1].Sub(times[0]), oneWay, 400*time.Millisecond)
+		wantEqual(t, "the last gap", times[len(times)-1].Sub(times[len(times)-2]), 500*time.Millisecond)
+	})
 }
 
-func TestR11KeepAlivesHoldAnIdleConnectionAndSilenceEndsIt(t *testing.T) {
-	p := newPair(t)
-	p.run(time.Minute)
-	p.check(errors.Join(p.server.Err(), p.client.Err()))
-	wantBetween(t, "packets in a minute", p.server.Stats().SentPackets, 30, 125)
+func TestKeepAlivesHoldAnIdleConnectionAndSilenceEndsIt(t *testing.T) {
+	inBothVersions(t, func(t *testing.T, v version) {
+		p := v.newPair(t)
+		p.run(time.Minute)
+		p.check(errors.Join(p.server.Err(), p.client.Err()))
+		wantBetween(t, "packets in a minute", p.server.Stats().SentPackets, 30, 125)
 
-	p.client.lose = loseAll
-	p.run(8 * time.Second)
-	p.check(p.server.Err())
-	p.run(2*time.Second + oneWay)
-	wantError(t, p.server.Err(), ErrPeerGone, "Silence")
-	p.run(oneWay)
-	wantError(t, p.client.Err(), ErrPeerClosed, "the peer is gone")
+		p.client.lose = loseAll
+		p.run(8 * time.Second)
+		p.check(p.server.Err())
+		p.run(2*time.Second + oneWay)
+		testkit.WantError(t, p.server.Err(), ErrPeerGone, "Silence")
+		p.run(oneWay)
+		testkit.WantError(t, p.client.Err(), ErrPeerClosed, "the peer is gone")
+	})
 }
 
-func TestR12APassedBoundOpensANewEpoch(t *testing.T) {
+func TestAPassedBoundOpensANewEpoch(t *testing.T) {
 	for reason, limits := range map[Reason]Limits{
 		ReasonPendingAge:     {PendingAge: time.Second, PendingRetries: 1000},
 		ReasonPendingRetries: {PendingAge: time.Hour, PendingRetries: 2},
 	} {
 		t.Run(reason.String(), func(t *testing.T) {
-			p := newPair(t, Config{Limits: limits})
+			p := version1.newPair(t, Config{Limits: limits})
 			p.confirm(scene(1))
 			p.server.lose = func(packet Packet) bool {
-				return has(packet, wire.KindSnapshot) && !p.snapshotIn(packet.Bytes).Full
+				return p.has(packet, wire.KindSnapshot) && !p.snapshotIn(packet.Bytes).Full
 			}
 			p.confirm(scene(2))
 			stats := p.server.Stats()
@@ -123,43 +127,45 @@ func TestR12APassedBoundOpensANewEpoch(t *testing.T) {
 	}
 }
 
-func TestR12PendingBytesAndRecordsStopThePileUp(t *testing.T) {
-	p := newPair(t, Config{Lanes: streamLane, Limits: Limits{PendingBytes: 1000}})
-	p.confirm(scene(1))
-	for n := range uint64(50) {
-		p.offer(noise(n+10, 300))
-		p.emitAll(p.server)
-	}
-	wantEqual(t, "pending records", p.server.Stats().PendingRecords, 3)
+func TestPendingBytesAndRecordsStopThePileUp(t *testing.T) {
+	inBothVersions(t, func(t *testing.T, v version) {
+		p := v.newPair(t, Config{Lanes: streamLane, Limits: Limits{PendingBytes: 1000}})
+		p.confirm(scene(1))
+		for n := range uint64(50) {
+			p.offer(testkit.Noise(n+10, 300))
+			p.emitAll(p.server)
+		}
+		wantEqual(t, "pending records", p.server.Stats().PendingRecords, 3)
 
-	p = newPair(t, Config{Limits: Limits{PendingRecords: 4}})
-	p.confirm(scene(1))
-	p.client.lose = loseAll
-	p.play(2 * time.Second)
-	stats := p.server.Stats()
-	wantEqual(t, "pending records", stats.PendingRecords, 4)
-	wantEqual(t, "encodes", stats.Encodes, 5)
-	wantEqual(t, "times throttled", stats.Throttled, 1)
+		p = v.newPair(t, Config{Limits: Limits{PendingRecords: 4}})
+		p.confirm(scene(1))
+		p.client.lose = loseAll
+		p.play(2 * time.Second)
+		stats := p.server.Stats()
+		wantEqual(t, "pending records", stats.PendingRecords, 4)
+		wantEqual(t, "encodes", stats.Encodes, 5)
+		wantEqual(t, "times throttled", stats.Throttled, 1)
+	})
 }
 
-func TestR12NoTimeoutReplacesAnEpochWhoseOpeningIsUnacked(t *testing.T) {
-	p := newPair(t)
+func TestNoTimeoutReplacesAnEpochWhoseOpeningIsUnacked(t *testing.T) {
+	p := version1.newPair(t)
 	epochs := map[uint64]bool{}
 	p.server.lose = func(packet Packet) bool {
-		if has(packet, wire.KindSnapshot) {
+		if p.has(packet, wire.KindSnapshot) {
 			epochs[p.snapshotIn(packet.Bytes).Epoch] = true
 		}
-		return has(packet, wire.KindSnapshot)
+		return p.has(packet, wire.KindSnapshot)
 	}
 	p.play(20 * time.Second)
 	wantEqual(t, "epochs", len(epochs), 1)
 	wantBetween(t, "passed bounds", p.server.Stats().Overdue, 1, 20)
 }
 
-func TestR12ATransferThatProgressesOutlivesTheAgeLimitAndNewerState(t *testing.T) {
-	p := newPair(t, Config{Lanes: datagramLane})
+func TestATransferThatProgressesOutlivesTheAgeLimitAndNewerState(t *testing.T) {
+	p := version1.newPair(t, Config{Lanes: datagramLane})
 	p.reconnect(netsim.Config{Delay: oneWay, Rate: 10_000, Queue: 4000})
-	state := noise(1, 100_000)
+	state := testkit.Noise(1, 100_000)
 	for n := 0; len(p.client.taken) == 0 && n < 60*20; n++ {
 		state[n]++
 		p.publish(state)
@@ -173,8 +179,8 @@ func TestR12ATransferThatProgressesOutlivesTheAgeLimitAndNewerState(t *testing.T
 	wantBetween(t, "bytes", stats.SentBytes, 100_000, 200_000)
 }
 
-func TestR12RequestsForAResyncMergeAndArePaced(t *testing.T) {
-	p := newPair(t)
+func TestRequestsForAResyncMergeAndArePaced(t *testing.T) {
+	p := version1.newPair(t)
 	p.play(time.Second)
 	for range 100 {
 		base := uint16(p.nextTarget()) - 1 - uint16(p.server.Stats().PendingRecords)
@@ -191,8 +197,8 @@ func TestR12RequestsForAResyncMergeAndArePaced(t *testing.T) {
 	wantBetween(t, "deltas since", p.server.Stats().Deltas-stats.Deltas, 45, 60)
 }
 
-func TestR13AfterAResetNothingOfTheOldEpochHasAnyEffect(t *testing.T) {
-	p := newPair(t)
+func TestAfterAResetNothingOfTheOldEpochHasAnyEffect(t *testing.T) {
+	p := version1.newPair(t)
 	oldFull := p.exchange(scene(1))
 	p.deliver(p.client, p.next(scene(2)))
 	oldAck := p.emit(p.client)
@@ -217,8 +223,8 @@ func TestR13AfterAResetNothingOfTheOldEpochHasAnyEffect(t *testing.T) {
 	wantEqual(t, "resyncs", p.server.Stats().Resyncs.Total(), 1)
 }
 
-func TestR13AFullSnapshotStandsAlone(t *testing.T) {
-	p := newPair(t)
+func TestAFullSnapshotStandsAlone(t *testing.T) {
+	p := version1.newPair(t)
 	for n := range 30 {
 		p.exchange(append(make([]byte, 2000), byte(n)))
 	}
@@ -230,199 +236,215 @@ func TestR13AFullSnapshotStandsAlone(t *testing.T) {
 	wantEqual(t, "it decodes against nothing", slices.Equal(got, state), true)
 }
 
-func TestR14AFullSnapshotGoesWhenADeltaWouldNotBeSmaller(t *testing.T) {
-	p := newPair(t)
+func TestAFullSnapshotGoesWhenADeltaWouldNotBeSmaller(t *testing.T) {
+	p := version1.newPair(t)
 	first := p.snapshotIn(p.exchange(scene(1)))
 	var last []byte
 	for n := range uint64(3) {
-		last = p.exchange(noise(n+10, 500))
+		last = p.exchange(testkit.Noise(n+10, 500))
 		s := p.snapshotIn(last)
 		wantEqual(t, "raw", s.Full && s.Raw, true)
 		wantEqual(t, "payload", len(s.Payload), 500)
 		wantEqual(t, "epoch", s.Epoch, first.Epoch)
 	}
-	p.wantDelta(p.exchange(append(noise(12, 500), 1)), last)
+	p.wantDelta(p.exchange(append(testkit.Noise(12, 500), 1)), last)
 	p.wantCurrent()
 	stats := p.server.Stats()
 	wantEqual(t, "fulls", stats.Fulls.Of(ReasonNotSmaller), 3)
 	wantEqual(t, "resyncs", stats.Resyncs.Total(), 0)
 }
 
-func TestR14AStreamOfNoiseCostsFewEncodesAndRecovers(t *testing.T) {
-	p := newPair(t)
-	for n := range uint64(600) {
-		p.publish(noise(n+10, 300))
-	}
-	wantBetween(t, "encodes", p.server.Stats().Encodes, 20, 60)
-	p.play(time.Second)
-	wantBetween(t, "deltas", p.server.Stats().Deltas, 30, 60)
-}
-
-func TestR15MissingPartsAreRepairedOneByOne(t *testing.T) {
-	p := newPair(t, Config{Lanes: datagramLane})
-	sent := map[int]int{}
-	p.server.lose = func(packet Packet) bool {
-		wantBetween(t, "packet size", len(packet.Bytes), 1, 1200)
-		for _, frame := range messages(packet.Bytes, wire.KindPart) {
-			part, err := frame.Part()
-			p.check(err)
-			wantEqual(t, "messages before the last part", len(p.client.taken), 0)
-			if sent[part.Index]++; part.Index%10 == 3 && sent[part.Index] < 3 {
-				return true
-			}
+func TestAStreamOfNoiseCostsFewEncodesAndRecovers(t *testing.T) {
+	inBothVersions(t, func(t *testing.T, v version) {
+		p := v.newPair(t)
+		for n := range uint64(600) {
+			p.publish(testkit.Noise(n+10, 300))
 		}
-		return false
-	}
-	p.confirm(noise(1, 60_000))
-	wantEqual(t, "parts", len(sent), 52)
-	for index, times := range sent {
-		if want := map[bool]int{true: 3, false: 1}[index%10 == 3]; times != want {
-			t.Errorf("part %d was sent %d times, want %d", index, times, want)
-		}
-	}
-}
-
-func TestR15ALatestStreamStartsNoSecondTransfer(t *testing.T) {
-	p := newPair(t, Config{Lanes: datagramLane})
-	p.reconnect(netsim.Config{Seed: 15, Delay: oneWay, Loss: 0.2})
-	var current uint64
-	ticks := map[uint64]uint32{}
-	p.server.lose = func(packet Packet) bool {
-		for _, frame := range messages(packet.Bytes, wire.KindPart) {
-			part, err := frame.Part()
-			p.check(err)
-			if !part.WantAck {
-				continue
-			}
-			if current != 0 && part.Target != current && p.client.newestTick() < ticks[current] {
-				t.Fatalf("snapshot %d began before %d had arrived", part.Target, current)
-			}
-			current = part.Target
-			if ticks[current] == 0 {
-				ticks[current] = p.server.sender.Progress(uint16(world)).SentTick
-			}
-		}
-		return false
-	}
-	for n := range uint64(300) {
-		p.publish(noise(n, 20_000))
-	}
-	wantBetween(t, "states", len(p.client.taken), 3, 50)
-}
-
-func TestR15WithoutAcksTheSendingRateFalls(t *testing.T) {
-	for name, size := range map[string]int{"small states": 500, "large states": 60_000} {
-		t.Run(name, func(t *testing.T) {
-			p := newPair(t, Config{Lanes: datagramLane})
-			p.confirm(scene(1))
-			p.client.lose = loseAll
-			var perSecond []uint64
-			for range 6 {
-				before := p.server.Stats().SentBytes
-				for range 60 {
-					p.publish(noise(uint64(p.tick), size))
-					clear(p.published)
-				}
-				perSecond = append(perSecond, p.server.Stats().SentBytes-before)
-			}
-			if perSecond[1] > perSecond[0]/2 || perSecond[5] > 300 {
-				t.Errorf("bytes in each second: %v", perSecond)
-			}
-		})
-	}
-}
-
-func TestR16TheLastStateIsRetriedUntilItIsAcked(t *testing.T) {
-	for _, size := range []int{100, 3000, 30_000} {
-		p := newPair(t, Config{Lanes: datagramLane})
+		wantBetween(t, "encodes", p.server.Stats().Encodes, 20, 60)
 		p.play(time.Second)
-		p.server.lose = loseAll
-		p.offer(noise(2, size))
-		p.run(7 * time.Second)
-		p.server.lose = nil
-		p.run(2 * time.Second)
-		p.wantCurrent()
-		p.wantPending()
-	}
+		wantBetween(t, "deltas", p.server.Stats().Deltas, 30, 60)
+	})
 }
 
-func TestR17ASlowLinkGetsFewerAndFresherSnapshots(t *testing.T) {
-	const size, demand = 1000, 60 * 1000
-	for lane, lanes := range [...]transport.Limits{transport.Reliable: streamLane, transport.Unreliable: datagramLane} {
-		p := newPair(t, Config{Lanes: lanes})
-		// Like a reliable transport, the link queues without end and loses nothing.
-		phase := func(rate int, d time.Duration) (oldest time.Duration, installed int) {
-			p.check(p.server.links[lane].Configure(netsim.Config{Delay: oneWay, Rate: rate, Queue: 1 << 24}))
-			before := len(p.client.taken)
-			for range d / frameTime {
-				p.publish(noise(uint64(p.tick), size))
-				oldest = max(oldest, time.Duration(p.tick-p.client.newestTick())*frameTime)
+func TestMissingPartsAreRepairedOneByOne(t *testing.T) {
+	inBothVersions(t, func(t *testing.T, v version) {
+		p := v.newPair(t, Config{Lanes: datagramLane})
+		sent := map[int]int{}
+		p.server.lose = func(packet Packet) bool {
+			wantBetween(t, "packet size", len(packet.Bytes), 1, 1200)
+			for _, frame := range p.messages(packet.Bytes, wire.KindPart) {
+				part, err := frame.Part()
+				p.check(err)
+				wantEqual(t, "messages before the last part", len(p.client.taken), 0)
+				if sent[part.Index]++; part.Index%10 == 3 && sent[part.Index] < 3 {
+					return true
+				}
 			}
-			return oldest, len(p.client.taken) - before
+			return false
 		}
-		phase(2*demand, time.Second)
-		oldest, installed := phase(demand/2, 10*time.Second)
-		wantBetween(t, "the oldest state on half the capacity", oldest, oneWay, 400*time.Millisecond)
-		wantBetween(t, "states in 10 s", installed, 250, 300)
+		p.confirm(testkit.Noise(1, 60_000))
+		wantEqual(t, "parts", len(sent), 52)
+		for index, times := range sent {
+			if want := map[bool]int{true: 3, false: 1}[index%10 == 3]; times != want {
+				t.Errorf("part %d was sent %d times, want %d", index, times, want)
+			}
+		}
+	})
+}
 
-		_, installed = phase(2*demand, 500*time.Millisecond)
-		wantBetween(t, "states in the half second after", installed, 20, 45)
-		oldest, installed = phase(2*demand, time.Second)
-		wantBetween(t, "the oldest state on the healed link", oldest, 3*frameTime, 5*frameTime)
-		wantBetween(t, "states in a second", installed, 59, 61)
-	}
+func TestALatestStreamStartsNoSecondTransfer(t *testing.T) {
+	inBothVersions(t, func(t *testing.T, v version) {
+		p := v.newPair(t, Config{Lanes: datagramLane})
+		p.reconnect(netsim.Config{Seed: 15, Delay: oneWay, Loss: 0.2})
+		var current uint64
+		ticks := map[uint64]uint32{}
+		p.server.lose = func(packet Packet) bool {
+			for _, frame := range p.messages(packet.Bytes, wire.KindPart) {
+				part, err := frame.Part()
+				p.check(err)
+				if !part.WantAck {
+					continue
+				}
+				if current != 0 && part.Target != current && p.client.newestTick() < ticks[current] {
+					t.Fatalf("snapshot %d began before %d had arrived", part.Target, current)
+				}
+				current = part.Target
+				if ticks[current] == 0 {
+					ticks[current] = p.server.sender.Progress(uint16(world)).SentTick
+				}
+			}
+			return false
+		}
+		for n := range uint64(300) {
+			p.publish(testkit.Noise(n, 20_000))
+		}
+		wantBetween(t, "states", len(p.client.taken), 3, 50)
+	})
+}
+
+func TestWithoutAcksTheSendingRateFalls(t *testing.T) {
+	inBothVersions(t, func(t *testing.T, v version) {
+		for name, size := range map[string]int{"small states": 500, "large states": 60_000} {
+			t.Run(name, func(t *testing.T) {
+				p := v.newPair(t, Config{Lanes: datagramLane})
+				p.confirm(scene(1))
+				p.client.lose = loseAll
+				var perSecond []uint64
+				for range 6 {
+					before := p.server.Stats().SentBytes
+					for range 60 {
+						p.publish(testkit.Noise(uint64(p.tick), size))
+						clear(p.published)
+					}
+					perSecond = append(perSecond, p.server.Stats().SentBytes-before)
+				}
+				if perSecond[1] > perSecond[0]/2 || perSecond[5] > 300 {
+					t.Errorf("bytes in each second: %v", perSecond)
+				}
+			})
+		}
+	})
+}
+
+func TestTheLastStateIsRetriedUntilItIsAcked(t *testing.T) {
+	inBothVersions(t, func(t *testing.T, v version) {
+		for _, size := range []int{100, 3000, 30_000} {
+			p := v.newPair(t, Config{Lanes: datagramLane})
+			p.play(time.Second)
+			p.server.lose = loseAll
+			p.offer(testkit.Noise(2, size))
+			p.run(7 * time.Second)
+			p.server.lose = nil
+			p.run(2 * time.Second)
+			p.wantCurrent()
+			p.wantPending()
+		}
+	})
+}
+
+func TestASlowLinkGetsFewerAndFresherSnapshots(t *testing.T) {
+	inBothVersions(t, func(t *testing.T, v version) {
+		const size, demand = 1000, 60 * 1000
+		for lane, lanes := range [...]transport.Limits{transport.Reliable: streamLane, transport.Unreliable: datagramLane} {
+			p := v.newPair(t, Config{Lanes: lanes})
+			// Like a reliable transport, the link queues without end and loses nothing.
+			phase := func(rate int, d time.Duration) (oldest time.Duration, installed int) {
+				p.check(p.server.links[lane].Configure(netsim.Config{Delay: oneWay, Rate: rate, Queue: 1 << 24}))
+				before := len(p.client.taken)
+				for range d / frameTime {
+					p.publish(testkit.Noise(uint64(p.tick), size))
+					oldest = max(oldest, time.Duration(p.tick-p.client.newestTick())*frameTime)
+				}
+				return oldest, len(p.client.taken) - before
+			}
+			phase(2*demand, time.Second)
+			oldest, installed := phase(demand/2, 10*time.Second)
+			wantBetween(t, "the oldest state on half the capacity", oldest, oneWay, 400*time.Millisecond)
+			wantBetween(t, "states in 10 s", installed, 250, 300)
+
+			_, installed = phase(2*demand, 500*time.Millisecond)
+			wantBetween(t, "states in the half second after", installed, 20, 45)
+			oldest, installed = phase(2*demand, time.Second)
+			wantBetween(t, "the oldest state on the healed link", oldest, 3*frameTime, 5*frameTime)
+			wantBetween(t, "states in a second", installed, 59, 61)
+		}
+	})
 }
 
 func TestACrowdedMatchNeedsNoResyncAtTwentyPercentLoss(t *testing.T) {
-	testenv.NothingToRace(t)
-	match, err := trace.Load(testenv.Data(t, "traces", "tw-ddnet-crowd.trace.zst"))
-	testkit.NoError(t, err)
-	for seed := range uint64(3) {
-		p := newPair(t, Config{Lanes: datagramLane})
-		p.reconnect(netsim.Config{Seed: seed, Loss: 0.2, Delay: 100 * time.Millisecond})
-		for _, state := range match.States() {
-			p.offer(state)
-			p.run(40 * time.Millisecond)
+	inBothVersions(t, func(t *testing.T, v version) {
+		testenv.NothingToRace(t)
+		match, err := trace.Load(testenv.Data(t, "traces", "tw-ddnet-crowd.trace.zst"))
+		testkit.NoError(t, err)
+		for seed := range uint64(3) {
+			p := v.newPair(t, Config{Lanes: datagramLane})
+			p.reconnect(netsim.Config{Seed: seed, Loss: 0.2, Delay: 100 * time.Millisecond})
+			for _, state := range match.States() {
+				p.offer(state)
+				p.run(40 * time.Millisecond)
+			}
+			p.run(3 * time.Second)
+			p.wantCurrent()
+			wantEqual(t, "resyncs", p.server.Stats().Resyncs.Total(), 0)
+			wantBetween(t, "share installed", float64(len(p.client.taken))/float64(p.tick), 0.7, 0.85)
 		}
-		p.run(3 * time.Second)
-		p.wantCurrent()
-		wantEqual(t, "resyncs", p.server.Stats().Resyncs.Total(), 0)
-		wantBetween(t, "share installed", float64(len(p.client.taken))/float64(p.tick), 0.7, 0.85)
-	}
+	})
 }
 
-func TestR12TheProgressOfOtherStreamsHidesNoStall(t *testing.T) {
-	const stuck StreamID = 10
-	refuse := func(m Message) error {
-		if m.Stream == stuck {
-			return errors.New("never")
-		}
-		return nil
-	}
-	for name, c := range map[string]struct {
-		lanes    transport.Limits
-		delivery Delivery
-		size     int
-		install  func(Message) error
-		lose     func(Packet) bool
-	}{
-		"a refused state":                    {streamLane, Latest, 100, refuse, nil},
-		"a refused transfer":                 {streamLane, Latest, 10_000, refuse, nil},
-		"a refused transfer, over datagrams": {datagramLane, Latest, 10_000, refuse, nil},
-		"a refused message":                  {streamLane, Every, 10_000, refuse, nil},
-		"a path that drops large packets":    {datagramLane, Latest, 10_000, nil, func(p Packet) bool { return len(p.Bytes) > 1000 }},
-		"a dead reliable lane":               {bothLanes, Every, 100, nil, func(p Packet) bool { return p.Lane == transport.Reliable }},
-	} {
-		t.Run(name, func(t *testing.T) {
-			config := uncompressed(c.lanes)
-			config.Install, config.Limits.Stall = c.install, 5*time.Second
-			p := newPair(t, config)
-			p.server.lose = c.lose
-			p.check(p.server.submit(stuck, c.delivery, 0, noise(1, c.size)))
-			for n := 0; n < 600 && p.server.Err() == nil; n++ {
-				p.publish(scene(n))
+func TestTheProgressOfOtherStreamsHidesNoStall(t *testing.T) {
+	inBothVersions(t, func(t *testing.T, v version) {
+		const stuck StreamID = 10
+		refuse := func(m Message) error {
+			if m.Stream == stuck {
+				return errors.New("never")
 			}
-			wantError(t, p.server.Err(), ErrStalled)
-		})
-	}
+			return nil
+		}
+		for name, c := range map[string]struct {
+			lanes    transport.Limits
+			delivery Delivery
+			size     int
+			install  func(Message) error
+			lose     func(Packet) bool
+		}{
+			"a refused state":                    {streamLane, Latest, 100, refuse, nil},
+			"a refused transfer":                 {streamLane, Latest, 10_000, refuse, nil},
+			"a refused transfer, over datagrams": {datagramLane, Latest, 10_000, refuse, nil},
+			"a refused message":                  {streamLane, Every, 10_000, refuse, nil},
+			"a path that drops large packets":    {datagramLane, Latest, 10_000, nil, func(p Packet) bool { return len(p.Bytes) > 1000 }},
+			"a dead reliable lane":               {bothLanes, Every, 100, nil, func(p Packet) bool { return p.Lane == transport.Reliable }},
+		} {
+			t.Run(name, func(t *testing.T) {
+				config := uncompressed(c.lanes)
+				config.Install, config.Limits.Stall = c.install, 5*time.Second
+				p := v.newPair(t, config)
+				p.server.lose = c.lose
+				p.check(p.server.submit(stuck, c.delivery, 0, testkit.Noise(1, c.size)))
+				for n := 0; n < 600 && p.server.Err() == nil; n++ {
+					p.publish(scene(n))
+				}
+				testkit.WantError(t, p.server.Err(), ErrStalled)
+			})
+		}
+	})
 }

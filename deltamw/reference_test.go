@@ -7,10 +7,11 @@ import (
 	"time"
 
 	"github.com/tickdelta/tickdelta/deltamw/internal/wire"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
 func TestReferenceExchange(t *testing.T) {
-	p := newPair(t)
+	p := version1.newPair(t)
 	f := newForger(p, Latest)
 	f.feed(f.opening(8), 8, answer{ack: 8})
 
@@ -37,7 +38,7 @@ func (p *pair) wantPending(packets ...[]byte) {
 }
 
 func TestReferenceOnlyATransportAckCame(t *testing.T) {
-	p := newPair(t, Config{Lanes: streamLane})
+	p := version1.newPair(t, Config{Lanes: streamLane})
 	s8 := p.exchange(scene(8))
 	// The reliable lane has delivered it, but the game has not passed it to Handle.
 	d10 := p.next(scene(10))
@@ -48,7 +49,7 @@ func TestReferenceOnlyATransportAckCame(t *testing.T) {
 }
 
 func TestReferenceTheApplicationAckWasLost(t *testing.T) {
-	p := newPair(t)
+	p := version1.newPair(t)
 	s8 := p.exchange(scene(8))
 	d10 := p.next(scene(10))
 	p.deliver(p.client, d10)
@@ -64,7 +65,7 @@ func TestReferenceTheApplicationAckWasLost(t *testing.T) {
 }
 
 func TestReferenceADuplicate(t *testing.T) {
-	p := newPair(t)
+	p := version1.newPair(t)
 	p.exchange(scene(8))
 	d10 := p.next(scene(10))
 	p.deliver(p.client, d10)
@@ -79,7 +80,7 @@ func TestReferenceADuplicate(t *testing.T) {
 }
 
 func TestReferenceADeltaOvertakesItsBase(t *testing.T) {
-	p := newPair(t)
+	p := version1.newPair(t)
 	f := newForger(p, Latest)
 	f.feed(f.opening(8), 8, answer{ack: 8})
 	d10, d12 := f.delta(10, 8), f.delta(12, 10)
@@ -94,14 +95,14 @@ func TestReferenceADeltaOvertakesItsBase(t *testing.T) {
 }
 
 func TestReferenceAnotherSchema(t *testing.T) {
-	p := newPair(t)
+	p := version1.newPair(t)
 	p.exchange(scene(8))
 	d10 := p.next(scene(10))
 
 	f := newForger(p, Latest)
 	f.epoch = p.nextTarget()
 	err := p.client.Handle(f.message(f.epoch, f.epoch, func(id *wire.Identity) { id.Format++ }), p.now)
-	wantError(t, err, ErrFormat, "stream 1", "learned")
+	testkit.WantError(t, err, ErrFormat, "stream 1", "learned")
 	p.take(p.client)
 	wantEqual(t, "the client's tick", p.client.newestTick(), 1)
 	wantEqual(t, "the client's answer", f.answer(), answer{})
@@ -109,7 +110,7 @@ func TestReferenceAnotherSchema(t *testing.T) {
 }
 
 func TestReferenceANewGeneration(t *testing.T) {
-	p := newPair(t)
+	p := version1.newPair(t)
 	p.exchange(scene(8))
 	old := p.next(scene(10))
 	p.server.Reset(world)
@@ -132,7 +133,7 @@ func (r *lowIDs) Read(id []byte) (int, error) {
 }
 
 func TestReferenceTheSequenceWraps(t *testing.T) {
-	p := newPair(t, Config{Rand: new(lowIDs)})
+	p := version1.newPair(t, Config{Rand: new(lowIDs)})
 	base := p.exchange(scene(0))
 	wantEqual(t, "the first number", p.snapshotIn(base).Target, math.MaxUint16-3)
 	var deltas [][]byte

@@ -7,21 +7,25 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
-func TestR20StatsCountBytesBeforeAndAfter(t *testing.T) {
-	p := newPair(t)
-	p.play(time.Second)
-	p.settle()
-	sent, got := p.server.Stats(), p.client.Stats()
-	size := uint64(len(scene(0)))
-	wantEqual(t, "published bytes", sent.PublishedBytes, 60*size)
-	wantEqual(t, "snapshots", sent.Deltas+sent.Fulls.Of(ReasonJoin)+sent.Drops.Of(ReasonSuperseded), 60)
-	wantEqual(t, "installed bytes", got.InstalledBytes, (sent.Deltas+1)*size)
-	wantEqual(t, "decodes timed", got.DecodeTime.Count, got.Installed)
-	wantBetween(t, "sent bytes", sent.SentBytes, sent.PayloadBytes+sent.HeaderBytes, sent.PublishedBytes/4)
-	wantBetween(t, "received bytes", got.ReceivedBytes, sent.SentBytes-20, sent.SentBytes)
-	wantBetween(t, "round trip", sent.RTT, 2*oneWay, 2*oneWay+time.Millisecond)
+func TestStatsCountBytesBeforeAndAfter(t *testing.T) {
+	inBothVersions(t, func(t *testing.T, v version) {
+		p := v.newPair(t)
+		p.play(time.Second)
+		p.settle()
+		sent, got := p.server.Stats(), p.client.Stats()
+		size := uint64(len(scene(0)))
+		wantEqual(t, "published bytes", sent.PublishedBytes, 60*size)
+		wantEqual(t, "snapshots", sent.Deltas+sent.Fulls.Of(ReasonJoin)+sent.Drops.Of(ReasonSuperseded), 60)
+		wantEqual(t, "installed bytes", got.InstalledBytes, (sent.Deltas+1)*size)
+		wantEqual(t, "decodes timed", got.DecodeTime.Count, got.Installed)
+		wantBetween(t, "sent bytes", sent.SentBytes, sent.PayloadBytes+sent.HeaderBytes, sent.PublishedBytes/4)
+		wantBetween(t, "received bytes", got.ReceivedBytes, sent.SentBytes-20, sent.SentBytes)
+		wantBetween(t, "round trip", sent.RTT, 2*oneWay, 2*oneWay+time.Millisecond)
+	})
 }
 
 func TestAddLeavesOutNoField(t *testing.T) {
@@ -65,12 +69,12 @@ func TestEveryReasonHasAName(t *testing.T) {
 	}
 }
 
-func TestR20TheLogGivesTheReasonForEachFullDropAndResync(t *testing.T) {
-	p := newPair(t)
+func TestTheLogGivesTheReasonForEachFullDropAndResync(t *testing.T) {
+	p := version1.newPair(t)
 	p.exchange(scene(1))
 	p.server.Reset(world)
 	p.exchange(scene(2))
-	wantError(t, p.server.Handle([]byte{1}, p.now), ErrMalformed)
+	testkit.WantError(t, p.server.Handle([]byte{1}, p.now), ErrMalformed)
 
 	var log bytes.Buffer
 	hook := LogEvents(slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug})))

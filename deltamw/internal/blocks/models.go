@@ -56,6 +56,9 @@ func (m *Models[M]) Of(format *terms.Format) M {
 	return model
 }
 
+// Size returns what the models held when they were last settled.
+func (m *Models[M]) Size() int { return m.charged }
+
 // Settle charges the account for what the models now hold. If that does not
 // fit, the caller must Reset them.
 func (m *Models[M]) Settle() (fits bool) {

@@ -89,10 +89,19 @@ type Path struct {
 // New returns a Path about which nothing is known yet.
 func New() Path { return Path{Clock: NewClock()} }
 
+// Sample adds the round trip of something sent at sentAt, unless the game has paused since. That
+// would measure the pause, and put off every retry for as long again.
+func (p *Path) Sample(sentAt Instant) (sampled bool) {
+	sampled = sentAt >= p.ResumedAt()
+	if sampled {
+		p.RTT.Sample(p.Now(), sentAt)
+	}
+	return sampled
+}
+
 // SamplePart adds the round trip of a part.
 func (p *Path) SamplePart(sentAt Instant) {
-	p.RTT.Sample(p.Now(), sentAt)
-	if p.Window.size() <= minWindow {
+	if sampled := p.Sample(sentAt); sampled && p.Window.size() <= minWindow {
 		p.RTT.Rebase()
 	}
 }

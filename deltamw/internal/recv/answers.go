@@ -104,6 +104,8 @@ func (r *Receiver) hurried() bool { return r.env.Since(r.answers.hurriedAt) < hu
 func (r *Receiver) oweAck(s *stream, in *incoming) {
 	now := r.env.Now()
 	s.ack.count++
+	// The first delta after an ack looks the same in a chain as outside one.
+	s.chained = in.BaseBits != 0 && (in.Base > s.ack.acked || s.chained && in.Base == s.current())
 	s.payload += (len(in.Payload) - s.payload) / 4
 	s.interval += (min(r.env.Since(s.installedAt), time.Second) - s.interval) / 4
 	if r.session.Version == 1 || r.needsAck(s, in) {
@@ -118,7 +120,7 @@ func (r *Receiver) needsAck(s *stream, in *incoming) bool {
 		// Deltas begin only once the opening of the epoch is acked.
 		return in.Keep || s.delivery == wire.Latest
 	}
-	if chained := in.Base > s.ack.acked; chained {
+	if s.chained {
 		return s.ack.count >= r.session.Records
 	}
 	if s.ack.count >= max(r.session.Records/4, 1) {

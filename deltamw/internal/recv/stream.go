@@ -37,6 +37,8 @@ type stream struct {
 	held []baseline
 
 	ack pendingAck
+	// chained says that the sender names snapshots before they are acked.
+	chained bool
 	// askedAt is when this end last asked for a resync.
 	askedAt path.Instant
 	// gated has the snapshots that wait for Every messages, oldest first.

@@ -107,7 +107,7 @@ func (w *blockWriter) start() {
 
 	buffer := store.Borrow()
 	payload, err := w.encode(w.models.Of(format), buffer.B, messages)
-	if fits := w.models.Settle(); err != nil || !fits {
+	if fits := w.models.Settle(); err != nil || !fits || w.models.Size() > w.roomForModels() {
 		buffer.Return()
 		w.goRaw(messages.Entries[0].Stream, err)
 		return
@@ -123,6 +123,13 @@ func (w *blockWriter) start() {
 	w.format = format
 	w.count(messages, format)
 	o.noteCoded(w.current.count)
+}
+
+// roomForModels keeps to the memory of both ends, as the peer's models grow with ours.
+func (w *blockWriter) roomForModels() int {
+	own := terms.RoomForModels(w.Limits.Memory, w.Limits.Snapshot)
+	shared := terms.RoomForModels(w.session.Memory, min(w.Limits.Snapshot, w.session.PeerSnapshot))
+	return max(min(own, shared), 0)
 }
 
 // gather fills a block, and reports whether a message of another format is ready to follow it.

@@ -209,13 +209,22 @@ func (l *latest) startAt() path.Instant {
 		return path.Never
 	}
 	// Snapshots are spaced by half of the time that acks are overdue, so on a dead link the gaps grow without end.
-	expected := l.RTT.Base() + l.RTT.Jitter() + path.QueueSlack + min(l.ackLag, l.session.AckDelay())
+	expected := l.RTT.Base() + l.RTT.Jitter() + path.QueueSlack + l.expectedAckLag()
 	gap := (l.sentAt.Sub(b.pending[0].sentAt) - expected) / 2
 	if most := l.maxRecords(); 2*len(b.pending) >= most {
 		// Spread the records over the round trip, or they would go in a burst and then a pause.
 		gap = max(gap, l.RTT.Base()/time.Duration(most))
 	}
 	return l.sentAt.Add(gap)
+}
+
+// expectedAckLag returns how long the peer is likely to hold back an ack. Those of a
+// chain are prompt only while it is hurried, which says nothing of the next.
+func (l *latest) expectedAckLag() time.Duration {
+	if l.chains() {
+		return l.session.AckDelay()
+	}
+	return min(l.ackLag, l.session.AckDelay())
 }
 
 // retryAt backs off only from the second retry on, since two losses in a row are often chance.

@@ -89,8 +89,15 @@ func (s *Sender) Open(next *session.Session) (broken bool) {
 	cause := report.Join
 	if s.common.session != nil {
 		cause = report.Restart
-		s.undelivered = s.outbox.abandon(s.undelivered[:0:0])
+		// The messages may be of streams that the game has closed.
+		broken = s.HasEveryMessages()
+		if broken {
+			// Only the last loss is kept, as a game need never take it back.
+			s.undelivered = nil
+		}
+		s.undelivered = s.outbox.abandon(s.undelivered)
 	}
+	s.common.hurry = false
 	s.common.session = next
 	s.common.laneProgress = [2]moment{}
 	s.common.shardLoss = 0
@@ -302,7 +309,7 @@ func (s *Sender) HandlePartAck(a wire.PartAck) error {
 func (s *Sender) HandleHoldings(answer wire.Holdings) error {
 	each, err := s.answered(answer.Stream)
 	if askedAt, ok := s.common.Stamped(answer.Stamp); ok && each != nil {
-		s.common.RTT.Sample(s.common.Now(), askedAt)
+		s.common.Sample(askedAt)
 		each.handleHoldings(answer, askedAt)
 	}
 	return err

@@ -313,11 +313,10 @@ func (s *snapshots) wasSent(target uint64) bool {
 
 // sampleRoundTrip measures by the ack of a record, and reports whether it could.
 func (s *snapshots) sampleRoundTrip(r *record, a ack) (sampled bool) {
-	sampled = r.timed && a.heldFor < wire.MaxAckDelay && a.heldFor <= s.Since(r.sentAt)
-	if sampled {
-		s.RTT.Sample(s.Now(), r.sentAt.Add(a.heldFor))
+	if !r.timed || a.heldFor >= wire.MaxAckDelay || a.heldFor > s.Since(r.sentAt) {
+		return false
 	}
-	return sampled
+	return s.Sample(r.sentAt.Add(a.heldFor))
 }
 
 // confirm takes in that the peer has installed a pending record.

@@ -156,7 +156,8 @@ func (s *Session) Reattach() {
 // doubtAt returns when the peer starts to count as silent. A peer that sends no
 // keep-alives is silent only if it leaves a question unanswered.
 func (s *Session) doubtAt() path.Instant {
-	wait := s.keepAlive() + doubtMargin
+	// The shortest Limits.Silence must still leave time to ask.
+	wait := min(s.keepAlive()+doubtMargin, s.env.Limits.Silence-doubtMargin)
 	switch {
 	case s.GetsKeepAlives:
 		return s.heardAt.Add(wait)
@@ -268,7 +269,7 @@ func (s *Session) HandlePong(stamp uint64) error {
 	if !ok {
 		return nil
 	}
-	s.env.RTT.Sample(s.env.Now(), sentAt)
+	s.env.Sample(sentAt)
 	if sentAt.Add(time.Millisecond) > s.reattachedAt {
 		s.reattachedAt = 0
 	}

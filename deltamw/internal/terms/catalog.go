@@ -11,6 +11,9 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/internal/wire"
 )
 
+// streamModelSize is what the streaming form of a codec is taken to hold at one end.
+const streamModelSize = 256 << 10
+
 // Wishes is the part of a Config that goes into an offer.
 type Wishes struct {
 	// Version is the newest wire version to speak.
@@ -29,6 +32,8 @@ type Catalog struct {
 	encoded []byte
 	// upgrade says whether the offer has the successors of the configured codecs.
 	upgrade bool
+	// streams says whether it has their streaming forms.
+	streams bool
 	// configuredAs maps a successor's name to the name of the codec that brought it.
 	configuredAs map[string]string
 }
@@ -67,6 +72,7 @@ func buildCatalog(wishes Wishes, upgrade bool) (*Catalog, error) {
 		Snapshot: l.Incoming, Streams: l.Streams, Records: l.PendingRecords, Queue: l.QueueBytes, Memory: l.Memory,
 		Watched: wishes.Watched, ShortFrames: wishes.ShortFrames,
 	}}
+	c.streams = RoomForModels(l.Memory, l.Snapshot) >= streamModelSize
 	var err error
 	c.offer.Default, err = c.list(wishes.Codecs)
 	if err != nil {
@@ -110,6 +116,9 @@ func (c *Catalog) list(codecs []codec.Codec) ([]byte, error) {
 			return nil, fmt.Errorf("lists %q twice", name)
 		}
 		f := newFormat(each)
+		if !c.streams {
+			f.Streamer = nil
+		}
 		index := slices.IndexFunc(c.formats, func(known *Format) bool { return known.Key == f.Key })
 		if index < 0 {
 			index = len(c.formats)

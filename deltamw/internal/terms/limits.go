@@ -23,6 +23,10 @@ type Limits struct {
 	Silence, Stall               time.Duration
 }
 
+// RoomForModels returns the memory that the models of one direction may take. Unlike
+// baselines they cannot be shed, so they must leave room for a snapshot and its baseline.
+func RoomForModels(memory, snapshot int) int { return (memory - 2*snapshot) / 2 }
+
 // DescribeIncoming names the limit on what the peer sends, for an error.
 func (l *Limits) DescribeIncoming() string {
 	if l.Incoming < l.Snapshot {
