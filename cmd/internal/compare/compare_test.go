@@ -65,6 +65,7 @@ func TestBothDirectionsAreCountedDownToIP(t *testing.T) {
 }
 
 func TestOnlyWhatFitsTheLaneIsTriedAndAdvised(t *testing.T) {
+	testenv.NothingToRace(t)
 	for name, n := range networks {
 		for lane, exists := range map[transport.Lane]bool{transport.Reliable: n.reliable, transport.Unreliable: n.unreliable} {
 			options := usual
@@ -108,6 +109,7 @@ func TestSkippingIsAdvisedOnlyForStateAndOnlyIfItKeepsUp(t *testing.T) {
 }
 
 func TestOddTracesAreComparedOrRefusedByName(t *testing.T) {
+	testenv.NothingToRace(t)
 	backwards := series(30, world)
 	slices.Reverse(backwards.Frames)
 	flood := series(20000, func(int) []byte { return []byte("x") })

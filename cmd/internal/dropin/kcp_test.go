@@ -24,6 +24,7 @@ replace github.com/tickdelta/tickdelta => %q
 `
 
 func TestItWorksOverThePresentKCPGo(t *testing.T) {
+	testenv.NothingToRace(t)
 	t.Parallel()
 	if out, err := exec.Command("go", "run", "./testdata/game.go").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
@@ -31,6 +32,7 @@ func TestItWorksOverThePresentKCPGo(t *testing.T) {
 }
 
 func TestItWorksOverAnOldKCPGo(t *testing.T) {
+	testenv.NothingToRace(t)
 	t.Parallel()
 	folder := filepath.Dir(testkit.File(t, "go.mod", fmt.Sprintf(gameModule, testkit.Must(filepath.Abs("../../..")))))
 	testkit.NoError(t, os.CopyFS(folder, os.DirFS("testdata")))
