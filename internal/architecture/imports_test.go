@@ -62,6 +62,7 @@ var directions = []struct {
 	{"deltamw/internal/rangecoder", nil},
 	{"deltamw/internal/layout", nil},
 	{"deltamw/internal/schematest", []string{"deltamw/schema"}},
+	{"deltamw/internal/vectors/...", []string{"deltamw/...", "transport"}},
 	{"deltamw/internal/...", []string{"deltamw/internal/...", "deltamw/codec", "transport"}},
 	{"deltamw/schema/...", []string{"deltamw/schema", "deltamw/internal/layout"}},
 	{"deltamw/codec", nil},

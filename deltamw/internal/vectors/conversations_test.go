@@ -77,7 +77,7 @@ func match(r *recording, name string) {
 // damageThenDrop spoils the checksums of deltas until the server has resynced.
 func damageThenDrop(r *recording) func([]byte) []byte {
 	return func(packet []byte) []byte {
-		frames := split(packet)
+		frames := split(packet, r.version)
 		last := frames[len(frames)-1]
 		if r.server.Stats().Resyncs.Total() > 0 {
 			return packet
@@ -140,8 +140,14 @@ func evolution(r *recording, name string) {
 	r.command("codec * learned")
 	r.command("codec 1 %s %s", name, file)
 	r.command("entities 1 %s", file)
+	lists := map[deltamw.StreamID][]codec.Codec{1: only(name, demoworld.Schema())}
+	if r.version > 1 {
+		r.comment("Stream 2 has the same states as Every messages.")
+		r.command("codec 2 %s %s", name, file)
+		lists[2] = lists[1]
+	}
 	r.network(netsim.Config{})
-	r.startServer(serverID, deltamw.Config{StreamCodecs: map[deltamw.StreamID][]codec.Codec{1: only(name, demoworld.Schema())}})
+	r.startServer(serverID, deltamw.Config{StreamCodecs: lists})
 	r.call()
 	r.runUntilConnected()
 
@@ -157,7 +163,12 @@ func evolution(r *recording, name string) {
 		r.check(builder.FinishWorld(&all))
 		view := all.AppendView(nil, &schema.Viewer{Client: 1})
 		r.publish(1, world.Tick(), view)
-		r.states[key{1, world.Tick()}] = must(receiver.Widen(nil, must(sender.Narrow(nil, view)), 1<<20))
+		shown := must(receiver.Widen(nil, must(sender.Narrow(nil, view)), 1<<20))
+		r.states[key{1, world.Tick()}] = shown
+		if r.version > 1 {
+			r.check(r.server.Send(2, view))
+			r.inOrder = append(r.inOrder, shown)
+		}
 		r.run(2 * tickMs)
 	}
 }

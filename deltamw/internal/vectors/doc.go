@@ -1,7 +1,9 @@
-// Package vectors has no code but tests. They write the golden vectors in
-// conformance, which every client runs, and check that the stored ones still decode.
+// Package vectors reads the golden vectors in conformance, and judges what a client
+// made of one. conformance/README.md describes both.
+//
+// Its tests play the vectors with the Go client, and hold the scripts that wrote them.
 //
 //	go test ./deltamw/internal/vectors -update
 //
-// writes them anew. conformance/README.md describes their format.
+// writes those that are missing, and never changes one that exists.
 package vectors

@@ -13,7 +13,7 @@ import (
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// forger stands in for the server, to send what ours never would. Snapshot n has tick n.
+// forger stands in for the server, to send what ours never would. Snapshot n has tick n, unless it is given another.
 type forger struct {
 	*recording
 	key       wire.Key
@@ -25,14 +25,25 @@ type forger struct {
 type forged struct {
 	wire.Identity
 	state, payload []byte
+	// short gives a raw state the head of a delta, in version 2.
+	short bool
 }
 
 func (r *recording) hello(version int, codecs ...codec.Codec) []byte {
+	return helloWith(offerOf(version, codecs...))
+}
+
+func offerOf(version int, codecs ...codec.Codec) wire.Offer {
 	offer := wire.Offer{MinVersion: version, Version: version, Snapshot: 1 << 20, Streams: 64, Records: 32, Queue: 1 << 20, Memory: 1 << 25}
 	for i, c := range codecs {
-		offer.Codecs = append(offer.Codecs, wire.Codec{Name: c.Name(), Schema: schemaOf(c)})
+		_, streams := c.(codec.Streamer)
+		offer.Codecs = append(offer.Codecs, wire.Codec{Name: c.Name(), Schema: schemaOf(c), Streams: streams})
 		offer.Default = append(offer.Default, byte(i))
 	}
+	return offer
+}
+
+func helloWith(offer wire.Offer) []byte {
 	return wire.Hello{From: serverID, Echo: clientID, Count: 1, Data: append(offer.Append(nil), "a later field"...)}.Append(nil)
 }
 
@@ -87,10 +98,14 @@ func (f *forger) snapshot(s forged) []byte {
 		c = f.codecs[0]
 	}
 	if s.Format == 0 {
-		s.Format = crc32.Checksum(slices.Concat([]byte(c.Name()), []byte{0}, schemaOf(c)), castagnoli)
+		s.Format = formatOf(c)
 	}
-	if s.Delivery != wire.Every {
+	if s.Delivery != wire.Every && s.Tick == 0 {
 		s.Tick = uint32(s.Target)
+	}
+	at := key{deltamw.StreamID(s.Stream), uint32(s.Target)}
+	if s.Raw && f.version > 1 {
+		f.baselines[at] = codec.Baseline{State: s.state}
 	}
 	var base codec.Baseline
 	if !s.Full {
@@ -102,10 +117,21 @@ func (f *forger) snapshot(s forged) []byte {
 		payload, memo, err := c.Encode(nil, base, s.state)
 		f.check(err)
 		if s.payload = payload; s.Full || s.Target != s.Base {
-			f.baselines[key{deltamw.StreamID(s.Stream), uint32(s.Target)}] = codec.Baseline{State: s.state, Memo: memo}
+			f.baselines[at] = codec.Baseline{State: s.state, Memo: memo}
 		}
 	}
-	return append(s.AppendHead(nil, uint32(s.Base), f.key.Checksum(wire.Sum(s.state), &s.Identity, s.payload)), s.payload...)
+	checksum := f.key.Checksum(wire.Sum(s.state), &s.Identity, s.payload)
+	switch {
+	case f.version == 1:
+		return append(s.AppendHead(nil, uint32(s.Base), checksum), s.payload...)
+	case s.Full && !s.short:
+		return append(s.AppendStandaloneHead(nil, checksum), s.payload...)
+	}
+	return append(s.AppendShortHead(nil, uint32(s.Base), checksum), s.payload...)
+}
+
+func formatOf(c codec.Codec) uint32 {
+	return crc32.Checksum(slices.Concat([]byte(c.Name()), []byte{0}, schemaOf(c)), castagnoli)
 }
 
 // control returns a control message with any body.

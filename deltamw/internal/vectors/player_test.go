@@ -1,54 +1,40 @@
 package vectors
 
 import (
-	"bytes"
-	"crypto/sha256"
-	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"math"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/tickdelta/tickdelta/deltamw"
-	"github.com/tickdelta/tickdelta/deltamw/codec"
-	"github.com/tickdelta/tickdelta/deltamw/codec/fields"
-	"github.com/tickdelta/tickdelta/deltamw/codec/learned"
-	"github.com/tickdelta/tickdelta/deltamw/codec/vcdiff"
 	"github.com/tickdelta/tickdelta/deltamw/internal/wire"
 	"github.com/tickdelta/tickdelta/deltamw/schema"
 	"github.com/tickdelta/tickdelta/transport"
 )
 
-var lanes = transport.Limits{Reliable: 1200, Unreliable: 1200}
+var lanes = transport.Limits{Reliable: packetSize, Unreliable: packetSize}
 
 // player is the client of a vector. It carries out commands, and returns the lines that follow from them.
 type player struct {
 	*testing.T
-	dir      string
-	config   deltamw.Config
+	settings
 	end      *deltamw.Endpoint
-	trackers map[deltamw.StreamID]tracker
+	trackers map[deltamw.StreamID]*schema.Tracker
+	// out has the lines for the packets of the last step, in version 2.
+	out []string
 
 	// The generator's hooks.
 	onMessage func(deltamw.Message)
 	onPacket  func(deltamw.Packet)
 }
 
-type tracker struct {
-	*schema.Tracker
-	types []schema.Type
-}
-
 func newPlayer(t *testing.T, dir string) *player {
 	return &player{
-		T: t, dir: dir, trackers: map[deltamw.StreamID]tracker{},
-		config:    deltamw.Config{StreamCodecs: map[deltamw.StreamID][]codec.Codec{}},
+		T: t, settings: newSettings(dir), trackers: map[deltamw.StreamID]*schema.Tracker{},
 		onMessage: func(deltamw.Message) {}, onPacket: func(deltamw.Packet) {},
 	}
 }
@@ -60,56 +46,15 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-func clock(ms int) time.Time { return time.UnixMilli(int64(ms)).AddDate(30, 0, 0) }
-
-func instanceIDs(ids ...uint64) *bytes.Reader {
-	return bytes.NewReader(must(binary.Append(nil, binary.LittleEndian, ids)))
-}
-
-func newCodec(name string, s *schema.Schema) codec.Codec {
-	switch name {
-	case "learned":
-		return learned.New()
-	case "vcdiff":
-		return vcdiff.New()
-	case "fields":
-		return fields.New(s)
-	case "mask":
-		return fields.NewMask(s)
-	}
-	return codec.Raw()
-}
-
 func (p *player) do(command string) []string {
 	words := strings.Fields(command)
 	number := func(i int) int { return must(strconv.Atoi(words[i])) }
-	load := func(i int) *schema.Schema {
-		if i >= len(words) {
-			return nil
-		}
-		return must(schema.Load(filepath.Join(p.dir, words[i])))
+	submit := func(call func(deltamw.StreamID, uint32, []byte) error) []string {
+		return p.settle(number(1), call(deltamw.StreamID(number(2)), uint32(must(strconv.ParseUint(words[3], 10, 32))), must(hex.DecodeString(words[4]))))
 	}
 	switch words[0] {
-	case "ids":
-		var ids []uint64
-		for _, word := range words[1:] {
-			ids = append(ids, must(strconv.ParseUint(word, 16, 64)))
-		}
-		p.config.Rand = instanceIDs(ids...)
-	case "limits":
-		p.config.Limits = deltamw.Limits{Snapshot: number(1), Streams: number(2), Errors: number(3)}
-	case "codec":
-		if list := []codec.Codec{newCodec(words[2], load(3))}; words[1] == "*" {
-			p.config.Codecs = list
-		} else {
-			p.config.StreamCodecs[deltamw.StreamID(number(1))] = list
-		}
-	case "entities":
-		s := load(2)
-		p.trackers[deltamw.StreamID(number(1))] = tracker{schema.NewTracker(s), s.Types()}
 	case "connect":
-		p.end = must(deltamw.NewEndpoint(p.config))
-		p.end.Connect()
+		p.start()
 		return p.settle(number(1), nil)
 	case "reattach":
 		return p.settle(number(1), p.end.Reattach(lanes, clock(number(1))))
@@ -117,10 +62,25 @@ func (p *player) do(command string) []string {
 		return p.settle(number(1), nil)
 	case "packet":
 		return p.settle(number(1), p.end.Handle(must(hex.DecodeString(words[2])), clock(number(1))))
-	default:
-		p.Fatalf("unknown command %q", command)
+	case "send":
+		return submit(p.end.SendAt)
+	case "post":
+		return submit(p.end.Post)
+	case "publish":
+		return submit(p.end.Publish)
+	}
+	if err := p.apply(command); err != nil {
+		p.Fatal(err)
 	}
 	return nil
+}
+
+func (p *player) start() {
+	for stream, s := range p.entities {
+		p.trackers[stream] = schema.NewTracker(s)
+	}
+	p.end = must(deltamw.NewEndpoint(p.config))
+	p.end.Connect()
 }
 
 func (p *player) settle(ms int, err error) (results []string) {
@@ -129,35 +89,42 @@ func (p *player) settle(ms int, err error) (results []string) {
 	}
 	for m := range p.end.Incoming() {
 		p.onMessage(m)
-		order := strings.ToLower(m.Delivery.String())
-		if m.Late {
-			order = "late"
-		}
-		sum := sha256.Sum256(m.Bytes)
-		results = append(results, fmt.Sprintf("message %d %s %d %d %x", m.Stream, order, m.Tick, len(m.Bytes), sum[:4]))
-		if t, ok := p.trackers[m.Stream]; ok {
-			for _, change := range must(t.Update(m.Bytes)) {
-				results = append(results, describe(change, t.types[change.Type]))
+		results = append(results, "message "+spellMessage(m))
+		if tracker, ok := p.trackers[m.Stream]; ok {
+			types := p.entities[m.Stream].Types()
+			for _, change := range must(tracker.Update(m.Bytes)) {
+				results = append(results, describe(change, types[change.Type]))
 			}
 		}
 	}
 	var replies []string
+	p.out = nil
 	for packet := range p.end.Outgoing(clock(ms)) {
 		p.onPacket(packet)
-		for _, frame := range split(packet.Bytes) {
-			if frame.Kind != wire.KindHello && frame.Kind != wire.KindPing && frame.Kind != wire.KindClose {
-				replies = append(replies, fmt.Sprintf("reply %x", frame.Bytes))
-			}
+		if p.version == 1 {
+			replies = appendReplies(replies, packet.Bytes)
+		} else {
+			p.out = append(p.out, fmt.Sprintf("out %v %x", packet.Lane, packet.Bytes))
 		}
 	}
 	slices.Sort(replies)
 	return append(results, slices.Compact(replies)...)
 }
 
-func split(packet []byte) (frames []wire.Frame) {
+func appendReplies(replies []string, packet []byte) []string {
+	for _, frame := range split(packet, 1) {
+		if frame.Kind != wire.KindHello && frame.Kind != wire.KindPing && frame.Kind != wire.KindClose {
+			replies = append(replies, fmt.Sprintf("reply %x", frame.Bytes))
+		}
+	}
+	return replies
+}
+
+func split(packet []byte, version int) (frames []wire.Frame) {
 	for len(packet) > 0 {
-		frame, rest, err := wire.Split(packet, 1)
-		frames, packet = append(frames, must(frame, err)), rest
+		frame, rest, err := wire.Split(packet, version)
+		frames = append(frames, must(frame, err))
+		packet = rest
 	}
 	return frames
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/tickdelta/tickdelta/deltamw"
@@ -35,7 +36,8 @@ type recording struct {
 	states map[key][]byte
 	// inOrder has the Every messages that have yet to arrive.
 	inOrder [][]byte
-	late    int
+	// sent counts all of them, and late the datagrams that came late.
+	sent, late int
 }
 
 type key struct {
@@ -61,8 +63,15 @@ func (r *recording) require(holds bool, what string) {
 	}
 }
 
+// save writes a file, unless it exists: released vectors rest on it then.
 func (r *recording) save(name string, content []byte) string {
-	r.check(os.WriteFile(filepath.Join(r.dir, name), content, 0o644))
+	path := filepath.Join(r.dir, name)
+	if existing, err := os.ReadFile(path); err == nil {
+		r.require(slices.Equal(splitLines(string(existing)), splitLines(string(content))), "a file of its own in place of "+name)
+		return name
+	}
+	r.check(os.MkdirAll(r.dir, 0o755))
+	r.check(os.WriteFile(path, content, 0o644))
 	return name
 }
 
@@ -71,6 +80,13 @@ func (r *recording) saveSchema(name string, s *schema.Schema) string {
 }
 
 func (r *recording) comment(text string) { r.lines = append(r.lines, "# "+text) }
+
+// judge adds lines for the judge.
+func (r *recording) judge(checks ...string) {
+	for _, check := range checks {
+		r.lines = append(r.lines, "? "+check)
+	}
+}
 
 func (r *recording) command(format string, args ...any) []string {
 	command := fmt.Sprintf(format, args...)
@@ -93,7 +109,7 @@ func (r *recording) network(faults netsim.Config) {
 }
 
 func (r *recording) startServer(id uint64, config deltamw.Config) {
-	config.MaxVersion = 1
+	config.MaxVersion = r.version
 	config.Rand = instanceIDs(id, id+1<<16, id+2<<16)
 	r.server = must(deltamw.NewEndpoint(config))
 }
@@ -130,8 +146,13 @@ func (r *recording) post(stream deltamw.StreamID, tick uint32, state []byte) {
 }
 
 func (r *recording) send(stream deltamw.StreamID, message []byte) {
+	r.sendAt(stream, 0, message)
+}
+
+func (r *recording) sendAt(stream deltamw.StreamID, tick uint32, message []byte) {
 	r.inOrder = append(r.inOrder, message)
-	r.check(r.server.Send(stream, message))
+	r.sent++
+	r.check(r.server.SendAt(stream, tick, message))
 }
 
 // run lets time pass.

@@ -1,9 +1,6 @@
 package vectors
 
 import (
-	"encoding/hex"
-	"strings"
-
 	"github.com/tickdelta/tickdelta/deltamw/codec"
 	"github.com/tickdelta/tickdelta/deltamw/internal/wire"
 	"github.com/tickdelta/tickdelta/deltamw/schema"
@@ -184,7 +181,6 @@ func refusedPayloads(r *recording) {
 	r.command("codec 3 vcdiff")
 	f := r.forge(map[uint16]codec.Codec{0: newCodec("learned", nil), 1: newCodec("mask", s), 2: newCodec("fields", s), 3: newCodec("vcdiff", nil)})
 
-	unhex := func(text string) []byte { return must(hex.DecodeString(strings.ReplaceAll(text, " ", ""))) }
 	const ada = "00 07 00 5000 00000040 01 03 03416461"
 	snapshot := func(stream uint16, target uint64, change func(*forged)) []byte {
 		return f.snapshot(delta(stream, wire.Latest, target, 1, 1).with(func(s *forged) { s.state = unhex(ada) }).with(change))
