@@ -244,6 +244,7 @@ func (s *Server) join(channel link.Channel, hello link.Hello, t terms) error {
 	if err != nil {
 		return err
 	}
+	player.traffic.earlier = link.Challenge(s.config().Link.Transport)
 	player.screen = s.screen
 	player.host = from.Addr()
 	key := sha256.Sum256([]byte(t.welcome.Secret))

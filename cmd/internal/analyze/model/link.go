@@ -46,9 +46,9 @@ func (k *kcp2k) open(now time.Duration, game tunnel.Game) {
 		hello.Flow = link.NewName()
 		welcome.QueryMS = 2000
 	}
-	// The client says hello, is given a cookie, and shows that.
-	k.charge(now, Up, 2, 2*bareSegment+kindSize)
-	k.charge(now, Down, 1, bareSegment)
+	challenge := link.Challenge(link.KCP2K)
+	k.charge(now, Up, int(challenge.Received.Datagrams), int(challenge.Received.Bytes))
+	k.charge(now, Down, int(challenge.Sent.Datagrams), int(challenge.Sent.Bytes))
 	k.sendReliable(now, Down, 0)
 	k.sendReliable(now, Up, len(link.Encode(hello)))
 	k.sendReliable(now, Down, len(link.Encode(welcome)))

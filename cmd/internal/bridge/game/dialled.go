@@ -9,6 +9,9 @@ import (
 	"github.com/tickdelta/tickdelta/internal/udpsock"
 )
 
+// readBuffer holds a burst that a game would have spread over a network, such as a map.
+const readBuffer = 1 << 20
+
 // connected is a UDP socket with one peer, so the system reports a game that is not there.
 type connected interface {
 	Read(buf []byte) (int, error)
@@ -54,6 +57,7 @@ func connectFrom(ctx context.Context, from origin, port uint16, address string) 
 		return nil, err
 	}
 	socket := conn.(*net.UDPConn)
+	_ = socket.SetReadBuffer(readBuffer) // a smaller one only loses more of a burst
 	if err := hearRefusals(socket); err != nil {
 		_ = socket.Close()
 		return nil, err

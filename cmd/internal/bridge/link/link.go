@@ -101,6 +101,16 @@ func (t Traffic) Plus(other Traffic) Traffic {
 	}
 }
 
+// Challenge returns what a server has exchanged with a client before it has a channel to count that.
+// On kcp2k the client says hello, is given a cookie, and shows it.
+func Challenge(name string) Traffic {
+	const bareSegment = 29
+	if name != KCP2K {
+		return Traffic{}
+	}
+	return Traffic{Sent: Volume{1, bareSegment}, Received: Volume{2, 2*bareSegment + 1}}
+}
+
 // TrafficOf returns the traffic of a channel that Dial or Listen has made.
 func TrafficOf(channel Channel) Traffic {
 	switch c := channel.(type) {
