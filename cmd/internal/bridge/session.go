@@ -136,7 +136,7 @@ func (s *session) prepare(channel link.Channel) transport.Channel {
 	if !s.hasMux {
 		return channel
 	}
-	muxed := link.WithMux(channel, s.node.config().Link.Transport, s.deliverBare)
+	muxed := link.WithMux(channel, link.MuxConfig(s.node.config().Link.Transport, channel.Limits(), s.mayGoBare), s.deliverBare)
 	s.muxed.Store(muxed)
 	return muxed
 }

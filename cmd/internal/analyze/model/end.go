@@ -65,7 +65,7 @@ func newEnd(p *Pair, direction Direction, plan Plan) (*end, error) {
 	if plan.Codec != nil {
 		config.Codecs = []codec.Codec{plan.Codec}
 	}
-	muxConfig := link.MuxConfig(link.KCP2K, lanes)
+	muxConfig := link.MuxConfig(link.KCP2K, lanes, e.mayGoBare)
 	muxConfig.Send = e.transmit
 	e.mux = mux.New(muxConfig)
 	config.Watched = true

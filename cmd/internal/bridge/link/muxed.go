@@ -36,13 +36,12 @@ type Muxed struct {
 
 // MuxConfig returns the settings of a Mux on a channel of the named transport, but for Send.
 // QUIC's reliable lane is cheap enough as it is, and has congestion control.
-func MuxConfig(name string, lanes transport.Limits) mux.Config {
-	return mux.Config{Lanes: lanes, Numbered: name == KCP2K}
+func MuxConfig(name string, lanes transport.Limits, offers bool) mux.Config {
+	return mux.Config{Lanes: lanes, Numbered: name == KCP2K, Offers: offers}
 }
 
-// WithMux wraps a channel of the named transport. Its Receive calls deliver with each bare datagram, which deliver must not keep.
-func WithMux(channel Channel, name string, deliver func(datagram []byte)) *Muxed {
-	cfg := MuxConfig(name, channel.Limits())
+// WithMux wraps a channel. Its Receive calls deliver with each bare datagram, which deliver must not keep.
+func WithMux(channel Channel, cfg mux.Config, deliver func(datagram []byte)) *Muxed {
 	cfg.Send = channel.Send
 	c := &Muxed{Channel: channel, born: time.Now(), numbered: cfg.Numbered, mux: mux.New(cfg), writable: make(chan struct{}, 1), deliver: deliver}
 	c.limits = c.mux.Limits()

@@ -10,7 +10,7 @@ import (
 var ErrMalformed = errors.New("malformed message of the link's multiplexer")
 
 // A message is a series of items, and the first byte of each says what it is.
-// Any value below these, but for a short bare datagram's, begins an unreliable packet of deltamw. All but the last three fill the rest of the message.
+// Any value below these, but for a short bare datagram's, begins an unreliable packet of deltamw. All but acks and sized items fill the rest of the message.
 const (
 	markPacket   = 0xF8 // an unreliable packet that itself begins with a mark
 	markBare     = 0xF9 // a datagram of the game
@@ -19,6 +19,7 @@ const (
 	markAck      = 0xFC // the number of the first segment that is missing
 	markGaps     = 0xFD // the same, a length, and a bit for each later segment
 	markSized    = 0xFE // a length, and one of the items that would fill the rest
+	markAnswers  = 0xFF // an unreliable packet with nothing but deltamw's acks, which has needed a datagram of its own
 )
 
 // Most games start a datagram with a small number. Such a one needs no mark: its first byte
@@ -88,7 +89,7 @@ func parseFilling(b []byte) (whole item, ok bool) {
 		return item{mark: markBare, bytes: b}, true
 	case mark < markPacket:
 		return item{mark: markPacket, bytes: b}, true
-	case mark == markBare, mark == markPacket && len(b) > 1:
+	case mark == markBare, (mark == markPacket || mark == markAnswers) && len(b) > 1:
 		return item{mark: mark, bytes: b[1:]}, true
 	case (mark == markSegment || mark == markFragment) && len(b) > 1+numberSize:
 		return item{mark: mark, number: binary.LittleEndian.Uint16(b[1:]), bytes: b[1+numberSize:]}, true

@@ -32,12 +32,14 @@ const (
 	steadyGap = 250 * time.Millisecond
 )
 
-// Config is the same at both ends, but for Send.
+// Config describes one end. Lanes and Numbered are the same at both.
 type Config struct {
 	// Lanes are the channel's.
 	Lanes transport.Limits
 	// Numbered moves reliable packets to the unreliable lane. Without it they pass as they are.
 	Numbered bool
+	// Offers says that each datagram of the game goes through [Mux.Offer], which tells deltamw's other packets from those.
+	Offers bool
 	// Send is the channel's. It must not keep the message.
 	Send func(lane transport.Lane, message []byte) error
 }
@@ -168,11 +170,16 @@ func (m *Mux) addPacket(now time.Duration, packet []byte) {
 	case !carriesGame && bare:
 		m.gauge.spend(len(packet) + sizedCost)
 	}
-	m.add(item{mark: markPacket, bytes: packet})
-	if now < m.expectBareUntil && !carriesGame {
+	switch {
+	case carriesGame || !m.cfg.Offers:
+		m.add(item{mark: markPacket, bytes: packet})
+		m.pressing = true
+	case now < m.expectBareUntil:
 		// deltamw cannot know of the bare datagrams that its acks could ride on.
+		m.add(item{mark: markPacket, bytes: packet})
 		m.hold(now)
-	} else {
+	default:
+		m.add(item{mark: markAnswers, bytes: packet})
 		m.pressing = true
 	}
 }
@@ -244,6 +251,12 @@ func (m *Mux) Receive(now time.Duration, lane transport.Lane, message []byte, ds
 func (m *Mux) take(now time.Duration, lane transport.Lane, next item, dst []Delivery) ([]Delivery, error) {
 	switch {
 	case next.mark == markPacket:
+		return append(dst, Delivery{Kind: Unreliable, Bytes: next.bytes}), nil
+	case next.mark == markAnswers:
+		if m.Coding() {
+			// Bare datagrams would have caused none.
+			m.gauge.spend(len(next.bytes) + datagramCost)
+		}
 		return append(dst, Delivery{Kind: Unreliable, Bytes: next.bytes}), nil
 	case next.mark == markBare:
 		m.gauge.peerRests()

@@ -47,7 +47,7 @@ type flight struct {
 func newPair(t *testing.T, seed uint64, faults float64) *pair {
 	p := &pair{t: t, random: rand.New(rand.NewPCG(seed, 0)), faults: faults, ends: [2]*end{{}, {}}}
 	for i, e := range p.ends {
-		e.Mux = New(Config{Lanes: lanes, Numbered: true, Send: func(lane transport.Lane, message []byte) error {
+		e.Mux = New(Config{Lanes: lanes, Numbered: true, Offers: true, Send: func(lane transport.Lane, message []byte) error {
 			return p.carry(e, flight{at: p.now + oneWay, to: p.ends[1-i], lane: lane, message: bytes.Clone(message)})
 		}})
 	}
@@ -202,6 +202,28 @@ func TestADirectionCodesOnlyWhileThatGains(t *testing.T) {
 	e.offer(count, size, size/2)
 	if !e.Coding() {
 		t.Error("datagrams that have begun to compress still go bare")
+	}
+}
+
+func TestAMatchAfterALobbyIsTriedAtOnce(t *testing.T) {
+	e := newPair(t, 1, 0).ends[0]
+	e.offer(3*trialWindow, 20, 60)
+	lobby := e.Coding()
+	e.offer(2*trialWindow, 400, 100)
+	if lobby || !e.Coding() {
+		t.Errorf("coding in the lobby: %v; in the match: %v", lobby, e.Coding())
+	}
+}
+
+func TestAGainThatItsAcksEatUpIsNone(t *testing.T) {
+	p := newPair(t, 1, 0)
+	for range 3 * trialWindow {
+		p.ends[0].offer(1, 50, 40)
+		_ = p.ends[1].Send(p.now, transport.Unreliable, []byte("ack"))
+		p.run(50 * time.Millisecond)
+	}
+	if p.ends[0].Coding() {
+		t.Error("each datagram saves 10 bytes and causes another, and is still coded")
 	}
 }
 
