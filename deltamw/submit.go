@@ -63,7 +63,7 @@ func (e *Endpoint) submitCopy(stream StreamID, delivery Delivery, tick uint32, s
 	if err := e.admit(stream, delivery, len(state)); err != nil {
 		return err
 	}
-	stored := store.NewState(state)
+	stored := e.env.Account.Own(store.NewState(state))
 	defer stored.Release()
 	return e.sender.Accept(uint16(stream), uint8(delivery), send.Submission{State: stored, Tick: tick})
 }

@@ -131,7 +131,7 @@ func (r *Receiver) decode(decoder codec.Codec, base *store.Snapshot, payload []b
 		return nil, err
 	}
 	buf.B = decoded
-	state := store.NewState(decoded)
+	state := r.env.Account.Own(store.NewState(decoded))
 	defer state.Release()
 	return store.NewSnapshot(state, memo), nil
 }
@@ -259,7 +259,7 @@ func (r *Receiver) count(d Delivered, wireBytes float64) {
 
 // receiveMessage hands over a verified message that is no snapshot: an input, or one of a block.
 func (r *Receiver) receiveMessage(message report.Message, wireBytes float64) (admitted bool, err error) {
-	state := store.Copy(message.Bytes)
+	state := r.env.Account.Own(store.Copy(message.Bytes))
 	defer state.Release()
 	d, err := r.prepare(message, state)
 	if err != nil {

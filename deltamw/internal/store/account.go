@@ -20,13 +20,13 @@ func (p *Pool) Used() int64 { return p.used.Load() }
 type Account struct {
 	limit, used int
 	pool        *Pool
-	// holders counts the references that were charged, for each byte string.
-	holders map[*Bytes]int
+	// shared counts the references that were charged, for each byte string that the account does not own.
+	shared map[*Bytes]int
 }
 
 // NewAccount returns an empty account. pool may be nil.
 func NewAccount(limit int, pool *Pool) Account {
-	return Account{limit: limit, pool: pool, holders: map[*Bytes]int{}}
+	return Account{limit: limit, pool: pool, shared: map[*Bytes]int{}}
 }
 
 // Used returns the bytes charged.
@@ -60,9 +60,23 @@ func (a *Account) LeavePool() {
 	}
 }
 
+// Own marks new bytes as this connection's alone, which makes them cheaper to count, and returns them.
+func (a *Account) Own(b *Bytes) *Bytes {
+	b.owner = a
+	b.charged = 0
+	return b
+}
+
+func (a *Account) references(b *Bytes) int {
+	if b != nil && b.owner == a {
+		return b.charged
+	}
+	return a.shared[b]
+}
+
 // Cost returns what retaining b would add.
 func (a *Account) Cost(b *Bytes) int {
-	if a.holders[b] > 0 {
+	if a.references(b) > 0 {
 		return 0
 	}
 	return b.Size()
@@ -70,7 +84,7 @@ func (a *Account) Cost(b *Bytes) int {
 
 // Refund returns what releasing b would free.
 func (a *Account) Refund(b *Bytes) int {
-	if a.holders[b] > 1 {
+	if a.references(b) > 1 {
 		return 0
 	}
 	return b.Size()
@@ -109,9 +123,9 @@ func (a *Account) ReleaseSnapshot(s *Snapshot) {
 }
 
 func (a *Account) chargeBytes(b *Bytes) {
-	before := len(a.holders)
-	a.holders[b]++
-	if len(a.holders) > before {
+	before := a.references(b)
+	a.setReferences(b, before+1)
+	if before == 0 {
 		a.Charge(b.Size())
 	}
 }
@@ -120,10 +134,20 @@ func (a *Account) creditBytes(b *Bytes) {
 	if b == nil {
 		return
 	}
-	if holders := a.holders[b]; holders > 1 {
-		a.holders[b] = holders - 1
-		return
+	left := a.references(b) - 1
+	a.setReferences(b, left)
+	if left == 0 {
+		a.Charge(-b.Size())
 	}
-	delete(a.holders, b)
-	a.Charge(-b.Size())
+}
+
+func (a *Account) setReferences(b *Bytes, count int) {
+	switch {
+	case b.owner == a:
+		b.charged = count
+	case count == 0:
+		delete(a.shared, b)
+	default:
+		a.shared[b] = count
+	}
 }

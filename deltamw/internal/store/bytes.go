@@ -30,6 +30,9 @@ type Bytes struct {
 
 	id   uint64
 	refs atomic.Int32
+	// owner is set if only one connection ever sees the bytes. charged then counts the references that its account has charged.
+	owner   *Account
+	charged int
 }
 
 // Footprint returns the memory that a copy of n bytes takes.
@@ -55,6 +58,7 @@ func Copy(b []byte) *Bytes {
 	stored.B = append(stored.B[:0], b...)
 	stored.id = lastID.Add(1)
 	stored.refs.Store(1)
+	stored.owner = nil
 	return stored
 }
 
