@@ -18,7 +18,9 @@ CGO_ENABLED=0 GOFLAGS=-trimpath "$work/apidiff" -m -w "$work/now" "$module"
 # apidiff exits with 0 whatever it finds, and names each internal package that it skips.
 "$work/apidiff" -m -incompatible "$record" "$work/now" >"$work/changes" 2>"$work/log" || { cat "$work/log" >&2 && exit 1; }
 # It also takes a type that has moved behind an alias for another. plugins/released_test.go checks those.
-if grep -v -x -F -f api/moved.txt "$work/changes" | grep -v -e "^- package $module/cmd/" -e "^- package $module/examples/" >&2; then
+# WireVersion is documented as the newest version, so its value moves with each.
+if grep -v -x -F -f api/moved.txt "$work/changes" | grep -v -e "^- ./deltamw.WireVersion: value changed" \
+	-e "^- package $module/cmd/" -e "^- package $module/examples/" >&2; then
 	echo "these changes would break programs written against a release" >&2
 	exit 1
 fi

@@ -25,7 +25,7 @@ const (
 	suspectTime = 10 * time.Second
 	// Two sends this close together are one burst, and say nothing of the game's rhythm.
 	burstGap = 2 * time.Millisecond
-	// A short receipt is unambiguous only while few messages are unreported.
+	// A sender stops at 16,384 unreported messages, however small they are.
 	maxUnreported = 1 << 12
 )
 

@@ -13,6 +13,9 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/internal/wire"
 )
 
+// maxRestarts bounds the restarts that are followed in a second. Each costs the peer a few bytes, and this end new models.
+const maxRestarts = 16
+
 // blockReader rebuilds the blocks of Every messages, which it must get whole and in order.
 // After any fault its models are of no use, and it waits for the sender to restart them.
 type blockReader struct {
@@ -24,6 +27,7 @@ type blockReader struct {
 	// next is the number of the block or piece that is expected, and order that of its first message.
 	next, order uint64
 	broken      bool
+	restarts    session.Tally
 	// front is the payload of the pieces so far, and frontSize what the wire carried for them.
 	front     []byte
 	frontSize int
@@ -121,17 +125,18 @@ func (b *blockReader) decode(model codec.StreamDecoder, into *codec.Block, paylo
 
 // HandleRestart takes a verified notice that the blocks start afresh.
 func (r *Receiver) HandleRestart(restart wire.Restart) error {
-	switch {
-	case restart.Number < r.blocks.next:
+	if restart.Number < r.blocks.next {
 		r.env.Drop(0, report.Duplicate)
-	case restart.First > r.inbox.arrived:
-		// Blocks before it were lost, so the sender has to go further back.
-		r.blocks.restart(restart)
-		r.turnAwayBlock(report.Gap)
-	default:
-		r.blocks.restart(restart)
-		r.answers.restartedAt = r.env.Now()
+		return nil
 	}
+	r.blocks.restart(restart)
+	recent := r.blocks.restarts.Add(r.env.Now(), time.Second)
+	// If blocks before it were lost, the sender has to go further back. If it is only too quick, it tries again.
+	if restart.First > r.inbox.arrived || recent > maxRestarts {
+		r.turnAwayBlock(report.Gap)
+		return nil
+	}
+	r.answers.restartedAt = r.env.Now()
 	return nil
 }
 

@@ -9,8 +9,9 @@ import (
 const (
 	// AckBits is how many low bits of its target a short ack carries.
 	AckBits = 13
-	// ReceiptBits is how many low bits of its count a short receipt carries.
-	ReceiptBits = 16
+	// ReceiptBits is how many low bits of its count a short receipt carries. It may wait behind
+	// a backlog while the other lane runs on, and taking it for a later one would lose messages.
+	ReceiptBits = 32
 	// AckDelayStep is the unit of a short ack's delay, which has three bits.
 	AckDelayStep = 16 * time.Millisecond
 	// MaxAckDelay is the longest delay that a short ack can state. It also stands for any longer one.
@@ -56,7 +57,7 @@ func (r Riders) WithAck(stream uint16, target uint64, delay time.Duration) Rider
 
 // WithReceipt adds the count of Every messages that the game has taken.
 func (r Riders) WithReceipt(taken uint64) Riders {
-	return binary.LittleEndian.AppendUint16(append(r, byte(KindShortReceipt)), uint16(taken))
+	return binary.LittleEndian.AppendUint32(append(r, byte(KindShortReceipt)), uint32(taken))
 }
 
 // WithHurry adds the request to answer at once.
@@ -83,7 +84,7 @@ func (r *reader) rider() Rider {
 	case KindHurry:
 		return Rider{Kind: KindHurry}
 	case KindShortReceipt:
-		return Rider{Kind: KindShortReceipt, Low: r.fixed(2, "count taken")}
+		return Rider{Kind: KindShortReceipt, Low: r.fixed(ReceiptBits/8, "count taken")}
 	}
 	ack := Rider{Kind: KindShortAck, Stream: uint16(first & streamFollows)}
 	if ack.Stream == streamFollows {
