@@ -159,6 +159,28 @@ func TestAGameCanPublishOnTheSameConnection(t *testing.T) {
 	testkit.WantError(t, err, deltamw.ErrPeerClosed)
 }
 
+func TestStreamsOutlastAPauseThatTheGameAllows(t *testing.T) {
+	t.Parallel()
+	server, client := pair(t)
+	config := deltamw.Config{Limits: deltamw.Limits{Silence: 2 * time.Second}}
+	from := testkit.Must(netconn.Streams(testkit.Context(t), server, config))
+	to := testkit.Must(netconn.Streams(testkit.Context(t), client, config))
+	testkit.NoError(t, from.Send(1, []byte("load the map")), to.Send(1, []byte("loading")))
+	testkit.Must(from.Receive(testkit.Context(t)))
+	testkit.Must(to.Receive(testkit.Context(t)))
+
+	// While the client loads it reads nothing, and the map holds up all that follows.
+	level := make([]byte, 200<<10)
+	write(t, server, level)
+	time.Sleep(config.Limits.Silence * 3 / 2)
+	expect(t, client, level)
+
+	testkit.NoError(t, from.Publish(3, 7, []byte("world")))
+	if got, err := to.Receive(testkit.Context(t)); err != nil || got.Tick != 7 {
+		t.Fatalf("received tick %d, %v", got.Tick, err)
+	}
+}
+
 func TestAnOldClientHasNoStreams(t *testing.T) {
 	serverSide, old := sockets(t)
 	server := own(t, netconn.Server(serverSide, netconn.Config{}))

@@ -14,7 +14,9 @@ import (
 )
 
 // Streams opens a [deltamw.Conn] beside the game's bytes, on a connection from
-// this package. It is the way to Publish, and to a Room. Both ends call it, once.
+// this package. It is the way to Publish, and to a Room. Both ends call it, once,
+// and within Limits.Silence of each other. From then on only the game's timeouts
+// apply, as under Config.Watched.
 //
 // On a server it waits for the client's first bytes, and returns [ErrPlainPeer]
 // if they are an old client's. The game must go on reading wrapped, since 64 KiB
@@ -35,6 +37,8 @@ func Streams(ctx context.Context, wrapped net.Conn, config deltamw.Config) (*del
 	if !c.upgraded {
 		return nil, ErrPlainPeer
 	}
+	// The streams cannot be opened again, so they must outlast any pause that the game's connection does.
+	config.Watched = true
 	return c.side.open(c.tap.Observe(config))
 }
 

@@ -18,7 +18,8 @@ import (
 
 // Config sets up a [Runner]. Only Send is required.
 type Config struct {
-	// Endpoint configures the protocol. Set its Lanes to what the game's messages really travel on.
+	// Endpoint configures the protocol. Set its Lanes to what the game's messages really
+	// travel on, and Watched if the game has a timeout of its own for a dead peer.
 	Endpoint deltamw.Config
 
 	// Send puts one packet on the game's connection, and does not keep its bytes.
@@ -84,7 +85,9 @@ func Server(config Config) (*Runner, error) {
 	return r, nil
 }
 
-// Client returns a Runner that says hello. The server must know the message id.
+// Client returns a Runner that says hello, so the server must know the message id or
+// ignore it. Without an answer the Runner ends after Limits.Silence, but goes on
+// passing messages to Config.Fallback until Close.
 func Client(config Config) (*Runner, error) {
 	r, err := Server(config)
 	if err != nil {
@@ -177,7 +180,7 @@ func (r *Runner) fallsBack() bool {
 }
 
 func (r *Runner) fallBack(message deltamw.Message) error {
-	if err := r.Err(); err != nil {
+	if err := r.Err(); err != nil && !r.outlivesHello(err) {
 		return err
 	}
 	if err := r.config.Fallback(message); err != nil {
@@ -187,6 +190,16 @@ func (r *Runner) fallBack(message deltamw.Message) error {
 	r.tap.Plain(traffic.Sent, transport.Reliable, len(message.Bytes))
 	r.tap.Message(traffic.Sent, message, float64(len(message.Bytes)))
 	return nil
+}
+
+// outlivesHello reports whether the Runner has ended only because an old server left its hello unanswered.
+func (r *Runner) outlivesHello(end error) bool {
+	select {
+	case <-r.closing:
+		return false
+	default:
+		return errors.Is(end, deltamw.ErrPeerGone) || errors.Is(end, deltamw.ErrNotTickdelta)
+	}
 }
 
 func (r *Runner) submitted(err error) error {

@@ -107,6 +107,29 @@ func TestAnOldClientGetsOnlyTheFallback(t *testing.T) {
 	testkit.WantError(t, server.Send(2, nil), deltamw.ErrClosed)
 }
 
+func TestTheFallbackOutlastsSilenceAtBothEnds(t *testing.T) {
+	var plain atomic.Int32
+	config := runner.Config{
+		Endpoint: deltamw.Config{Limits: deltamw.Limits{Silence: 2 * time.Second}},
+		Send:     func(deltamw.Packet) error { return nil },
+		Fallback: func(deltamw.Message) error {
+			plain.Add(1)
+			return nil
+		},
+	}
+	server := testkit.Must(runner.Server(config))
+	defer server.Close()
+	client := testkit.Must(runner.Client(config))
+	<-client.Done()
+	testkit.WantError(t, client.Err(), deltamw.ErrPeerGone)
+	testkit.NoError(t, server.Err(), server.Send(1, []byte("to an old client")), client.Send(1, []byte("to an old server")))
+	client.Close()
+	testkit.WantError(t, client.Send(1, nil), deltamw.ErrClosed)
+	if plain.Load() != 2 {
+		t.Errorf("the fallback got %d messages", plain.Load())
+	}
+}
+
 func TestNothingFallsBackAfterTheHandshake(t *testing.T) {
 	server, client := pair(t, runner.Config{Fallback: func(deltamw.Message) error { return errors.New("it fell back") }})
 	testkit.NoError(t, client.Send(1, []byte("login")))
