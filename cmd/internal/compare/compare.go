@@ -25,6 +25,10 @@ type network struct {
 	byteStream bool
 }
 
+// hasAdapter reports whether a Conn gets a channel with both lanes, which notices a dead
+// peer by itself. It then chooses each packet's lane, whichever the game uses today.
+func (n network) hasAdapter() bool { return n.reliable && n.unreliable && !n.byteStream }
+
 var networks = map[string]network{
 	"kcp":   {costs: ipcost.KCP, reliable: true, unreliable: true, byteStream: true},
 	"tcp":   {costs: ipcost.TCP, reliable: true, byteStream: true},
@@ -56,6 +60,8 @@ const (
 	maxRoundTrip = 2 * time.Second
 	maxFraming   = 8
 	maxTypeSize  = 32
+	// maxLength keeps one damaged time from costing weeks of simulated keep-alives.
+	maxLength = 24 * time.Hour
 )
 
 // Check returns an error that names the flag which makes no sense.
@@ -133,6 +139,9 @@ func Run(ctx context.Context, recording *trace.Trace, options Options, announce 
 	s := newScript(recording, options)
 	if s.bytes == 0 {
 		return nil, errors.New("its messages are all empty")
+	}
+	if s.length > maxLength {
+		return nil, fmt.Errorf("it lasts %v, and at most %v can be played; choose a part with --length", s.length, maxLength)
 	}
 	result := &Result{
 		Trace:       printable.Text(recording.Name),

@@ -87,6 +87,48 @@ func TestOnlyWhatFitsTheLaneIsTriedAndAdvised(t *testing.T) {
 	}
 }
 
+func TestAConnIsMeasuredOnTheLanesThatItsAdapterHas(t *testing.T) {
+	options := usual
+	options.Transport = "enet"
+	options.State = true
+	reliable := compared(t, series(40, world), options)
+	options.Lane = transport.Unreliable
+	unreliable := compared(t, series(40, world), options)
+	if a, b := reliable.outcome(t, "Publish").Cost, unreliable.outcome(t, "Publish").Cost; a != b {
+		t.Errorf("the same Conn costs %+v and %+v", a, b)
+	}
+	for _, o := range reliable.Ways {
+		if strings.Contains(o.Name, "chained") {
+			t.Errorf("%q is offered where the setting has no effect", o.Name)
+		}
+	}
+}
+
+func TestAPauseCostsKeepAlivesOnlyWhereAConnSendsThem(t *testing.T) {
+	recording := series(2, world)
+	recording.Frames[1].Time = time.Minute
+	options := usual
+	if sent := compared(t, recording, options).outcome(t, "Send").Datagrams; sent < 90 {
+		t.Errorf("a minute on kcp-go takes %d datagrams", sent)
+	}
+	options.Transport = "kcp2k"
+	if sent := compared(t, recording, options).outcome(t, "Send").Datagrams; sent > 30 {
+		t.Errorf("a minute on an adapter that watches its peer takes %d datagrams", sent)
+	}
+}
+
+func TestATraceOfWeeksIsRefusedAtOnce(t *testing.T) {
+	recording := series(3, world)
+	recording.Frames[2].Time = math.MaxUint32 * time.Millisecond
+	_, err := Run(t.Context(), recording, usual, func(string) {})
+	testkit.WantError(t, err, nil, "--length")
+	options := usual
+	options.Length = time.Second
+	if played := compared(t, recording, options).Messages; played != 2 {
+		t.Errorf("%d messages were played", played)
+	}
+}
+
 func TestSkippingIsAdvisedOnlyForStateAndOnlyIfItKeepsUp(t *testing.T) {
 	outcomes := []Outcome{
 		{Name: "none", Ratio: 1},

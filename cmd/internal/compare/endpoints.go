@@ -40,16 +40,27 @@ type pair struct {
 type flight struct {
 	from    int
 	arrival time.Duration
+	lane    transport.Lane
 	packet  []byte
+}
+
+// lanes returns what a Conn would find on the script's network.
+func (s *script) lanes() transport.Limits {
+	var lanes transport.Limits
+	if s.hasAdapter() || s.Lane == transport.Reliable {
+		lanes.Reliable = reliablePacket
+	}
+	if s.hasAdapter() || s.Lane == transport.Unreliable {
+		lanes.Unreliable = s.costs.Room
+	}
+	return lanes
 }
 
 // playEndpoints gives an Endpoint the script's messages, or what stands for them.
 func playEndpoints(ctx context.Context, s *script, books *ledger, config deltamw.Config, delivery deltamw.Delivery, messages [][]byte) (any, error) {
 	config.Rand = rand.NewChaCha8([32]byte{})
-	config.Lanes = transport.Limits{Reliable: reliablePacket}
-	if s.Lane == transport.Unreliable {
-		config.Lanes = transport.Limits{Unreliable: s.costs.Room}
-	}
+	config.Lanes = s.lanes()
+	config.Watched = s.hasAdapter()
 	p := &pair{script: s, books: books, messages: messages, now: -lead - 2*s.RoundTrip}
 	for i := range p.ends {
 		var err error
@@ -150,7 +161,7 @@ func (p *pair) send(from int) error {
 	before := len(p.flying)
 	err := p.books.work(from, func() error {
 		for packet := range p.ends[from].Outgoing(origin.Add(p.now)) {
-			p.flying = append(p.flying, flight{from: from, arrival: p.now + p.script.RoundTrip/2, packet: bytes.Clone(packet.Bytes)})
+			p.flying = append(p.flying, flight{from: from, arrival: p.now + p.script.RoundTrip/2, lane: packet.Lane, packet: bytes.Clone(packet.Bytes)})
 		}
 		return p.ends[from].Err()
 	})
@@ -165,10 +176,10 @@ func (p *pair) send(from int) error {
 // count is called when a packet is at the receiver, whose answers the transport's acks ride on.
 func (p *pair) count(f flight) {
 	size := len(f.packet)
-	if p.script.byteStream && p.script.Lane == transport.Reliable {
+	if p.script.byteStream && f.lane == transport.Reliable {
 		size += len(binary.AppendUvarint(nil, uint64(size)))
 	}
-	p.books.packet(p.now-p.script.RoundTrip/2, f.from, size)
+	p.books.packetOn(f.lane, p.now-p.script.RoundTrip/2, f.from, size)
 }
 
 func (p *pair) land() error {

@@ -39,9 +39,12 @@ func newLedger(s *script) *ledger {
 	return &ledger{lane: s.Lane, length: s.length, counter: ipcost.NewCounter(s.costs), timeline: make([]uint64, steps)}
 }
 
-func (l *ledger) packet(at time.Duration, from, size int) {
+// packet counts one on the game's own lane.
+func (l *ledger) packet(at time.Duration, from, size int) { l.packetOn(l.lane, at, from, size) }
+
+func (l *ledger) packetOn(lane transport.Lane, at time.Duration, from, size int) {
 	// The counter wants no time before zero.
-	l.counter.Add(at+time.Minute, from, l.lane, size)
+	l.counter.Add(at+time.Minute, from, lane, size)
 	l.book(at)
 }
 

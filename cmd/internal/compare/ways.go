@@ -69,7 +69,8 @@ func waysFor(s *script) []way {
 	}
 	for _, c := range codings {
 		ways = append(ways, endpointWay(deltamw.Latest, c, false))
-		if reliable {
+		// Chained has no effect where there is an unreliable lane.
+		if s.lanes().Unreliable == 0 {
 			ways = append(ways, endpointWay(deltamw.Latest, c, true))
 		}
 	}
