@@ -30,7 +30,7 @@ func (s *Sender) QueueHasRoom(size int) bool {
 // Admit makes the checks that need no copy of the state.
 func (s *Sender) Admit(id uint16, delivery uint8, size int) error {
 	place := len(s.streams)
-	if each := s.byID[id]; each != nil {
+	if each := s.find(id); each != nil {
 		place = each.base().place
 		if opened := each.base().delivery; opened != delivery {
 			return fmt.Errorf("stream %d is %s, not %s: %w", id, wire.DeliveryName(opened), wire.DeliveryName(delivery), report.ErrDelivery)
@@ -68,7 +68,7 @@ func (s *Sender) checkLimits(id uint16, delivery uint8, place, size int) error {
 
 // Accept takes in what Admit has passed, and adds a reference to its state.
 func (s *Sender) Accept(id uint16, delivery uint8, sub Submission) error {
-	each := s.byID[id]
+	each := s.find(id)
 	isNew := each == nil
 	if isNew {
 		each = s.newStream(id, delivery)

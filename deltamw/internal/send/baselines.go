@@ -48,6 +48,9 @@ type baselines struct {
 func (b *baselines) established() bool { return b.acked.target != 0 }
 
 func (b *baselines) find(target uint64) (index int, ok bool) {
+	if last := len(b.pending) - 1; last >= 0 && b.pending[last].target == target {
+		return last, true
+	}
 	index = slices.IndexFunc(b.pending, func(r record) bool { return r.target == target })
 	return index, index >= 0
 }

@@ -65,7 +65,7 @@ func (c *closures) runTimers() {
 
 // CloseStream frees a stream, if it is open. Its Every messages are still delivered.
 func (s *Sender) CloseStream(id uint16) {
-	closed := s.byID[id]
+	closed := s.find(id)
 	if closed == nil {
 		return
 	}

@@ -126,7 +126,7 @@ func (o *outbox) pack(p *wire.Packer) {
 			o.probedAt = o.Now()
 		}
 	}
-	if o.session.Live() && !o.paused && !o.rewindDue {
+	if o.sent < o.given() && o.session.Live() && !o.paused && !o.rewindDue {
 		o.writer.write(p)
 	}
 }

@@ -83,6 +83,19 @@ func New(e *env.Env, options Options) *Sender {
 	return s
 }
 
+// find returns an open stream, or nil. Most games have a few, and then the list is quicker than the map.
+func (s *Sender) find(id uint16) stream {
+	if len(s.streams) > 4 {
+		return s.byID[id]
+	}
+	for _, each := range s.streams {
+		if each.base().id == id {
+			return each
+		}
+	}
+	return nil
+}
+
 // Open starts every stream in a new session. After a restart of the peer it
 // ends the Every streams, and reports whether there were any.
 func (s *Sender) Open(next *session.Session) (broken bool) {
@@ -149,7 +162,7 @@ func (s *Sender) TakeUndelivered() []report.Message {
 
 // Reset opens a new epoch on a stream, if it is open.
 func (s *Sender) Reset(id uint16) {
-	if each := s.byID[id]; each != nil {
+	if each := s.find(id); each != nil {
 		each.resync(report.Reset)
 		s.common.Poke()
 	}
@@ -199,7 +212,7 @@ func (s *Sender) Backlog() (records, bytes, queued int) {
 
 // Progress returns how far a Latest stream has got, and for any other the zero Progress.
 func (s *Sender) Progress(id uint16) Progress {
-	if l, ok := s.byID[id].(*latest); ok {
+	if l, ok := s.find(id).(*latest); ok {
 		return l.progressSoFar()
 	}
 	return Progress{}
@@ -233,7 +246,7 @@ func (s *Sender) PackEvery(p *wire.Packer) { s.outbox.pack(p) }
 
 // Advance codes the newest state of a Latest stream now, if it is due, so that packing it is quick.
 func (s *Sender) Advance(id uint16) {
-	if l, ok := s.byID[id].(*latest); ok && l.waitsForClosure == 0 {
+	if l, ok := s.find(id).(*latest); ok && l.waitsForClosure == 0 {
 		l.advance()
 	}
 }
@@ -263,7 +276,7 @@ func (s *Sender) ShedIdle() bool {
 
 // answered returns the stream that an answer is about. It is nil if that has closed since.
 func (s *Sender) answered(id uint16) (stream, error) {
-	each := s.byID[id]
+	each := s.find(id)
 	if each == nil && s.closures.count == 0 {
 		return nil, fmt.Errorf("%w: an ack for stream %d, on which nothing was sent", wire.ErrMalformed, id)
 	}
@@ -331,7 +344,7 @@ func (s *Sender) HandleResync(request wire.Resync) error {
 		s.common.Sink.Fail(fmt.Errorf("%w: more than %d requests for a resync in %v", report.ErrMisbehaving, limit, recoveryCalm))
 	}
 	// A damaged delta can make the peer ask about a stream that does not exist.
-	if each := s.byID[request.Stream]; each != nil {
+	if each := s.find(request.Stream); each != nil {
 		each.base().handleResync(request.Base)
 	}
 	return nil

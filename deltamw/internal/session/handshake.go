@@ -148,6 +148,9 @@ func (h *Handshake) unanswered() error {
 
 // Pack adds as many pieces of the hello as fit.
 func (h *Handshake) Pack(p *wire.Packer) {
+	if !h.Sending() {
+		return
+	}
 	hello := &h.sending
 	offer := h.catalog.Offer()
 	for ; h.Sending(); hello.Index++ {

@@ -21,12 +21,12 @@ type Account struct {
 	limit, used int
 	pool        *Pool
 	// shared counts the references that were charged, for each byte string that the account does not own.
-	shared map[*Bytes]int
+	shared referenceCounts
 }
 
 // NewAccount returns an empty account. pool may be nil.
 func NewAccount(limit int, pool *Pool) Account {
-	return Account{limit: limit, pool: pool, shared: map[*Bytes]int{}}
+	return Account{limit: limit, pool: pool}
 }
 
 // Used returns the bytes charged.
@@ -71,7 +71,7 @@ func (a *Account) references(b *Bytes) int {
 	if b != nil && b.owner == a {
 		return b.charged
 	}
-	return a.shared[b]
+	return a.shared.of(b)
 }
 
 // Cost returns what retaining b would add.
@@ -123,9 +123,7 @@ func (a *Account) ReleaseSnapshot(s *Snapshot) {
 }
 
 func (a *Account) chargeBytes(b *Bytes) {
-	before := a.references(b)
-	a.setReferences(b, before+1)
-	if before == 0 {
+	if count := a.addReferences(b, 1); count == 1 {
 		a.Charge(b.Size())
 	}
 }
@@ -134,20 +132,15 @@ func (a *Account) creditBytes(b *Bytes) {
 	if b == nil {
 		return
 	}
-	left := a.references(b) - 1
-	a.setReferences(b, left)
-	if left == 0 {
+	if count := a.addReferences(b, -1); count == 0 {
 		a.Charge(-b.Size())
 	}
 }
 
-func (a *Account) setReferences(b *Bytes, count int) {
-	switch {
-	case b.owner == a:
-		b.charged = count
-	case count == 0:
-		delete(a.shared, b)
-	default:
-		a.shared[b] = count
+func (a *Account) addReferences(b *Bytes, change int) (count int) {
+	if b.owner != a {
+		return a.shared.add(b, change)
 	}
+	b.charged += change
+	return b.charged
 }
