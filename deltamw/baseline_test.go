@@ -21,15 +21,15 @@ func TestARefusedSnapshotIsNotAckedAndMakesNoBaseline(t *testing.T) {
 	refusal = errors.New("still loading")
 	err := p.client.Handle(p.next(scene(2)), p.now)
 	testkit.WantError(t, err, ErrRefused, "tick 2", "still loading")
-	wantEqual(t, "packets from the client", len(p.emitAll(p.client)), 0)
+	testkit.WantEqual(t, "packets from the client", len(p.emitAll(p.client)), 0)
 	p.wantDelta(p.next(scene(3)), first)
 	p.settle()
-	wantEqual(t, "the client's tick", p.client.newestTick(), 1)
+	testkit.WantEqual(t, "the client's tick", p.client.newestTick(), 1)
 
 	refusal = nil
 	p.settle()
 	p.wantCurrent()
-	wantEqual(t, "errors", p.client.Stats().Errors, 0)
+	testkit.WantEqual(t, "errors", p.client.Stats().Errors, 0)
 }
 
 func TestAnAckOfWhatWasNeverSentIsIgnored(t *testing.T) {
@@ -69,7 +69,7 @@ func TestALostDeltaDoesNotAgeIntoAResync(t *testing.T) {
 	p.wantPending()
 	p.run(8 * time.Second)
 	stats := p.server.Stats()
-	wantEqual(t, "resyncs, retries and passed bounds", stats.Resyncs.Total()+stats.Retries+stats.Overdue, 0)
+	testkit.WantEqual(t, "resyncs, retries and passed bounds", stats.Resyncs.Total()+stats.Retries+stats.Overdue, 0)
 }
 
 func TestAHeaderAveragesAtMost12Bytes(t *testing.T) {
@@ -78,7 +78,7 @@ func TestAHeaderAveragesAtMost12Bytes(t *testing.T) {
 		p.tick = math.MaxUint32 - 10_000
 		p.play(5 * time.Second)
 		stats := p.server.Stats()
-		wantBetween(t, "bytes beside the payloads, handshake and keep-alives included",
+		testkit.WantBetween(t, "bytes beside the payloads, handshake and keep-alives included",
 			float64(stats.SentBytes-stats.PayloadBytes)/float64(stats.Deltas+stats.Fulls.Total()), 4, 12)
 	})
 }
@@ -124,7 +124,7 @@ func TestAcksAndPartsAreCheckedToo(t *testing.T) {
 	for _, bad := range damaged(parts[1]) {
 		_ = p.client.Handle(bad, p.now)
 	}
-	wantEqual(t, "installs", p.client.Stats().Installed, 2)
+	testkit.WantEqual(t, "installs", p.client.Stats().Installed, 2)
 	p.deliver(p.client, parts[1])
 	p.wantCurrent()
 }
@@ -167,12 +167,12 @@ func TestTheReceiverKeepsWhatItAckedUntilTheSenderMovesOn(t *testing.T) {
 		p.deliver(p.client, p.next(scene(n+2)))
 		acks = append(acks, p.emit(p.client))
 	}
-	wantEqual(t, "baselines held", p.client.receiver.Baselines(uint16(world)), 21)
+	testkit.WantEqual(t, "baselines held", p.client.receiver.Baselines(uint16(world)), 21)
 
 	p.deliver(p.server, acks[14])
 	p.deliver(p.client, p.next(scene(30)))
 	p.wantCurrent()
-	wantEqual(t, "baselines held", p.client.receiver.Baselines(uint16(world)), 7)
+	testkit.WantEqual(t, "baselines held", p.client.receiver.Baselines(uint16(world)), 7)
 }
 
 func TestARetryRepeatsTheSameBytes(t *testing.T) {
@@ -189,7 +189,7 @@ func TestARetryRepeatsTheSameBytes(t *testing.T) {
 		return true
 	}
 	p.settle()
-	wantBetween(t, "retries", repeats, 2, 6)
+	testkit.WantBetween(t, "retries", repeats, 2, 6)
 }
 
 func TestTheSameStateAgainstAnotherBaseTakesANewNumber(t *testing.T) {
@@ -198,8 +198,8 @@ func TestTheSameStateAgainstAnotherBaseTakesANewNumber(t *testing.T) {
 	lost := p.snapshotIn(p.next(scene(2)))
 	p.server.Reset(world)
 	again := p.snapshotIn(p.emit(p.server))
-	wantEqual(t, "tick", again.Tick, 2)
-	wantEqual(t, "target", uint16(again.Target), uint16(lost.Target+1))
+	testkit.WantEqual(t, "tick", again.Tick, 2)
+	testkit.WantEqual(t, "target", uint16(again.Target), uint16(lost.Target+1))
 }
 
 func TestTheAckedTickIsStoredAlthoughTheGameSkippedIt(t *testing.T) {
@@ -241,7 +241,7 @@ func TestCountersWrapAndALongQuietSpellDoesNoHarm(t *testing.T) {
 		p.play(time.Second)
 		p.settle()
 		p.wantCurrent()
-		wantEqual(t, "resyncs", p.server.Stats().Resyncs.Total(), 0)
+		testkit.WantEqual(t, "resyncs", p.server.Stats().Resyncs.Total(), 0)
 
 		p.run(40_000 * frameTime)
 		p.tick += 40_000
@@ -249,7 +249,7 @@ func TestCountersWrapAndALongQuietSpellDoesNoHarm(t *testing.T) {
 		p.publish(scene(1))
 		p.run(oneWay)
 		p.wantCurrent()
-		wantEqual(t, "fulls", p.server.Stats().Fulls, fulls)
+		testkit.WantEqual(t, "fulls", p.server.Stats().Fulls, fulls)
 	})
 }
 
@@ -263,7 +263,7 @@ func TestAfterALostStateTheNextDecodesOnArrival(t *testing.T) {
 		p.offer(scene(0))
 		p.run(oneWay)
 		p.wantCurrent()
-		wantEqual(t, "missing baselines", p.client.Stats().MissingBaselines, 0)
+		testkit.WantEqual(t, "missing baselines", p.client.Stats().MissingBaselines, 0)
 	})
 }
 
@@ -273,10 +273,10 @@ func TestDeltasBeginOnARoundTripLongerThanTheHistory(t *testing.T) {
 		p.reconnect(netsim.Config{Delay: 2 * time.Second})
 		p.play(60 * time.Second)
 		stats := p.server.Stats()
-		wantBetween(t, "deltas", stats.Deltas, 40, 200)
-		wantBetween(t, "fulls", stats.Fulls.Total(), 1, 12)
-		wantEqual(t, "resyncs", stats.Resyncs.Total(), 0)
-		wantBetween(t, "times throttled", stats.Throttled, 1, 1000)
+		testkit.WantBetween(t, "deltas", stats.Deltas, 40, 200)
+		testkit.WantBetween(t, "fulls", stats.Fulls.Total(), 1, 12)
+		testkit.WantEqual(t, "resyncs", stats.Resyncs.Total(), 0)
+		testkit.WantBetween(t, "times throttled", stats.Throttled, 1, 1000)
 		p.run(10 * time.Second)
 		p.wantCurrent()
 	})

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tickdelta/tickdelta/deltamw/internal/wire"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/transport"
 )
 
@@ -36,9 +37,9 @@ func (p *pair) wantChain(want bool) {
 	p.Helper()
 	least, most := p.distances()
 	if want {
-		wantEqual(p, "the longest distance to a base", most, 1)
+		testkit.WantEqual(p, "the longest distance to a base", most, 1)
 	} else {
-		wantBetween(p, "the shortest distance to a base", least, uint64(2*oneWay/frameTime), 32)
+		testkit.WantBetween(p, "the shortest distance to a base", least, uint64(2*oneWay/frameTime), 32)
 	}
 }
 
@@ -69,10 +70,10 @@ func TestAChainIsAckedRarelyAndHoldsOneState(t *testing.T) {
 	tick := p.publishing(churning(1, size, 50))
 	p.watch(time.Second, tick)
 	got := p.watch(10*time.Second, tick)
-	wantBetween(t, "states a second", got.perSecond, 60, 60)
-	wantBetween(t, "packets back in 10 s", got.answered.packets, 10, 25)
+	testkit.WantBetween(t, "states a second", got.perSecond, 60, 60)
+	testkit.WantBetween(t, "packets back in 10 s", got.answered.packets, 10, 25)
 	for _, end := range p.ends() {
-		wantBetween(t, "memory", end.Stats().Memory, size, 3*size)
+		testkit.WantBetween(t, "memory", end.Stats().Memory, size, 3*size)
 	}
 }
 
@@ -93,7 +94,7 @@ func TestAChainThatIsNotAckedHasABound(t *testing.T) {
 			p.confirm(next())
 			p.client.lose = loseAll
 			got := p.watch(8*time.Second, p.publishing(next))
-			wantBetween(t, "states", len(got.ages), 2, c.most)
+			testkit.WantBetween(t, "states", len(got.ages), 2, c.most)
 			p.client.lose = nil
 			p.awaitCurrent(2 * time.Second)
 		})
@@ -124,8 +125,8 @@ func TestAChainThatBreaksGoesOn(t *testing.T) {
 					p.wantChain(true)
 				}
 				p.awaitCurrent(2 * time.Second)
-				wantBetween(t, "fulls", p.server.Stats().Fulls.Total(), 1, 2)
-				wantEqual(t, "errors", p.client.Stats().Errors, 0)
+				testkit.WantBetween(t, "fulls", p.server.Stats().Fulls.Total(), 1, 2)
+				testkit.WantEqual(t, "errors", p.client.Stats().Errors, 0)
 			}
 		})
 	}
@@ -148,6 +149,6 @@ func TestAChainOnANarrowLinkStillSkipsStates(t *testing.T) {
 	tick := p.publishing(churning(1, 2000, 1000))
 	p.watch(5*time.Second, tick)
 	got := p.watch(10*time.Second, tick)
-	wantBetween(t, "states a second", got.perSecond, 12, 20)
-	wantBetween(t, "the oldest", got.age(1), oneWay, 500*time.Millisecond)
+	testkit.WantBetween(t, "states a second", got.perSecond, 12, 20)
+	testkit.WantBetween(t, "the oldest", got.age(1), oneWay, 500*time.Millisecond)
 }

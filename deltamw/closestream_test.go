@@ -22,10 +22,10 @@ func TestAClosedStreamFreesItsMemoryAndItsPlaceAtBothEnds(t *testing.T) {
 			p.server.CloseStream(stream)
 		}
 		p.settle()
-		wantEqual(t, "messages", len(p.client.taken), 10)
+		testkit.WantEqual(t, "messages", len(p.client.taken), 10)
 		for _, end := range p.ends() {
-			wantEqual(t, fmt.Sprint("memory after streams of ", delivery), end.Stats().Memory, 0)
-			wantEqual(t, "errors", len(end.errs), 0)
+			testkit.WantEqual(t, fmt.Sprint("memory after streams of ", delivery), end.Stats().Memory, 0)
+			testkit.WantEqual(t, "errors", len(end.errs), 0)
 		}
 	}
 }
@@ -77,9 +77,9 @@ func TestNothingOfAStreamsEarlierLifeIsTakenForTheNewOne(t *testing.T) {
 				installed := p.client.Stats().Installed
 				p.deliver(p.client, old...)
 				p.settle()
-				wantEqual(t, "installs", p.client.Stats().Installed, installed)
+				testkit.WantEqual(t, "installs", p.client.Stats().Installed, installed)
 			}
-			wantEqual(t, "resyncs", p.server.Stats().Resyncs.Total(), 0)
+			testkit.WantEqual(t, "resyncs", p.server.Stats().Resyncs.Total(), 0)
 		}
 	}
 }
@@ -91,7 +91,7 @@ func TestStreamsComeAndGoThroughLossWithinTheLimit(t *testing.T) {
 	p.reconnect(netsim.Config{Seed: 1, Delay: oneWay, Loss: 0.2, Duplicate: 0.1, Reorder: 0.2, ReorderDelay: 300 * time.Millisecond})
 	newest := map[StreamID]uint32{}
 	p.client.onTake = func(m Message) {
-		wantEqual(t, "a state is newer than the one before", m.Tick > newest[m.Stream], true)
+		testkit.WantEqual(t, "a state is newer than the one before", m.Tick > newest[m.Stream], true)
 		newest[m.Stream] = m.Tick
 	}
 	const lives = 100
@@ -105,8 +105,8 @@ func TestStreamsComeAndGoThroughLossWithinTheLimit(t *testing.T) {
 		}
 	}
 	p.run(5 * time.Second)
-	wantEqual(t, "the last state", newest[(lives-1)%5], p.tick)
-	wantEqual(t, "errors", fmt.Sprint(p.server.errs, p.client.errs), "[] []")
+	testkit.WantEqual(t, "the last state", newest[(lives-1)%5], p.tick)
+	testkit.WantEqual(t, "errors", fmt.Sprint(p.server.errs, p.client.errs), "[] []")
 }
 
 func TestTheMessagesOfAClosedStreamStillArrive(t *testing.T) {
@@ -127,9 +127,9 @@ func TestInVersion1AClosedStreamFreesOnlyTheSendersMemory(t *testing.T) {
 	p.play(time.Second)
 	p.server.CloseStream(world)
 	p.settle()
-	wantEqual(t, "memory", p.server.Stats().Memory, 0)
+	testkit.WantEqual(t, "memory", p.server.Stats().Memory, 0)
 	testkit.WantError(t, p.server.Publish(9, 0, nil), ErrTooManyStreams)
 	testkit.WantError(t, p.server.Send(world, nil), ErrDelivery)
 	p.confirm(scene(1))
-	wantEqual(t, "errors", len(p.server.errs)+len(p.client.errs), 0)
+	testkit.WantEqual(t, "errors", len(p.server.errs)+len(p.client.errs), 0)
 }

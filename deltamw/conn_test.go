@@ -78,10 +78,10 @@ func TestConnCarriesAllThreeContractsBothWaysOverLoss(t *testing.T) {
 			games.Go(func() {
 				for n := range ticks {
 					err := errors.Join(conn.Publish(world, uint32(n), scene(n)), conn.Post(sounds, uint32(n), scene(n)), conn.Send(events, scene(n)))
-					wantEqual(t, "error", err, nil)
+					testkit.WantEqual(t, "error", err, nil)
 					time.Sleep(frameTime)
 				}
-				wantEqual(t, "error of Flush", conn.Flush(t.Context()), nil)
+				testkit.WantEqual(t, "error of Flush", conn.Flush(t.Context()), nil)
 			})
 			games.Go(func() {
 				var counts [Every + 1]int
@@ -96,7 +96,7 @@ func TestConnCarriesAllThreeContractsBothWaysOverLoss(t *testing.T) {
 						newest = n
 					}
 				}
-				wantBetween(t, "datagrams", counts[Arrival], ticks*6/10, ticks*9/10)
+				testkit.WantBetween(t, "datagrams", counts[Arrival], ticks*6/10, ticks*9/10)
 			})
 		}
 		games.Wait()
@@ -118,11 +118,11 @@ func TestPublishingToAVanishedClientNeverWaits(t *testing.T) {
 			for _, c := range all {
 				testkit.NoError(t, c.server.Publish(world, uint32(n), scene(n)))
 			}
-			wantEqual(t, "time spent publishing", time.Since(began), 0)
+			testkit.WantEqual(t, "time spent publishing", time.Since(began), 0)
 			time.Sleep(frameTime)
 			memory = append(memory, all[silent].server.Stats().Memory)
 		}
-		wantEqual(t, "memory for the silent client after 3 s", memory[179], memory[60])
+		testkit.WantEqual(t, "memory for the silent client after 3 s", memory[179], memory[60])
 		time.Sleep(oneWay)
 		for _, c := range all[silent+1:] {
 			c.wantNext(scene(179))
@@ -148,7 +148,7 @@ func TestConnGoesOnOverANewChannel(t *testing.T) {
 		testkit.NoError(t, c.server.Reattach(c.serverPipe), c.client.Reattach(c.clientPipe))
 		c.wantNext(scene(1))
 		c.wantNext(scene(2))
-		wantEqual(t, "resyncs", c.server.Stats().Resyncs.Total(), 0)
+		testkit.WantEqual(t, "resyncs", c.server.Stats().Resyncs.Total(), 0)
 	})
 }
 
@@ -159,7 +159,7 @@ func TestADetachedConnEndsWithTheSilenceLimit(t *testing.T) {
 		c.clientPipe.Close()
 		c.wantReceiveError(ErrDetached)
 		c.wantReceiveError(ErrPeerGone, "the channel ended", transport.ErrClosed.Error())
-		wantBetween(t, "time", time.Since(began), 9*time.Second, 10*time.Second)
+		testkit.WantBetween(t, "time", time.Since(began), 9*time.Second, 10*time.Second)
 		<-c.client.Done()
 		c.newPipes(bothLanes, lateAcks)
 		testkit.WantError(t, c.client.Reattach(c.clientPipe), ErrClosed)
@@ -188,7 +188,7 @@ func TestSendContextWaitsForASlowGame(t *testing.T) {
 		defer sender.Wait()
 		sender.Go(func() {
 			for n := range 20 {
-				wantEqual(t, "error", c.server.SendContext(t.Context(), events, scene(n)), nil)
+				testkit.WantEqual(t, "error", c.server.SendContext(t.Context(), events, scene(n)), nil)
 			}
 		})
 		time.Sleep(time.Second)
@@ -248,7 +248,7 @@ func TestABusyChannelGetsFreshStateAndNoBacklog(t *testing.T) {
 		}
 		time.Sleep(600 * time.Millisecond)
 		c.wantNext(testkit.Noise(599, 3000))
-		wantBetween(t, "states in 10 s", c.client.Stats().Installed, 40, 70)
+		testkit.WantBetween(t, "states in 10 s", c.client.Stats().Installed, 40, 70)
 	})
 }
 
@@ -270,8 +270,8 @@ func TestDatagramsOnASlowLinkNeitherGrowOldNorHoldUpSend(t *testing.T) {
 				sent++
 			}
 		}
-		wantEqual(t, "messages of Send", sent, 1)
-		wantBetween(t, "age of the newest datagram", time.Duration(ticks-newest)*frameTime, 0, 5*time.Second)
+		testkit.WantEqual(t, "messages of Send", sent, 1)
+		testkit.WantBetween(t, "age of the newest datagram", time.Duration(ticks-newest)*frameTime, 0, 5*time.Second)
 	})
 }
 
@@ -312,12 +312,12 @@ func TestReattachAndCloseReturnWhileTheGameKeepsPosting(t *testing.T) {
 
 		c.newPipes(datagramLane, lateAcks)
 		testkit.NoError(t, c.server.Reattach(eager{c.serverPipe, post}), c.client.Reattach(c.clientPipe))
-		wantBetween(t, "datagrams until Reattach returned", posted.Swap(0), 0, endless-1)
+		testkit.WantBetween(t, "datagrams until Reattach returned", posted.Swap(0), 0, endless-1)
 		for posted.Load() < 100 {
 			<-flowing
 		}
 		testkit.NoError(t, c.server.Close())
-		wantBetween(t, "datagrams until Close returned", posted.Load(), 0, endless-1)
+		testkit.WantBetween(t, "datagrams until Close returned", posted.Load(), 0, endless-1)
 	})
 }
 
@@ -332,7 +332,7 @@ func TestOnePacketAnswersTheMessagesThatAWaitingGameTakes(t *testing.T) {
 			c.wantNext(scene(n))
 			time.Sleep(frameTime)
 		}
-		wantEqual(t, "packets for 20 messages", c.client.Stats().SentPackets-before, 20)
+		testkit.WantEqual(t, "packets for 20 messages", c.client.Stats().SentPackets-before, 20)
 	})
 }
 

@@ -22,9 +22,9 @@ func TestADuplicateIsAckedAgainAndNotInstalledAgain(t *testing.T) {
 		f.feed(delta, 9, answer{ack: 9})
 		f.feed(delta, 9, answer{ack: 9})
 		stats := p.client.Stats()
-		wantEqual(t, "installs", stats.Installed, 2)
-		wantEqual(t, "duplicates", stats.Drops.Of(ReasonDuplicate), 2)
-		wantEqual(t, "errors", stats.Errors, 0)
+		testkit.WantEqual(t, "installs", stats.Installed, 2)
+		testkit.WantEqual(t, "duplicates", stats.Drops.Of(ReasonDuplicate), 2)
+		testkit.WantEqual(t, "errors", stats.Errors, 0)
 	}
 }
 
@@ -57,9 +57,9 @@ func TestWhatDoesNotFitIsRefusedWhole(t *testing.T) {
 
 			testkit.WantError(t, p.client.Handle(c.message(f), p.now), c.want)
 			stats := p.client.Stats()
-			wantEqual(t, "errors", stats.Errors, 1)
-			wantEqual(t, "memory", stats.Memory, memory)
-			wantEqual(t, "ack", f.answer().ack, 0)
+			testkit.WantEqual(t, "errors", stats.Errors, 1)
+			testkit.WantEqual(t, "memory", stats.Memory, memory)
+			testkit.WantEqual(t, "ack", f.answer().ack, 0)
 			f.feed(f.delta(10, 8), 10, answer{ack: 10})
 		})
 	}
@@ -81,7 +81,7 @@ func TestNothingFromBeforeARestartIsTakenForNew(t *testing.T) {
 		}
 	}
 	p.take(p.client)
-	wantEqual(t, "installs", len(p.client.taken), 1)
+	testkit.WantEqual(t, "installs", len(p.client.taken), 1)
 }
 
 func TestWaitingDeltasAreBounded(t *testing.T) {
@@ -95,7 +95,7 @@ func TestWaitingDeltasAreBounded(t *testing.T) {
 				f.feed(f.delta(target, 9), 8, answer{})
 			}
 			f.feed(f.delta(13, 9), 8, answer{resyncs: 1})
-			wantEqual(t, "drops", p.client.Stats().Drops.Of(ReasonWaitingFull), 1)
+			testkit.WantEqual(t, "drops", p.client.Stats().Drops.Of(ReasonWaitingFull), 1)
 
 			p.deliver(p.client, base)
 			if got := p.client.ticks(); !slices.Equal(got, []uint32{8, 9, 11, 12, 13}) {
@@ -114,10 +114,10 @@ func TestAStaleDeltaNeverWaitsAndNeverAsks(t *testing.T) {
 	f.feed(f.delta(11, 8), 11, answer{ack: 11})
 	f.feed(stale, 11, answer{})
 	p.now = p.now.Add(400 * time.Millisecond)
-	wantEqual(t, "answer", f.answer(), answer{})
+	testkit.WantEqual(t, "answer", f.answer(), answer{})
 	stats := p.client.Stats()
-	wantEqual(t, "stale drops", stats.Drops.Of(ReasonStale), 1)
-	wantEqual(t, "missing baselines and errors", stats.MissingBaselines+stats.Errors, 0)
+	testkit.WantEqual(t, "stale drops", stats.Drops.Of(ReasonStale), 1)
+	testkit.WantEqual(t, "missing baselines and errors", stats.MissingBaselines+stats.Errors, 0)
 }
 
 func TestAMissingBaselineEndsInAResync(t *testing.T) {
@@ -129,8 +129,8 @@ func TestAMissingBaselineEndsInAResync(t *testing.T) {
 		p.run(oneWay)
 		p.wantCurrent()
 		stats := p.server.Stats()
-		wantEqual(t, "resyncs", stats.Resyncs.Of(ReasonMissingBaseline), 1)
-		wantBetween(t, "resync bytes", stats.ResyncBytes, 200, 600)
+		testkit.WantEqual(t, "resyncs", stats.Resyncs.Of(ReasonMissingBaseline), 1)
+		testkit.WantBetween(t, "resync bytes", stats.ResyncBytes, 200, 600)
 	})
 }
 
@@ -147,8 +147,8 @@ func TestLatestReplacesUnsentAndUntakenState(t *testing.T) {
 	if got := p.client.ticks(); !slices.Equal(got, []uint32{1, 4}) {
 		t.Errorf("the client saw ticks %v", got)
 	}
-	wantEqual(t, "superseded at the server", p.server.Stats().Drops.Of(ReasonSuperseded), 1)
-	wantEqual(t, "superseded at the client", p.client.Stats().Drops.Of(ReasonSuperseded), 1)
+	testkit.WantEqual(t, "superseded at the server", p.server.Stats().Drops.Of(ReasonSuperseded), 1)
+	testkit.WantEqual(t, "superseded at the client", p.client.Stats().Drops.Of(ReasonSuperseded), 1)
 }
 
 func TestArrivalHandsOverALateDatagramMarkedLate(t *testing.T) {
@@ -160,8 +160,8 @@ func TestArrivalHandsOverALateDatagramMarkedLate(t *testing.T) {
 	f.feed(f.delta(12, 11), 12, answer{ack: 12})
 
 	f.feed(late, 9, answer{ack: 12})
-	wantEqual(t, "late", p.client.taken[3].Late, true)
-	wantEqual(t, "late", p.client.taken[2].Late, false)
+	testkit.WantEqual(t, "late", p.client.taken[3].Late, true)
+	testkit.WantEqual(t, "late", p.client.taken[2].Late, false)
 
 	p.now = p.now.Add(250 * time.Millisecond)
 	f.answer()
@@ -174,7 +174,7 @@ func TestArrivalSendsEachDatagramOnceAndDropsTheOldestWhenFull(t *testing.T) {
 		for n := range uint32(8) {
 			p.check(p.server.Post(sounds, n, scene(int(n))))
 		}
-		wantEqual(t, "drops", p.server.Stats().Drops.Of(ReasonQueueFull), 3)
+		testkit.WantEqual(t, "drops", p.server.Stats().Drops.Of(ReasonQueueFull), 3)
 		p.run(oneWay)
 		p.server.lose = loseAll
 		p.check(p.server.Post(sounds, 8, scene(8)))
@@ -197,7 +197,7 @@ func (p *pair) send(stream StreamID, from, to int) {
 // wantEvery wants the client to have taken exactly the scenes up to count, in order.
 func (p *pair) wantEvery(count int) {
 	p.Helper()
-	wantEqual(p, "messages", len(p.client.taken), count)
+	testkit.WantEqual(p, "messages", len(p.client.taken), count)
 	for n, m := range p.client.taken {
 		if m.Delivery != Every || !bytes.Equal(m.Bytes, scene(n)) {
 			p.Fatalf("message %d is %.12q, %v", n, m.Bytes, m.Delivery)
@@ -229,9 +229,9 @@ func TestEverySurvivesResyncsRefusalsAndReattaching(t *testing.T) {
 		p.run(3 * time.Second)
 		p.wantEvery(600)
 		stats := p.server.Stats()
-		wantEqual(t, "refusals", refusals, 3)
-		wantBetween(t, "deltas", stats.Deltas, 400, 5000)
-		wantEqual(t, "held", stats.QueuedBytes+stats.PendingRecords, 0)
+		testkit.WantEqual(t, "refusals", refusals, 3)
+		testkit.WantBetween(t, "deltas", stats.Deltas, 400, 5000)
+		testkit.WantEqual(t, "held", stats.QueuedBytes+stats.PendingRecords, 0)
 	})
 }
 
@@ -249,8 +249,8 @@ func TestAFullEveryQueueSaysSoAndDropsNothing(t *testing.T) {
 		p.settle()
 		p.wantEvery(20)
 		stats := p.server.Stats()
-		wantEqual(t, "resyncs and retries", stats.Resyncs.Total()+stats.Retries, 0)
-		wantEqual(t, "rejected calls", stats.Rejected, 1)
+		testkit.WantEqual(t, "resyncs and retries", stats.Resyncs.Total()+stats.Retries, 0)
+		testkit.WantEqual(t, "rejected calls", stats.Rejected, 1)
 	})
 }
 
@@ -273,7 +273,7 @@ func TestAnEveryStreamEndsWhenThePeerLostItsState(t *testing.T) {
 		p.client.Connect()
 		p.send(events, 3, 6)
 		p.settle()
-		wantEqual(t, "messages", len(p.client.taken), 0)
+		testkit.WantEqual(t, "messages", len(p.client.taken), 0)
 		testkit.WantError(t, p.server.errs[0], ErrPeerRestarted)
 		testkit.WantError(t, p.server.Send(events, scene(6)), ErrPeerRestarted, "stream 2")
 
@@ -313,6 +313,6 @@ func TestAStuckEveryStreamHoldsUpNoLatestStream(t *testing.T) {
 		p.play(time.Second)
 		p.run(oneWay)
 		p.wantCurrent()
-		wantBetween(t, "states", len(p.client.taken), 50, 60)
+		testkit.WantBetween(t, "states", len(p.client.taken), 50, 60)
 	})
 }

@@ -53,7 +53,7 @@ func TestAnOutageDoesNotCountTowardsTheStallLimit(t *testing.T) {
 					}
 					p.run(3 * time.Second)
 					p.wantOpen()
-					wantEqual(t, "messages", len(p.client.taken), 1)
+					testkit.WantEqual(t, "messages", len(p.client.taken), 1)
 				})
 			}
 		}
@@ -70,7 +70,7 @@ func TestATransferStartsOverWhenTheReceiverHasDroppedItsParts(t *testing.T) {
 		// The parts expire while only small packets get through.
 		p.server.lose = func(packet Packet) bool { return len(packet.Bytes) > 500 }
 		p.run(11 * time.Second)
-		wantEqual(t, "incomplete snapshots", p.client.Stats().Drops.Of(ReasonIncomplete), 1)
+		testkit.WantEqual(t, "incomplete snapshots", p.client.Stats().Drops.Of(ReasonIncomplete), 1)
 		p.server.lose = nil
 		p.awaitCurrent(2 * time.Minute)
 	})
@@ -102,9 +102,9 @@ func TestManyStreamsOnASlowLinkNeedNoResync(t *testing.T) {
 				p.narrow(transport.Reliable, 10_000, bottomless)
 			}
 			p.wantOpen()
-			wantEqual(t, "snapshots", len(p.client.taken), 2*streams)
-			wantEqual(t, "resyncs", p.server.Stats().Resyncs.Total(), 0)
-			wantBetween(t, "bytes sent", p.server.Stats().SentBytes, 0, streams*20_000*3/2)
+			testkit.WantEqual(t, "snapshots", len(p.client.taken), 2*streams)
+			testkit.WantEqual(t, "resyncs", p.server.Stats().Resyncs.Total(), 0)
+			testkit.WantBetween(t, "bytes sent", p.server.Stats().SentBytes, 0, streams*20_000*3/2)
 		}
 	})
 }
@@ -116,7 +116,7 @@ func TestLargePacketsOnASlowLinkNeedNoResync(t *testing.T) {
 		p.narrow(transport.Reliable, 10_000, bottomless)
 		p.offer(testkit.Noise(1, 60_000))
 		p.awaitCurrent(time.Minute)
-		wantEqual(t, "resyncs", p.server.Stats().Resyncs.Total(), 0)
+		testkit.WantEqual(t, "resyncs", p.server.Stats().Resyncs.Total(), 0)
 	})
 }
 
@@ -130,7 +130,7 @@ func TestTheLargestSnapshotCrossesASlowLink(t *testing.T) {
 				p.offer(testkit.Noise(n, 1<<20))
 				p.awaitCurrent(150 * time.Second)
 			}
-			wantEqual(t, "resyncs", p.server.Stats().Resyncs.Total(), 0)
+			testkit.WantEqual(t, "resyncs", p.server.Stats().Resyncs.Total(), 0)
 		}
 	})
 }
@@ -151,8 +151,8 @@ func TestSmallMessagesBehindALargeOneAreNoStall(t *testing.T) {
 			sendSmall()
 			p.run(2 * time.Minute)
 			p.wantOpen()
-			wantEqual(t, "messages", len(p.client.taken), 5)
-			wantEqual(t, "resyncs", p.server.Stats().Resyncs.Total(), 0)
+			testkit.WantEqual(t, "messages", len(p.client.taken), 5)
+			testkit.WantEqual(t, "resyncs", p.server.Stats().Resyncs.Total(), 0)
 		}
 	})
 }
@@ -186,8 +186,8 @@ func TestAClientThatPollsRarelyStaysCurrent(t *testing.T) {
 				p.serve(p.client)
 			}
 			p.wantOpen()
-			wantBetween(t, "age of the client's state", time.Duration(p.tick-p.client.newestTick())*50*time.Millisecond, 0, 4*gap+time.Second)
-			wantEqual(t, "resyncs", p.server.Stats().Resyncs.Total(), 0)
+			testkit.WantBetween(t, "age of the client's state", time.Duration(p.tick-p.client.newestTick())*50*time.Millisecond, 0, 4*gap+time.Second)
+			testkit.WantEqual(t, "resyncs", p.server.Stats().Resyncs.Total(), 0)
 		}
 	})
 }
@@ -198,8 +198,8 @@ func TestLightCorruptionCostsNoConnection(t *testing.T) {
 		p.reconnect(netsim.Config{Delay: oneWay, Corrupt: 0.01})
 		p.play(time.Minute)
 		p.awaitCurrent(time.Second)
-		wantBetween(t, "errors", p.client.Stats().Errors, 10, 100)
-		wantBetween(t, "resyncs", p.server.Stats().Resyncs.Total(), 0, 3)
+		testkit.WantBetween(t, "errors", p.client.Stats().Errors, 10, 100)
+		testkit.WantBetween(t, "resyncs", p.server.Stats().Resyncs.Total(), 0, 3)
 	})
 }
 
@@ -227,10 +227,10 @@ func TestNothingStarvesWhenOnePacketLeavesInAFrame(t *testing.T) {
 		for _, m := range p.client.taken {
 			arrived[m.Stream]++
 		}
-		wantEqual(t, "large states", arrived[large], 1)
-		wantEqual(t, "large events", arrived[largeEvent], 1)
-		wantBetween(t, "small states", arrived[world], 20, 100)
-		wantBetween(t, "datagrams", arrived[sounds], 20, 100)
+		testkit.WantEqual(t, "large states", arrived[large], 1)
+		testkit.WantEqual(t, "large events", arrived[largeEvent], 1)
+		testkit.WantBetween(t, "small states", arrived[world], 20, 100)
+		testkit.WantBetween(t, "datagrams", arrived[sounds], 20, 100)
 	})
 }
 
@@ -251,7 +251,7 @@ func TestARefusedEveryMessageIsRetriedWithoutAllThatFollowsIt(t *testing.T) {
 		p.run(10 * time.Second)
 		loading = false
 		p.run(2 * time.Second)
-		wantEqual(t, "messages", len(p.client.taken), count)
-		wantBetween(t, "bytes sent", p.server.Stats().SentBytes, 2*count*size, 4*count*size)
+		testkit.WantEqual(t, "messages", len(p.client.taken), count)
+		testkit.WantBetween(t, "bytes sent", p.server.Stats().SentBytes, 2*count*size, 4*count*size)
 	})
 }

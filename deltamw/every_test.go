@@ -25,18 +25,18 @@ func TestOneModelCodesTheMessagesOfAllStreams(t *testing.T) {
 		p.send(StreamID(n), n, n+1)
 		p.run(time.Millisecond)
 	}
-	wantBetween(t, "bytes for the first message of a stream", p.server.sentSince(before).bytes/299, 5, len(scene(0))/8)
+	testkit.WantBetween(t, "bytes for the first message of a stream", p.server.sentSince(before).bytes/299, 5, len(scene(0))/8)
 	p.run(2 * time.Second)
 	p.wantEvery(300)
 	for _, end := range p.ends() {
-		wantBetween(t, "memory", end.Stats().Memory, 1, 256_000)
+		testkit.WantBetween(t, "memory", end.Stats().Memory, 1, 256_000)
 	}
 }
 
 func TestABurstCompressesFromItsSecondMessage(t *testing.T) {
 	p := version2.newPair(t)
 	p.send(events, 0, 30)
-	wantBetween(t, "bytes", len(p.emit(p.server)), len(scenery), 3*len(scenery))
+	testkit.WantBetween(t, "bytes", len(p.emit(p.server)), len(scenery), 3*len(scenery))
 }
 
 func TestMessagesOfAnySizeAndCodecKeepTheirOrderAndTicks(t *testing.T) {
@@ -52,7 +52,7 @@ func TestMessagesOfAnySizeAndCodecKeepTheirOrderAndTicks(t *testing.T) {
 			p.check(p.server.SendAt(m.Stream, m.Tick, m.Bytes))
 		}
 		p.server.lose = func(sent Packet) bool {
-			wantBetween(t, "size of a packet", len(sent.Bytes), 1, packet)
+			testkit.WantBetween(t, "size of a packet", len(sent.Bytes), 1, packet)
 			return false
 		}
 		p.settle()
@@ -74,7 +74,7 @@ func wantMessages(tb testing.TB, got, want []Message) {
 
 func TestAPeerOfVersion1GetsAMessageWithoutItsTick(t *testing.T) {
 	p := version2.newPair(t, Config{}, Config{MaxVersion: 1})
-	wantEqual(t, "versions", [2]int{p.server.Version(), p.client.Version()}, [2]int{1, 1})
+	testkit.WantEqual(t, "versions", [2]int{p.server.Version(), p.client.Version()}, [2]int{1, 1})
 	p.check(p.server.SendAt(events, 7, scene(0)))
 	p.settle()
 	wantMessages(t, p.client.taken, []Message{{Stream: events, Delivery: Every, Bytes: scene(0)}})
@@ -93,7 +93,7 @@ func TestNoDamageToABlockChangesWhatArrives(t *testing.T) {
 	for _, bad := range damaged(good) {
 		p, _ := begin()
 		_ = p.client.Handle(bad, p.now)
-		wantEqual(t, "installs", p.client.Stats().Installed, 1)
+		testkit.WantEqual(t, "installs", p.client.Stats().Installed, 1)
 		p.send(events, 3, 5)
 		p.run(3 * time.Second)
 		p.wantEvery(5)
@@ -156,7 +156,7 @@ func TestAFailingModelCostsOnlyCompressionAndOnlyForAWhile(t *testing.T) {
 	p.send(events, 20, 50)
 	p.run(oneWay)
 	p.wantEvery(50)
-	wantBetween(t, "bytes of 30 messages", p.server.sentSince(before).bytes, 1, 3*len(scenery))
+	testkit.WantBetween(t, "bytes of 30 messages", p.server.sentSince(before).bytes, 1, 3*len(scenery))
 }
 
 func TestASteadyFlowOfMessagesNeverFillsASmallQueue(t *testing.T) {
@@ -192,8 +192,8 @@ func TestMoreMessagesThanAShortReceiptCountsArriveOnce(t *testing.T) {
 		p.run(frameTime)
 	}
 	p.run(3 * time.Second)
-	wantEqual(t, "messages", taken, count)
-	wantEqual(t, "bytes that wait for a receipt", p.server.Stats().QueuedBytes, 0)
+	testkit.WantEqual(t, "messages", taken, count)
+	testkit.WantEqual(t, "bytes that wait for a receipt", p.server.Stats().QueuedBytes, 0)
 }
 
 func TestAStateNeverOvertakesTheMessagesSentBeforeIt(t *testing.T) {
@@ -226,7 +226,7 @@ func TestAStateNeverOvertakesTheMessagesSentBeforeIt(t *testing.T) {
 					t.Fatalf("state %d came after only %d events", m.Tick, announced)
 				}
 			}
-			wantBetween(t, "states", states, 150/c.takeEvery, 300)
+			testkit.WantBetween(t, "states", states, 150/c.takeEvery, 300)
 		})
 	}
 }
@@ -251,7 +251,7 @@ func TestARoomSendsAMessageToEachMemberThatHasRoom(t *testing.T) {
 	err := room.SendAt(events, 7, scene(1))
 	testkit.WantError(t, err, ErrQueueFull)
 	failure, _ := testkit.AsType[*RoomError](err)
-	wantEqual(t, "members that refused", len(failure.Failed), 1)
+	testkit.WantEqual(t, "members that refused", len(failure.Failed), 1)
 	testkit.WantError(t, failure.Failed[pairs[2].server.Endpoint], ErrQueueFull)
 
 	pairs = append(pairs, version2.newPair(t))
@@ -260,7 +260,7 @@ func TestARoomSendsAMessageToEachMemberThatHasRoom(t *testing.T) {
 		pairs[i].settle()
 		pairs[i].wantEvery(want)
 	}
-	wantEqual(t, "the tick", pairs[1].client.taken[1].Tick, 7)
+	testkit.WantEqual(t, "the tick", pairs[1].client.taken[1].Tick, 7)
 }
 
 func TestCloseWithGivesThePeerItsReason(t *testing.T) {
@@ -278,7 +278,7 @@ func TestCloseWithGivesThePeerItsReason(t *testing.T) {
 			testkit.WantError(t, err, ErrPeerClosed, fmt.Sprintf("%q", want))
 			testkit.WantError(t, err, ErrClosed)
 			closed, _ := testkit.AsType[*CloseError](err)
-			wantEqual(t, "reason", closed.Reason, want)
+			testkit.WantEqual(t, "reason", closed.Reason, want)
 		}
 	})
 }
@@ -343,5 +343,5 @@ func TestAWishForQuickAnswersDoesNotOutliveAPeerThatRestartsInVersion1(t *testin
 	// A Conn does this when its game calls Flush.
 	p.server.sender.Hurry()
 	testkit.WantError(t, p.server.Handle(p.emit(p.client), p.now), ErrPeerRestarted)
-	wantBetween(t, "packets", p.drain(p.server, p.now), 1, 2)
+	testkit.WantBetween(t, "packets", p.drain(p.server, p.now), 1, 2)
 }

@@ -3,6 +3,7 @@ package deltamw
 import (
 	"github.com/tickdelta/tickdelta/deltamw/codec"
 	"github.com/tickdelta/tickdelta/deltamw/internal/wire"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
 // forger stands in for the server, to make messages that our sender never would.
@@ -65,6 +66,6 @@ func (f *forger) answer() (a answer) {
 func (f *forger) feed(message []byte, wantTick uint32, want answer) {
 	f.p.Helper()
 	f.p.deliver(f.p.client, message)
-	wantEqual(f.p, "the client's tick", f.p.client.newestTick(), wantTick)
-	wantEqual(f.p, "the client's answer", f.answer(), want)
+	testkit.WantEqual(f.p, "the client's tick", f.p.client.newestTick(), wantTick)
+	testkit.WantEqual(f.p, "the client's answer", f.answer(), want)
 }

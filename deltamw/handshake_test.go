@@ -31,9 +31,9 @@ func TestAServerStaysSilentUntilAClientSaysHello(t *testing.T) {
 	inBothVersions(t, func(t *testing.T, v version) {
 		p := v.newUnconnectedPair(t)
 		p.play(time.Minute)
-		wantEqual(t, "packets", p.server.Stats().SentPackets, 0)
+		testkit.WantEqual(t, "packets", p.server.Stats().SentPackets, 0)
 		_, waits := p.server.Deadline()
-		wantEqual(t, "it has a deadline", waits, false)
+		testkit.WantEqual(t, "it has a deadline", waits, false)
 
 		p.client.Connect()
 		p.run(5 * oneWay)
@@ -83,8 +83,8 @@ func TestTheSenderPicksItsFirstCodecThatTheReceiverLists(t *testing.T) {
 			p := v.newPair(t, c.server, c.client)
 			p.confirm(scene(1))
 			p.confirm(scene(2))
-			wantEqual(t, "the server's codec", p.server.session.Formats(uint16(world)).Out.Codec.Name(), c.down)
-			wantEqual(t, "the client's codec", p.client.session.Formats(uint16(world)).Out.Codec.Name(), c.up)
+			testkit.WantEqual(t, "the server's codec", p.server.session.Formats(uint16(world)).Out.Codec.Name(), c.down)
+			testkit.WantEqual(t, "the client's codec", p.client.session.Formats(uint16(world)).Out.Codec.Name(), c.up)
 		}
 	})
 }
@@ -115,7 +115,7 @@ func TestALaterVersionMayAddMessagesAndFields(t *testing.T) {
 	p.check(err)
 	offer.Version = wire.Version + 1
 	p.answerHelloWith(append(offer.Append(nil), "more"...))
-	wantEqual(t, "the version", p.client.Version(), 1)
+	testkit.WantEqual(t, "the version", p.client.Version(), 1)
 
 	p = version1.newPair(t)
 	p.confirm(scene(1))
@@ -123,7 +123,7 @@ func TestALaterVersionMayAddMessagesAndFields(t *testing.T) {
 	unknown := wire.AppendStamp(nil, &p.server.session.Out, 0x33, 1)
 	p.deliver(p.client, append(unknown, p.next(scene(2))...))
 	p.wantCurrent()
-	wantEqual(t, "unknown messages", p.client.Stats().Drops.Of(ReasonUnknownKind), 1)
+	testkit.WantEqual(t, "unknown messages", p.client.Stats().Drops.Of(ReasonUnknownKind), 1)
 }
 
 func TestAPeerThatIsNotTickdeltaIsNamed(t *testing.T) {
@@ -145,7 +145,7 @@ func TestAnUnansweredHelloEndsWithTheSilenceLimit(t *testing.T) {
 		p.client.Connect()
 		p.run(10 * time.Second)
 		testkit.WantError(t, p.client.Err(), ErrPeerGone, "hello", "10s")
-		wantBetween(t, "hellos", p.client.Stats().SentPackets, 10, 25)
+		testkit.WantBetween(t, "hellos", p.client.Stats().SentPackets, 10, 25)
 	})
 }
 
@@ -162,9 +162,9 @@ func TestCloseTellsThePeerAndFreesEverything(t *testing.T) {
 		testkit.WantError(t, p.server.Handle([]byte{1}, p.now), ErrClosed)
 		testkit.WantError(t, p.server.Reattach(bothLanes, p.now), ErrClosed)
 		for _, end := range p.ends() {
-			wantEqual(t, "memory", end.Stats().Memory, 0)
+			testkit.WantEqual(t, "memory", end.Stats().Memory, 0)
 			_, waits := end.Deadline()
-			wantEqual(t, "it has a deadline", waits, false)
+			testkit.WantEqual(t, "it has a deadline", waits, false)
 		}
 	})
 }

@@ -87,8 +87,8 @@ func TestTheGamesCallsDoNotWaitForACodec(t *testing.T) {
 					p.whileHeldUp(g, func() {
 						err := errors.Join(end.submit(slow, delivery, 0, scene(2)),
 							end.Publish(world, 0, scene(3)), end.Post(sounds, 0, scene(4)), end.Send(events, scene(5)), end.Err())
-						wantEqual(t, "error", err, nil)
-						wantBetween(t, "calls counted", end.Stats().Published, 4, 6)
+						testkit.WantEqual(t, "error", err, nil)
+						testkit.WantBetween(t, "calls counted", end.Stats().Published, 4, 6)
 						end.Progress(slow)
 						end.Deadline()
 						for range end.Incoming() {
@@ -97,7 +97,7 @@ func TestTheGamesCallsDoNotWaitForACodec(t *testing.T) {
 					})
 					for n := 2; n <= 5; n++ {
 						arrived := slices.ContainsFunc(p.peerOf(end).taken, func(m Message) bool { return bytes.Equal(m.Bytes, scene(n)) })
-						wantEqual(t, "what was offered meanwhile has arrived", arrived, true)
+						testkit.WantEqual(t, "what was offered meanwhile has arrived", arrived, true)
 					}
 				})
 			}
@@ -128,13 +128,13 @@ func TestCallsThatShedMemoryWhileACodecRunsLeaveItsBaselineAlone(t *testing.T) {
 					err = end.Post(sounds+StreamID(n), 0, testkit.Noise(n, size))
 					err = errors.Join(err, end.Publish(100+StreamID(n), 0, testkit.Noise(n, size/2)))
 				}
-				wantEqual(t, "the last call finds no memory", errors.Is(err, ErrMemory), true)
+				testkit.WantEqual(t, "the last call finds no memory", errors.Is(err, ErrMemory), true)
 			})
 			for n := range StreamID(10) {
 				end.CloseStream(100 + n)
 			}
 			p.awaitCurrent(10 * time.Second)
-			wantEqual(t, "errors", p.client.Stats().Errors, 0)
+			testkit.WantEqual(t, "errors", p.client.Stats().Errors, 0)
 		}
 	})
 }
@@ -156,8 +156,8 @@ func TestAnOnEventHookThatCausesEventsDoesNotRecurse(t *testing.T) {
 		}}, Config{})
 		p.offer(scene(1))
 		p.offer(scene(2))
-		wantEqual(t, "depth", deepest, 1)
-		wantBetween(t, "calls of the hook", calls, 1, 100)
+		testkit.WantEqual(t, "depth", deepest, 1)
+		testkit.WantBetween(t, "calls of the hook", calls, 1, 100)
 		p.settle()
 		p.wantCurrent()
 	})
@@ -176,7 +176,6 @@ func TestTheInstallHookMayAnswer(t *testing.T) {
 }
 
 func TestOnMessageAccountsForEachMessageAndItsBytesAtBothEnds(t *testing.T) {
-	const inputs StreamID = 4
 	inBothVersions(t, func(t *testing.T, v version) {
 		type tally struct {
 			messages  [inputs + 1]int
@@ -187,8 +186,8 @@ func TestOnMessageAccountsForEachMessageAndItsBytesAtBothEnds(t *testing.T) {
 		p := v.newPair(t, Config{Redundant: []StreamID{inputs}, OnMessage: func(o Observed) {
 			tallies[o.Sent].messages[o.Stream]++
 			tallies[o.Sent].wireBytes += o.WireBytes
-			wantEqual(t, "delivery", o.Delivery, contracts[o.Stream])
-			wantEqual(t, "size", len(o.Bytes), len(scene(0)))
+			testkit.WantEqual(t, "delivery", o.Delivery, contracts[o.Stream])
+			testkit.WantEqual(t, "size", len(o.Bytes), len(scene(0)))
 		}})
 		p.confirm(scene(0))
 		for n := range 30 {
@@ -200,7 +199,7 @@ func TestOnMessageAccountsForEachMessageAndItsBytesAtBothEnds(t *testing.T) {
 		stats := p.server.Stats()
 		want := float64(stats.PayloadBytes + stats.HeaderBytes)
 		for sent, tally := range tallies {
-			wantEqual(t, "messages", tally.messages, [...]int{world: 31, events: 60, sounds: 30, inputs: 30})
+			testkit.WantEqual(t, "messages", tally.messages, [...]int{world: 31, events: 60, sounds: 30, inputs: 30})
 			if math.Abs(tally.wireBytes-want) > want/50 {
 				t.Errorf("with Sent=%v the hook saw %.0f bytes, and Stats has %.0f", sent, tally.wireBytes, want)
 			}

@@ -38,8 +38,8 @@ func TestAPeerThatNeverAcksCostsLittleAndIsClosed(t *testing.T) {
 	p.confirm(scene(1))
 	memory := p.pester(2*time.Minute, func(key *wire.Key) []byte { return wire.AppendStamp(nil, key, wire.KindPong, 0) })
 	testkit.WantError(t, p.server.Err(), ErrStalled, "stream 1", "Limits.Stall")
-	wantBetween(t, "memory", memory, 1, 1<<20)
-	wantBetween(t, "encodes in 3,600 ticks", p.server.Stats().Encodes, 1, 200)
+	testkit.WantBetween(t, "memory", memory, 1, 1<<20)
+	testkit.WantBetween(t, "encodes in 3,600 ticks", p.server.Stats().Encodes, 1, 200)
 }
 
 func TestAPeerThatAcksAtRandomIsClosed(t *testing.T) {
@@ -51,7 +51,7 @@ func TestAPeerThatAcksAtRandomIsClosed(t *testing.T) {
 				return wire.Ack{Stream: uint16(world), Target: p.nextTarget() - 6 + rng.Uint64N(spread)}.Append(nil, key)
 			})
 			testkit.WantError(t, p.server.Err(), ErrMisbehaving, "Limits.Errors", "never sent")
-			wantBetween(t, "memory", memory, 0, 1<<20)
+			testkit.WantBetween(t, "memory", memory, 0, 1<<20)
 		})
 	}
 }
@@ -64,7 +64,7 @@ func TestAPeerThatFloodsRequestsForAResyncIsClosed(t *testing.T) {
 		return wire.Resync{Stream: uint16(world), Base: uint16(ack.Target)}.Append(ack.Append(nil, key), key)
 	})
 	testkit.WantError(t, p.server.Err(), ErrMisbehaving, "requests for a resync")
-	wantBetween(t, "fulls", p.server.Stats().Fulls.Total(), 2, 8)
+	testkit.WantBetween(t, "fulls", p.server.Stats().Fulls.Total(), 2, 8)
 }
 
 func TestAPeerThatNeverFinishesItsPartsIsClosed(t *testing.T) {
@@ -86,7 +86,7 @@ func TestAPeerThatNeverFinishesItsPartsIsClosed(t *testing.T) {
 				return m.Append(nil, key, nil)
 			})
 			testkit.WantError(t, p.server.Err(), ErrMisbehaving)
-			wantBetween(t, "memory", memory, 1, limit)
+			testkit.WantBetween(t, "memory", memory, 1, limit)
 		})
 	}
 }
@@ -114,8 +114,8 @@ func TestAFloodOfQuestionsFillsABoundedQueue(t *testing.T) {
 		for range 10_000 {
 			p.deliver(p.server, ping)
 		}
-		wantBetween(t, "drops", p.server.Stats().Drops.Of(ReasonQueueFull), 8000, 10_000)
-		wantBetween(t, "bytes of answers", len(slices.Concat(p.emitAll(p.server)...)), 1, 16<<10)
+		testkit.WantBetween(t, "drops", p.server.Stats().Drops.Of(ReasonQueueFull), 8000, 10_000)
+		testkit.WantBetween(t, "bytes of answers", len(slices.Concat(p.emitAll(p.server)...)), 1, 16<<10)
 	})
 }
 
@@ -150,7 +150,7 @@ func FuzzHandle(f *testing.F) {
 			sealAll(packet, ids)
 			_ = p.server.Handle(packet, p.now)
 			p.run(frameTime)
-			wantBetween(t, "memory", p.server.Stats().Memory, 0, 1<<20)
+			testkit.WantBetween(t, "memory", p.server.Stats().Memory, 0, 1<<20)
 		}
 		p.settle()
 	})
@@ -182,7 +182,7 @@ func TestReceiptsThatAnswerNoProbeCauseNoRepeats(t *testing.T) {
 		p.deliver(p.server, wire.Receipt{Stamp: p.server.env.Stamp()}.Append(nil, &p.client.session.Out, 1))
 		p.emitAll(p.server)
 	}
-	wantBetween(t, "repeats in a second", p.server.Stats().Retries, 1, 30)
+	testkit.WantBetween(t, "repeats in a second", p.server.Stats().Retries, 1, 30)
 }
 
 func TestAPeerThatKeepsRestartingIsClosed(t *testing.T) {
@@ -195,6 +195,6 @@ func TestAPeerThatKeepsRestartingIsClosed(t *testing.T) {
 			p.run(6 * oneWay)
 		}
 		testkit.WantError(t, p.server.Err(), ErrMisbehaving, "restart", "Limits.Errors")
-		wantBetween(t, "fulls", p.server.Stats().Fulls.Total(), 2, 20)
+		testkit.WantBetween(t, "fulls", p.server.Stats().Fulls.Total(), 2, 20)
 	})
 }

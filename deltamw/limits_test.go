@@ -25,7 +25,7 @@ func TestARefusedCallNamesItsCauseAndChangesNothing(t *testing.T) {
 		testkit.WantError(t, p.server.Send(events, nil), transport.ErrNoLane, "reliable")
 		p.settle()
 		p.wantCurrent()
-		wantEqual(t, "rejected calls", p.server.Stats().Rejected, 2)
+		testkit.WantEqual(t, "rejected calls", p.server.Stats().Rejected, 2)
 		p.confirm(nil)
 	})
 }
@@ -50,7 +50,7 @@ func TestAReceiverRefusesMoreThanItsLimitsFromASenderThatIgnoresThem(t *testing.
 	p.check(p.server.Publish(9, 99, nil))
 	testkit.WantError(t, p.client.Handle(p.emit(p.server), p.now), ErrTooManyStreams, "Limits.Streams is 1")
 	p.take(p.client)
-	wantEqual(t, "messages", len(p.client.taken), 1)
+	testkit.WantEqual(t, "messages", len(p.client.taken), 1)
 }
 
 func TestAServerMayTakeLessThanItSends(t *testing.T) {
@@ -64,7 +64,7 @@ func TestAServerMayTakeLessThanItSends(t *testing.T) {
 		p.check(p.client.Post(sounds, 99, testkit.Noise(1, 2000)))
 		p.check(p.client.Send(events, make([]byte, 100)))
 		p.settle()
-		wantEqual(t, "messages", len(p.server.taken), 1)
+		testkit.WantEqual(t, "messages", len(p.server.taken), 1)
 		for _, err := range p.server.errs[:2] {
 			testkit.WantError(t, err, ErrTooLarge, "Limits.Incoming is 100")
 		}
@@ -80,12 +80,12 @@ func TestTheSmallestMemoryStillCarriesTheLargestSnapshots(t *testing.T) {
 			state[n*100]++
 			p.publish(state)
 			for _, end := range p.ends() {
-				wantBetween(t, "memory", end.Stats().Memory, 0, 3*size)
+				testkit.WantBetween(t, "memory", end.Stats().Memory, 0, 3*size)
 			}
 		}
 		p.run(3 * time.Second)
 		p.wantCurrent()
-		wantBetween(t, "states", len(p.client.taken), 5, 300)
+		testkit.WantBetween(t, "states", len(p.client.taken), 5, 300)
 	})
 }
 
@@ -119,11 +119,11 @@ func TestAFailingCodecCostsOnlyCompression(t *testing.T) {
 		p.confirm(scene(1))
 		failure = errors.New("out of order")
 		p.confirm(scene(2))
-		wantEqual(t, "the event", p.server.events[len(p.server.events)-1],
+		testkit.WantEqual(t, "the event", p.server.events[len(p.server.events)-1],
 			Event{Kind: EventFull, Reason: ReasonCodecFailed, Stream: world, Err: failure})
 		failure = nil
 		p.confirm(scene(3))
-		wantEqual(t, "deltas", p.server.Stats().Deltas, 1)
+		testkit.WantEqual(t, "deltas", p.server.Stats().Deltas, 1)
 	})
 }
 
@@ -133,10 +133,10 @@ func TestPacketsShareADatagram(t *testing.T) {
 	p.deliver(p.server, p.emit(p.client))
 	p.check(errors.Join(p.server.Post(sounds, 99, []byte("bang")), p.server.Send(events, []byte("spawn"))))
 	packet := p.next(scene(1))
-	wantEqual(t, "snapshots", len(p.messages(packet, wire.KindSnapshot)), 3)
-	wantEqual(t, "acks", len(p.messages(packet, wire.KindAck)), 1)
+	testkit.WantEqual(t, "snapshots", len(p.messages(packet, wire.KindSnapshot)), 3)
+	testkit.WantEqual(t, "acks", len(p.messages(packet, wire.KindAck)), 1)
 	p.deliver(p.client, packet)
-	wantEqual(t, "messages", len(p.client.taken), 3)
+	testkit.WantEqual(t, "messages", len(p.client.taken), 3)
 }
 
 func TestTheSteadyStateAllocatesNothing(t *testing.T) {
@@ -169,7 +169,7 @@ func TestTheSteadyStateAllocatesNothing(t *testing.T) {
 		for range 1000 {
 			tick()
 		}
-		wantEqual(t, "allocations in a tick", testing.AllocsPerRun(500, tick), 0)
-		wantEqual(t, "messages", taken, 3*1501)
+		testkit.WantEqual(t, "allocations in a tick", testing.AllocsPerRun(500, tick), 0)
+		testkit.WantEqual(t, "messages", taken, 3*1501)
 	})
 }

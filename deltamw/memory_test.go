@@ -39,14 +39,14 @@ func TestWhatIsAcceptedNearTheMemoryLimitArrives(t *testing.T) {
 					}
 					p.run(100 * time.Millisecond)
 					for _, end := range p.ends() {
-						wantBetween(t, "memory", end.Stats().Memory, 0, int64(c.memory))
+						testkit.WantBetween(t, "memory", end.Stats().Memory, 0, int64(c.memory))
 					}
 				}
 				p.run(5 * time.Second)
 				p.wantOpen()
-				wantEqual(t, "the last ticks", fmt.Sprint(arrived), fmt.Sprint(accepted))
+				testkit.WantEqual(t, "the last ticks", fmt.Sprint(arrived), fmt.Sprint(accepted))
 				// The gap between a stream's resyncs doubles from 100 ms to 2 s.
-				wantBetween(t, "resyncs", int(p.server.Stats().Resyncs.Total()), 0, c.streams*(6+seconds/2))
+				testkit.WantBetween(t, "resyncs", int(p.server.Stats().Resyncs.Total()), 0, c.streams*(6+seconds/2))
 			})
 		}
 	})
@@ -71,7 +71,7 @@ func TestLateAcksKeepFewMemos(t *testing.T) {
 						most = max(most, p.client.Stats().Memory)
 					}
 				}
-				wantBetween(t, fmt.Sprintf("memory for %v streams at a delay of %v", delivery, delay), most, 1, 2_500_000)
+				testkit.WantBetween(t, fmt.Sprintf("memory for %v streams at a delay of %v", delivery, delay), most, 1, 2_500_000)
 			}
 		}
 	})
@@ -88,13 +88,13 @@ func TestSendLeavesRoomForTheLargestSnapshots(t *testing.T) {
 				for n := range 3 {
 					p.check(errors.Join(p.server.Send(events, scene(n)), p.client.Send(events, scene(n))))
 					p.run(3 * oneWay)
-					wantEqual(t, "messages", len(p.server.taken), n+1)
+					testkit.WantEqual(t, "messages", len(p.server.taken), n+1)
 				}
 				next := churning(1, size, 16)
 				for range 3 {
 					p.confirm(next())
 				}
-				wantEqual(t, "refusals", len(p.server.errs)+len(p.client.errs), 0)
+				testkit.WantEqual(t, "refusals", len(p.server.errs)+len(p.client.errs), 0)
 			})
 		}
 	})
@@ -110,7 +110,7 @@ func TestManyEveryStreamsLeaveRoomForSnapshotsToo(t *testing.T) {
 			p.run(frameTime)
 		}
 		p.confirm(testkit.Noise(1, size))
-		wantEqual(t, "messages", len(p.client.taken), streams+1)
+		testkit.WantEqual(t, "messages", len(p.client.taken), streams+1)
 	}
 }
 
@@ -128,17 +128,17 @@ func TestConnectionsShareAMemoryPool(t *testing.T) {
 		for _, p := range pairs[:3] {
 			p.confirm(state)
 		}
-		wantEqual(t, "bytes in use", pool.Used(), 3*size)
+		testkit.WantEqual(t, "bytes in use", pool.Used(), 3*size)
 		testkit.WantError(t, pairs[3].server.Publish(world, 1, state), ErrMemory, "Config.Pool")
 
 		pairs[0].client.Close()
 		pairs[0].settle()
-		wantEqual(t, "bytes in use once a peer has left", pool.Used(), 2*size)
+		testkit.WantEqual(t, "bytes in use once a peer has left", pool.Used(), 2*size)
 		pairs[3].confirm(state)
 		for _, p := range pairs {
 			p.server.Close()
 		}
-		wantEqual(t, "bytes in use at the end", pool.Used(), 0)
+		testkit.WantEqual(t, "bytes in use at the end", pool.Used(), 0)
 	})
 }
 
@@ -151,7 +151,7 @@ func TestMessagesWaitWhileAnotherConnectionFillsThePool(t *testing.T) {
 		p := v.newPair(t, Config{}, Config{Pool: pool})
 		p.send(events, 0, 20)
 		p.run(3 * time.Second)
-		wantEqual(t, "messages while the pool is full", len(p.client.taken), 0)
+		testkit.WantEqual(t, "messages while the pool is full", len(p.client.taken), 0)
 		testkit.WantError(t, p.client.errs[0], ErrMemory, "Config.Pool")
 
 		hog.server.Close()
@@ -170,5 +170,5 @@ func TestARoomKeepsNoStateThatIsTooLargeForAllItsMembers(t *testing.T) {
 	newcomer := version2.newPair(t)
 	p.check(room.Join(newcomer.server.Endpoint))
 	newcomer.settle()
-	wantEqual(t, "the newcomer's tick", newcomer.client.newestTick(), 1)
+	testkit.WantEqual(t, "the newcomer's tick", newcomer.client.newestTick(), 1)
 }

@@ -31,7 +31,7 @@ func TestAJoinGoesOnWhicheverOfItsAnswersIsLost(t *testing.T) {
 						tick := p.publishing(churning(1, size, 10))
 						p.watch(3*time.Second, tick)
 						what := fmt.Sprintf("states a second of %d B from %s to %s, after %d lost answers", size, laneName(server), laneName(client), lost+1)
-						wantBetween(t, what, p.watch(time.Second/2, tick).perSecond, 55, 62)
+						testkit.WantBetween(t, what, p.watch(time.Second/2, tick).perSecond, 55, 62)
 					}
 				}
 			}
@@ -51,7 +51,7 @@ func TestAJoinGoesOnWhenALaneAppearsAndItsLastAckIsLost(t *testing.T) {
 			p.run(2 * oneWay)
 			p.client.lose = nil
 			p.watch(2*time.Second, p.publishing(next))
-			wantBetween(t, fmt.Sprint("states a second of ", size), p.watch(time.Second, p.publishing(next)).perSecond, 55, 61)
+			testkit.WantBetween(t, fmt.Sprint("states a second of ", size), p.watch(time.Second, p.publishing(next)).perSecond, 55, 61)
 		}
 	})
 }
@@ -65,10 +65,10 @@ func TestDeltasOfManyPacketsKeepTheTickRate(t *testing.T) {
 				p.watch(3*time.Second, tick)
 				got := p.watch(2*time.Second, tick)
 				what := fmt.Sprintf("deltas of %d B on %+v: ", delta, lanes)
-				wantBetween(t, what+"states a second", got.perSecond, 55, 61)
-				wantBetween(t, what+"the oldest", got.age(1), oneWay, oneWay+2*frameTime)
+				testkit.WantBetween(t, what+"states a second", got.perSecond, 55, 61)
+				testkit.WantBetween(t, what+"the oldest", got.age(1), oneWay, oneWay+2*frameTime)
 				// So a clean link carries no parity.
-				wantBetween(t, what+"bytes for each", got.sent.bytes/len(got.ages), delta, delta*104/100)
+				testkit.WantBetween(t, what+"bytes for each", got.sent.bytes/len(got.ages), delta, delta*104/100)
 			}
 		}
 	})
@@ -82,8 +82,8 @@ func TestParityKeepsTheTickRateOfLargeDeltasThroughLoss(t *testing.T) {
 		p.watch(5*time.Second, tick)
 		got := p.watch(5*time.Second, tick)
 		what := fmt.Sprintf("deltas of %d B: ", delta)
-		wantBetween(t, what+"states a second", got.perSecond, 40, 60)
-		wantBetween(t, what+"bytes in a tick", got.sent.bytes/300, delta*2/3, delta*135/100)
+		testkit.WantBetween(t, what+"states a second", got.perSecond, 40, 60)
+		testkit.WantBetween(t, what+"bytes in a tick", got.sent.bytes/300, delta*2/3, delta*135/100)
 	}
 }
 
@@ -93,10 +93,10 @@ func TestParityEndsWhenTheLossDoes(t *testing.T) {
 	p.reconnect(netsim.Config{Delay: oneWay, Loss: 0.1})
 	tick := p.publishing(churning(1, 2*delta, delta))
 	p.watch(6*time.Second, tick)
-	wantBetween(t, "bytes in a tick at 10% loss", p.watch(time.Second, tick).sent.bytes/60, delta*110/100, delta*140/100)
+	testkit.WantBetween(t, "bytes in a tick at 10% loss", p.watch(time.Second, tick).sent.bytes/60, delta*110/100, delta*140/100)
 	p.narrow(transport.Unreliable, 0, 0)
 	p.watch(4*time.Second, tick)
-	wantBetween(t, "bytes in a tick on the clean link", p.watch(time.Second, tick).sent.bytes/60, delta, delta*103/100)
+	testkit.WantBetween(t, "bytes in a tick on the clean link", p.watch(time.Second, tick).sent.bytes/60, delta, delta*103/100)
 }
 
 func TestLargeDeltasBuildNoBacklogOnANarrowLink(t *testing.T) {
@@ -109,8 +109,8 @@ func TestLargeDeltasBuildNoBacklogOnANarrowLink(t *testing.T) {
 				p.watch(5*time.Second, tick)
 				got := p.watch(10*time.Second, tick)
 				what := fmt.Sprintf("deltas of %d B on a %s lane that carries 15 a second: ", delta, laneName(lanes))
-				wantBetween(t, what+"states a second", got.perSecond, 5, 15)
-				wantBetween(t, what+"the oldest", got.age(1), oneWay, 500*time.Millisecond)
+				testkit.WantBetween(t, what+"states a second", got.perSecond, 5, 15)
+				testkit.WantBetween(t, what+"the oldest", got.age(1), oneWay, 500*time.Millisecond)
 			}
 		}
 	})
@@ -128,8 +128,8 @@ func TestStaticStreamsDoNotThrottleALiveOne(t *testing.T) {
 			}
 			tick := p.publishing(churning(1, 1000, 50))
 			p.watch(5*time.Second, tick)
-			wantBetween(t, fmt.Sprint("states a second beside ", chunks), p.watch(2*time.Second, tick).perSecond, 59, 61)
-			wantEqual(t, "pending records of the chunks", p.server.Stats().PendingBytes < size, true)
+			testkit.WantBetween(t, fmt.Sprint("states a second beside ", chunks), p.watch(2*time.Second, tick).perSecond, 59, 61)
+			testkit.WantEqual(t, "pending records of the chunks", p.server.Stats().PendingBytes < size, true)
 		}
 	})
 }
@@ -144,7 +144,7 @@ func TestJitterIsNotTakenForAQueue(t *testing.T) {
 				p.watch(3*time.Second, tick)
 				return p.watch(20*time.Second, tick).age(0.99)
 			}
-			wantBetween(t, fmt.Sprintf("p99 age at %d ms of jitter", jitter), measure((*pair).publishing), 0, measure((*pair).posting)*5/4)
+			testkit.WantBetween(t, fmt.Sprintf("p99 age at %d ms of jitter", jitter), measure((*pair).publishing), 0, measure((*pair).posting)*5/4)
 		}
 	})
 }

@@ -18,8 +18,8 @@ import (
 func TestAServerAt30HzAndItsClientAt60HzAddNoPackets(t *testing.T) {
 	const seconds = 20
 	for _, lanes := range []transport.Limits{streamLane, datagramLane, bothLanes} {
-		for _, inputs := range []Delivery{Latest, Arrival, Every} {
-			if inputs == Every && lanes.Reliable == 0 {
+		for _, contract := range []Delivery{Latest, Arrival, Every} {
+			if contract == Every && lanes.Reliable == 0 {
 				continue
 			}
 			p := version2.newPair(t, quick(lanes))
@@ -28,13 +28,13 @@ func TestAServerAt30HzAndItsClientAt60HzAddNoPackets(t *testing.T) {
 				if p.tick%2 == 0 {
 					p.check(p.server.Publish(world, p.tick, state()))
 				}
-				p.check(p.client.submit(events, inputs, p.tick, input()))
+				p.check(p.client.submit(inputs, contract, p.tick, input()))
 			}
 			p.watch(time.Second, tick)
 			got := p.watch(seconds*time.Second, tick)
-			what := fmt.Sprintf("%s, %v inputs: packets of the ", laneName(lanes), inputs)
-			wantBetween(t, what+"server", got.sent.packets, 30*seconds, 30*seconds*105/100)
-			wantBetween(t, what+"client", got.answered.packets, 60*seconds, 60*seconds*105/100)
+			what := fmt.Sprintf("%s, %v inputs: packets of the ", laneName(lanes), contract)
+			testkit.WantBetween(t, what+"server", got.sent.packets, 30*seconds, 30*seconds*105/100)
+			testkit.WantBetween(t, what+"client", got.answered.packets, 60*seconds, 60*seconds*105/100)
 		}
 	}
 }
@@ -51,9 +51,9 @@ func TestAtMostOnePacketASecondAnswersAStreamOfMessages(t *testing.T) {
 				}
 			})
 			what := fmt.Sprintf("%s, %d of %d B a tick: ", laneName(lanes), c.perTick, c.size)
-			wantBetween(t, what+"packets back", got.answered.packets, 1, seconds)
-			wantBetween(t, what+"packets", got.sent.packets, 60*seconds, 60*seconds+3)
-			wantBetween(t, what+"the oldest", got.age(1), oneWay, oneWay)
+			testkit.WantBetween(t, what+"packets back", got.answered.packets, 1, seconds)
+			testkit.WantBetween(t, what+"packets", got.sent.packets, 60*seconds, 60*seconds+3)
+			testkit.WantBetween(t, what+"the oldest", got.age(1), oneWay, oneWay)
 		}
 	}
 }
@@ -62,8 +62,8 @@ func TestAnIdleConnectionSendsUnderAPacketASecond(t *testing.T) {
 	p := version2.newPair(t)
 	p.confirm(scene(1))
 	got := p.watch(time.Minute, func() {})
-	wantBetween(t, "packets of the server", got.sent.packets, 40, 60)
-	wantBetween(t, "packets of the client", got.answered.packets, 40, 60)
+	testkit.WantBetween(t, "packets of the server", got.sent.packets, 40, 60)
+	testkit.WantBetween(t, "packets of the client", got.answered.packets, 40, 60)
 }
 
 func TestAWatchedConnectionSendsNothingAndOutlastsAnySilence(t *testing.T) {
@@ -71,22 +71,22 @@ func TestAWatchedConnectionSendsNothingAndOutlastsAnySilence(t *testing.T) {
 	p.send(events, 0, 3)
 	p.confirm(scene(1))
 	p.run(10 * time.Second)
-	wantEqual(t, "bytes that wait for a receipt", p.server.Stats().QueuedBytes, 0)
+	testkit.WantEqual(t, "bytes that wait for a receipt", p.server.Stats().QueuedBytes, 0)
 	for _, end := range p.ends() {
 		_, waits := end.Deadline()
-		wantEqual(t, "it has a deadline", waits, false)
+		testkit.WantEqual(t, "it has a deadline", waits, false)
 	}
 	before := p.server.Stats()
 	p.run(time.Hour)
-	wantEqual(t, "traffic in an hour", p.server.sentSince(before), traffic{})
+	testkit.WantEqual(t, "traffic in an hour", p.server.sentSince(before), traffic{})
 	p.confirm(scene(2))
 }
 
 func TestOnlyTheEndThatIsWatchedDoesWithoutKeepAlives(t *testing.T) {
 	p := version2.newPair(t, Config{Watched: true}, Config{})
 	got := p.watch(time.Minute, func() {})
-	wantBetween(t, "packets of the server", got.sent.packets, 40, 60)
-	wantBetween(t, "packets of the client, which answer pings", got.answered.packets, 0, 5)
+	testkit.WantBetween(t, "packets of the server", got.sent.packets, 40, 60)
+	testkit.WantBetween(t, "packets of the client, which answer pings", got.answered.packets, 0, 5)
 
 	p.server.lose, p.client.lose = loseAll, loseAll
 	p.run(time.Minute)
@@ -117,8 +117,8 @@ func TestWhateverIsReadyTogetherLeavesTogether(t *testing.T) {
 		p.check(p.server.Send(10+stream, []byte("spawn")))
 	}
 	p.deliver(p.client, p.next(scene(1)))
-	wantEqual(t, "messages", len(p.client.taken), 22)
-	wantEqual(t, "snapshots that wait for an ack", p.client.Stats().PendingRecords, 0)
+	testkit.WantEqual(t, "messages", len(p.client.taken), 22)
+	testkit.WantEqual(t, "snapshots that wait for an ack", p.client.Stats().PendingRecords, 0)
 }
 
 func TestADeltasHeaderAverages8BytesAndARidingAck3(t *testing.T) {
@@ -137,8 +137,8 @@ func TestADeltasHeaderAverages8BytesAndARidingAck3(t *testing.T) {
 		acks := got.sent.bytes - headers - int(after.PayloadBytes-before.PayloadBytes)
 		// A tick that is out of step with the snapshots takes a number of its own.
 		most := map[uint32]int{1: 7, 2: 8, 50: 9}[ticksApart]
-		wantBetween(t, "bytes of 600 headers", headers, 600*4, 600*most)
-		wantBetween(t, "bytes of 600 acks", acks, 1, 600*3)
+		testkit.WantBetween(t, "bytes of 600 headers", headers, 600*4, 600*most)
+		testkit.WantBetween(t, "bytes of 600 acks", acks, 1, 600*3)
 	}
 }
 
@@ -165,7 +165,7 @@ func TestBytesThatDoNotCompressGrowLittle(t *testing.T) {
 				return false
 			}
 			p.watch(2*time.Second, tick)
-			wantBetween(t, fmt.Sprintf("growth of %d B on a stream of %v", size, c.delivery), largest-size, 4, c.most)
+			testkit.WantBetween(t, fmt.Sprintf("growth of %d B on a stream of %v", size, c.delivery), largest-size, 4, c.most)
 		}
 	}
 }
@@ -181,7 +181,7 @@ func TestRedundantInputsAreRarelyLateAndComeOnceAndInOrder(t *testing.T) {
 	began := p.now
 	p.client.onTake = func(m Message) {
 		got++
-		wantEqual(t, "tick", int(m.Tick), got)
+		testkit.WantEqual(t, "tick", int(m.Tick), got)
 		if p.now.Sub(began)-time.Duration(got-1)*frameTime > oneWay+50*time.Millisecond {
 			late++
 		}
@@ -193,9 +193,9 @@ func TestRedundantInputsAreRarelyLateAndComeOnceAndInOrder(t *testing.T) {
 		p.run(frameTime)
 	}
 	p.settle()
-	wantEqual(t, "inputs", got, count)
-	wantBetween(t, "inputs more than 50 ms late", late, 0, count/200)
-	wantBetween(t, "packets", p.server.Stats().SentPackets, count, count*105/100)
+	testkit.WantEqual(t, "inputs", got, count)
+	testkit.WantBetween(t, "inputs more than 50 ms late", late, 0, count/200)
+	testkit.WantBetween(t, "packets", p.server.Stats().SentPackets, count, count*105/100)
 }
 
 func TestTheLastInputIsRepeatedAndOneThatIsTooOldIsGivenUp(t *testing.T) {
@@ -207,8 +207,8 @@ func TestTheLastInputIsRepeatedAndOneThatIsTooOldIsGivenUp(t *testing.T) {
 		p.server.lose = nil
 		p.settle()
 	}
-	wantEqual(t, "ticks", fmt.Sprint(p.client.ticks()), "[0 2]")
-	wantEqual(t, "inputs given up", p.server.Stats().Drops.Of(ReasonPendingAge), 1)
+	testkit.WantEqual(t, "ticks", fmt.Sprint(p.client.ticks()), "[0 2]")
+	testkit.WantEqual(t, "inputs given up", p.server.Stats().Drops.Of(ReasonPendingAge), 1)
 	testkit.WantError(t, p.server.Post(sounds, 3, make([]byte, 513)), ErrTooLarge, "Config.Redundant", "512")
 }
 
@@ -222,7 +222,7 @@ func TestABurstOfInputsArrivesWholeOnAnyLaneAndInEitherVersion(t *testing.T) {
 					p.check(p.server.Post(sounds, n, p.published[n]))
 				}
 				p.settle()
-				wantEqual(t, fmt.Sprintf("inputs of %d B, %s", size, laneName(lanes)), len(p.client.taken), 200)
+				testkit.WantEqual(t, fmt.Sprintf("inputs of %d B, %s", size, laneName(lanes)), len(p.client.taken), 200)
 			}
 		}
 	})
@@ -284,8 +284,8 @@ func TestTheSteadyStateOfVersion2AllocatesNothing(t *testing.T) {
 				second()
 			}
 			taken = 0
-			wantEqual(t, "allocations in a second", testing.AllocsPerRun(9, second), 0)
-			wantBetween(t, "messages", taken, 599, 601)
+			testkit.WantEqual(t, "allocations in a second", testing.AllocsPerRun(9, second), 0)
+			testkit.WantBetween(t, "messages", taken, 599, 601)
 		})
 	}
 }

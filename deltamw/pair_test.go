@@ -22,6 +22,7 @@ const (
 	world  StreamID = 1
 	events StreamID = 2
 	sounds StreamID = 3
+	inputs StreamID = 4
 )
 
 var (
@@ -95,7 +96,7 @@ func (v version) newUnconnectedPair(tb testing.TB, configs ...Config) *pair {
 	tb.Cleanup(func() {
 		for _, end := range p.ends() {
 			end.Close()
-			wantEqual(tb, "memory after Close", end.Stats().Memory, 0)
+			testkit.WantEqual(tb, "memory after Close", end.Stats().Memory, 0)
 		}
 	})
 	for i, end := range p.ends() {
@@ -321,21 +322,7 @@ func (p *pair) check(err error) {
 // wantCurrent wants the client to show the last tick. take has compared its bytes.
 func (p *pair) wantCurrent() {
 	p.Helper()
-	wantEqual(p, "the client's tick", p.client.newestTick(), p.tick)
-}
-
-func wantEqual[T comparable](tb testing.TB, what string, got, want T) {
-	tb.Helper()
-	if got != want {
-		tb.Errorf("%s: got %v, want %v", what, got, want)
-	}
-}
-
-func wantBetween[T int | int64 | uint64 | float64 | time.Duration](tb testing.TB, what string, got, least, most T) {
-	tb.Helper()
-	if got < least || got > most {
-		tb.Errorf("%s: got %v, want %v to %v", what, got, least, most)
-	}
+	testkit.WantEqual(p, "the client's tick", p.client.newestTick(), p.tick)
 }
 
 // scene is a state that every codec can code as a small delta from any other scene.

@@ -74,10 +74,10 @@ func TestAcksTakeTheShortcutAndWakeFlush(t *testing.T) {
 		}
 		began := time.Now()
 		testkit.NoError(t, c.server.Flush(t.Context()))
-		wantBetween(t, "time for Flush", time.Since(began), 0, 3*oneWay)
+		testkit.WantBetween(t, "time for Flush", time.Since(began), 0, 3*oneWay)
 		c.wantNext(scene(299))
-		wantBetween(t, "packets that woke the reader", channel.passed.Load(), 1, channel.taken.Load()/3)
-		wantEqual(t, "retries", c.server.Stats().Retries, 0)
+		testkit.WantBetween(t, "packets that woke the reader", channel.passed.Load(), 1, channel.taken.Load()/3)
+		testkit.WantEqual(t, "retries", c.server.Stats().Retries, 0)
 	})
 }
 
@@ -114,9 +114,9 @@ func TestTheShortcutLeavesEventsToThePump(t *testing.T) {
 		const damagedKeepAlive = "\x12\x00junk"
 		testkit.NoError(t, c.clientPipe.Send(transport.Unreliable, []byte(damagedKeepAlive)))
 		time.Sleep(oneWay + time.Millisecond)
-		wantEqual(t, "packets taken", channel.taken.Load(), taken+1)
-		wantEqual(t, "drops", drops.Load(), told+1)
-		wantEqual(t, "events on the shortcut", onTheShortcut.Load(), 0)
+		testkit.WantEqual(t, "packets taken", channel.taken.Load(), taken+1)
+		testkit.WantEqual(t, "drops", drops.Load(), told+1)
+		testkit.WantEqual(t, "events on the shortcut", onTheShortcut.Load(), 0)
 	})
 }
 
@@ -127,8 +127,8 @@ func TestKeepAlivesOnTheGridStillComeInTime(t *testing.T) {
 		testkit.NoError(t, c.server.Err(), c.client.Err())
 		channel.mu.Lock()
 		defer channel.mu.Unlock()
-		wantBetween(t, "the longest silence", time.Duration(channel.longestGap), 1250*time.Millisecond, 1500*time.Millisecond)
-		wantBetween(t, "packets in a minute", c.server.Stats().SentPackets, 40, 60)
+		testkit.WantBetween(t, "the longest silence", time.Duration(channel.longestGap), 1250*time.Millisecond, 1500*time.Millisecond)
+		testkit.WantBetween(t, "packets in a minute", c.server.Stats().SentPackets, 40, 60)
 	})
 }
 
@@ -139,7 +139,7 @@ func TestConfigLanesCapsAConnsPackets(t *testing.T) {
 			testkit.NoError(t, c.server.Publish(world, uint32(n), testkit.Noise(n, 6000)), c.server.Flush(t.Context()))
 			c.wantNext(testkit.Noise(n, 6000))
 			channel.mu.Lock()
-			wantBetween(t, "the largest packet", channel.largest, 400, 500)
+			testkit.WantBetween(t, "the largest packet", channel.largest, 400, 500)
 			channel.mu.Unlock()
 
 			c.newPipes(datagramLane, lateAcks)

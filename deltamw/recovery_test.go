@@ -28,10 +28,10 @@ func TestAReattachedStreamGoesOnWithADelta(t *testing.T) {
 			p.check(errors.Join(p.server.Reattach(lanes, p.now), p.client.Reattach(lanes, p.now)))
 			p.run(4 * oneWay)
 			p.wantCurrent()
-			wantEqual(t, "fulls", p.server.Stats().Fulls, fulls)
+			testkit.WantEqual(t, "fulls", p.server.Stats().Fulls, fulls)
 			converged := p.client.Stats().ConvergeTime
-			wantEqual(t, "convergences", converged.Count, 1)
-			wantBetween(t, "time to converge", converged.Sum, oneWay, 4*oneWay)
+			testkit.WantEqual(t, "convergences", converged.Count, 1)
+			testkit.WantBetween(t, "time to converge", converged.Sum, oneWay, 4*oneWay)
 		}
 	})
 }
@@ -57,9 +57,9 @@ func TestAfterEitherEndLostItsStateTheFirstSnapshotIsFull(t *testing.T) {
 			p.play(time.Second)
 			p.run(oneWay)
 			p.wantCurrent()
-			wantEqual(t, "the first is full", sent[0].Full, true)
-			wantEqual(t, "the last is full", sent[len(sent)-1].Full, false)
-			wantEqual(t, "missing baselines", p.client.Stats().MissingBaselines, 0)
+			testkit.WantEqual(t, "the first is full", sent[0].Full, true)
+			testkit.WantEqual(t, "the last is full", sent[len(sent)-1].Full, false)
+			testkit.WantEqual(t, "missing baselines", p.client.Stats().MissingBaselines, 0)
 		})
 	}
 }
@@ -69,7 +69,7 @@ func TestAProbeFindsWhatTheReceiverHoldsWhenAcksStop(t *testing.T) {
 	p.client.lose = func(packet Packet) bool { return p.has(packet, wire.KindAck) }
 	p.confirm(scene(1))
 	p.confirm(scene(2))
-	wantEqual(t, "deltas", p.server.Stats().Deltas, 1)
+	testkit.WantEqual(t, "deltas", p.server.Stats().Deltas, 1)
 }
 
 func TestProbesBackOffToHalfASecond(t *testing.T) {
@@ -85,9 +85,9 @@ func TestProbesBackOffToHalfASecond(t *testing.T) {
 			return true
 		}
 		p.play(8 * time.Second)
-		wantBetween(t, "probes", len(times), 15, 20)
-		wantBetween(t, "the first gap", times[1].Sub(times[0]), oneWay, 400*time.Millisecond)
-		wantEqual(t, "the last gap", times[len(times)-1].Sub(times[len(times)-2]), 500*time.Millisecond)
+		testkit.WantBetween(t, "probes", len(times), 15, 20)
+		testkit.WantBetween(t, "the first gap", times[1].Sub(times[0]), oneWay, 400*time.Millisecond)
+		testkit.WantEqual(t, "the last gap", times[len(times)-1].Sub(times[len(times)-2]), 500*time.Millisecond)
 	})
 }
 
@@ -96,7 +96,7 @@ func TestKeepAlivesHoldAnIdleConnectionAndSilenceEndsIt(t *testing.T) {
 		p := v.newPair(t)
 		p.run(time.Minute)
 		p.check(errors.Join(p.server.Err(), p.client.Err()))
-		wantBetween(t, "packets in a minute", p.server.Stats().SentPackets, 30, 125)
+		testkit.WantBetween(t, "packets in a minute", p.server.Stats().SentPackets, 30, 125)
 
 		p.client.lose = loseAll
 		p.run(8 * time.Second)
@@ -121,8 +121,8 @@ func TestAPassedBoundOpensANewEpoch(t *testing.T) {
 			}
 			p.confirm(scene(2))
 			stats := p.server.Stats()
-			wantEqual(t, "resyncs", stats.Resyncs.Of(reason), 1)
-			wantEqual(t, "passed bounds", stats.Overdue, 1)
+			testkit.WantEqual(t, "resyncs", stats.Resyncs.Of(reason), 1)
+			testkit.WantEqual(t, "passed bounds", stats.Overdue, 1)
 		})
 	}
 }
@@ -135,16 +135,16 @@ func TestPendingBytesAndRecordsStopThePileUp(t *testing.T) {
 			p.offer(testkit.Noise(n+10, 300))
 			p.emitAll(p.server)
 		}
-		wantEqual(t, "pending records", p.server.Stats().PendingRecords, 3)
+		testkit.WantEqual(t, "pending records", p.server.Stats().PendingRecords, 3)
 
 		p = v.newPair(t, Config{Limits: Limits{PendingRecords: 4}})
 		p.confirm(scene(1))
 		p.client.lose = loseAll
 		p.play(2 * time.Second)
 		stats := p.server.Stats()
-		wantEqual(t, "pending records", stats.PendingRecords, 4)
-		wantEqual(t, "encodes", stats.Encodes, 5)
-		wantEqual(t, "times throttled", stats.Throttled, 1)
+		testkit.WantEqual(t, "pending records", stats.PendingRecords, 4)
+		testkit.WantEqual(t, "encodes", stats.Encodes, 5)
+		testkit.WantEqual(t, "times throttled", stats.Throttled, 1)
 	})
 }
 
@@ -158,8 +158,8 @@ func TestNoTimeoutReplacesAnEpochWhoseOpeningIsUnacked(t *testing.T) {
 		return p.has(packet, wire.KindSnapshot)
 	}
 	p.play(20 * time.Second)
-	wantEqual(t, "epochs", len(epochs), 1)
-	wantBetween(t, "passed bounds", p.server.Stats().Overdue, 1, 20)
+	testkit.WantEqual(t, "epochs", len(epochs), 1)
+	testkit.WantBetween(t, "passed bounds", p.server.Stats().Overdue, 1, 20)
 }
 
 func TestATransferThatProgressesOutlivesTheAgeLimitAndNewerState(t *testing.T) {
@@ -173,10 +173,10 @@ func TestATransferThatProgressesOutlivesTheAgeLimitAndNewerState(t *testing.T) {
 			delete(p.published, p.tick)
 		}
 	}
-	wantEqual(t, "the first tick to arrive", p.client.newestTick(), 1)
+	testkit.WantEqual(t, "the first tick to arrive", p.client.newestTick(), 1)
 	stats := p.server.Stats()
-	wantEqual(t, "resyncs and passed bounds", stats.Resyncs.Total()+stats.Overdue, 0)
-	wantBetween(t, "bytes", stats.SentBytes, 100_000, 200_000)
+	testkit.WantEqual(t, "resyncs and passed bounds", stats.Resyncs.Total()+stats.Overdue, 0)
+	testkit.WantBetween(t, "bytes", stats.SentBytes, 100_000, 200_000)
 }
 
 func TestRequestsForAResyncMergeAndArePaced(t *testing.T) {
@@ -189,12 +189,12 @@ func TestRequestsForAResyncMergeAndArePaced(t *testing.T) {
 		p.run(10 * time.Millisecond)
 	}
 	stats := p.server.Stats()
-	wantBetween(t, "resyncs", stats.Resyncs.Of(ReasonMissingBaseline), 2, 4)
-	wantBetween(t, "fulls", stats.Fulls.Of(ReasonMissingBaseline), 2, 4)
+	testkit.WantBetween(t, "resyncs", stats.Resyncs.Of(ReasonMissingBaseline), 2, 4)
+	testkit.WantBetween(t, "fulls", stats.Fulls.Of(ReasonMissingBaseline), 2, 4)
 	p.play(time.Second)
 	p.run(oneWay)
 	p.wantCurrent()
-	wantBetween(t, "deltas since", p.server.Stats().Deltas-stats.Deltas, 45, 60)
+	testkit.WantBetween(t, "deltas since", p.server.Stats().Deltas-stats.Deltas, 45, 60)
 }
 
 func TestAfterAResetNothingOfTheOldEpochHasAnyEffect(t *testing.T) {
@@ -208,19 +208,19 @@ func TestAfterAResetNothingOfTheOldEpochHasAnyEffect(t *testing.T) {
 	p.server.Reset(world)
 	opening := p.next(scene(4))
 	s := p.snapshotIn(opening)
-	wantEqual(t, "it opens its own epoch", s.Full && s.Epoch == s.Target, true)
+	testkit.WantEqual(t, "it opens its own epoch", s.Full && s.Epoch == s.Target, true)
 	p.deliver(p.server, oldAck)
 	p.offer(scene(5))
-	wantEqual(t, "packets before the opening is acked", len(p.emitAll(p.server)), 0)
+	testkit.WantEqual(t, "packets before the opening is acked", len(p.emitAll(p.server)), 0)
 
 	p.deliver(p.client, opening, oldDelta, oldFull)
-	wantEqual(t, "the client's tick", p.client.newestTick(), 4)
-	wantEqual(t, "drops", p.client.Stats().Drops.Of(ReasonOldEpoch), 2)
+	testkit.WantEqual(t, "the client's tick", p.client.newestTick(), 4)
+	testkit.WantEqual(t, "drops", p.client.Stats().Drops.Of(ReasonOldEpoch), 2)
 	p.deliver(p.server, p.emit(p.client), oldAck, oldRequest)
 	p.wantDelta(p.emit(p.server), opening)
 	p.settle()
 	p.wantCurrent()
-	wantEqual(t, "resyncs", p.server.Stats().Resyncs.Total(), 1)
+	testkit.WantEqual(t, "resyncs", p.server.Stats().Resyncs.Total(), 1)
 }
 
 func TestAFullSnapshotStandsAlone(t *testing.T) {
@@ -233,7 +233,7 @@ func TestAFullSnapshotStandsAlone(t *testing.T) {
 	s := p.snapshotIn(p.next(state))
 	got, _, err := defaultCodecs[0].Decode(nil, codec.Baseline{}, s.Payload, len(state))
 	p.check(err)
-	wantEqual(t, "it decodes against nothing", slices.Equal(got, state), true)
+	testkit.WantEqual(t, "it decodes against nothing", slices.Equal(got, state), true)
 }
 
 func TestAFullSnapshotGoesWhenADeltaWouldNotBeSmaller(t *testing.T) {
@@ -243,15 +243,15 @@ func TestAFullSnapshotGoesWhenADeltaWouldNotBeSmaller(t *testing.T) {
 	for n := range uint64(3) {
 		last = p.exchange(testkit.Noise(n+10, 500))
 		s := p.snapshotIn(last)
-		wantEqual(t, "raw", s.Full && s.Raw, true)
-		wantEqual(t, "payload", len(s.Payload), 500)
-		wantEqual(t, "epoch", s.Epoch, first.Epoch)
+		testkit.WantEqual(t, "raw", s.Full && s.Raw, true)
+		testkit.WantEqual(t, "payload", len(s.Payload), 500)
+		testkit.WantEqual(t, "epoch", s.Epoch, first.Epoch)
 	}
 	p.wantDelta(p.exchange(append(testkit.Noise(12, 500), 1)), last)
 	p.wantCurrent()
 	stats := p.server.Stats()
-	wantEqual(t, "fulls", stats.Fulls.Of(ReasonNotSmaller), 3)
-	wantEqual(t, "resyncs", stats.Resyncs.Total(), 0)
+	testkit.WantEqual(t, "fulls", stats.Fulls.Of(ReasonNotSmaller), 3)
+	testkit.WantEqual(t, "resyncs", stats.Resyncs.Total(), 0)
 }
 
 func TestAStreamOfNoiseCostsFewEncodesAndRecovers(t *testing.T) {
@@ -260,9 +260,9 @@ func TestAStreamOfNoiseCostsFewEncodesAndRecovers(t *testing.T) {
 		for n := range uint64(600) {
 			p.publish(testkit.Noise(n+10, 300))
 		}
-		wantBetween(t, "encodes", p.server.Stats().Encodes, 20, 60)
+		testkit.WantBetween(t, "encodes", p.server.Stats().Encodes, 20, 60)
 		p.play(time.Second)
-		wantBetween(t, "deltas", p.server.Stats().Deltas, 30, 60)
+		testkit.WantBetween(t, "deltas", p.server.Stats().Deltas, 30, 60)
 	})
 }
 
@@ -271,11 +271,11 @@ func TestMissingPartsAreRepairedOneByOne(t *testing.T) {
 		p := v.newPair(t, Config{Lanes: datagramLane})
 		sent := map[int]int{}
 		p.server.lose = func(packet Packet) bool {
-			wantBetween(t, "packet size", len(packet.Bytes), 1, 1200)
+			testkit.WantBetween(t, "packet size", len(packet.Bytes), 1, 1200)
 			for _, frame := range p.messages(packet.Bytes, wire.KindPart) {
 				part, err := frame.Part()
 				p.check(err)
-				wantEqual(t, "messages before the last part", len(p.client.taken), 0)
+				testkit.WantEqual(t, "messages before the last part", len(p.client.taken), 0)
 				if sent[part.Index]++; part.Index%10 == 3 && sent[part.Index] < 3 {
 					return true
 				}
@@ -283,7 +283,7 @@ func TestMissingPartsAreRepairedOneByOne(t *testing.T) {
 			return false
 		}
 		p.confirm(testkit.Noise(1, 60_000))
-		wantEqual(t, "parts", len(sent), 52)
+		testkit.WantEqual(t, "parts", len(sent), 52)
 		for index, times := range sent {
 			if want := map[bool]int{true: 3, false: 1}[index%10 == 3]; times != want {
 				t.Errorf("part %d was sent %d times, want %d", index, times, want)
@@ -318,7 +318,7 @@ func TestALatestStreamStartsNoSecondTransfer(t *testing.T) {
 		for n := range uint64(300) {
 			p.publish(testkit.Noise(n, 20_000))
 		}
-		wantBetween(t, "states", len(p.client.taken), 3, 50)
+		testkit.WantBetween(t, "states", len(p.client.taken), 3, 50)
 	})
 }
 
@@ -379,14 +379,14 @@ func TestASlowLinkGetsFewerAndFresherSnapshots(t *testing.T) {
 			}
 			phase(2*demand, time.Second)
 			oldest, installed := phase(demand/2, 10*time.Second)
-			wantBetween(t, "the oldest state on half the capacity", oldest, oneWay, 400*time.Millisecond)
-			wantBetween(t, "states in 10 s", installed, 250, 300)
+			testkit.WantBetween(t, "the oldest state on half the capacity", oldest, oneWay, 400*time.Millisecond)
+			testkit.WantBetween(t, "states in 10 s", installed, 250, 300)
 
 			_, installed = phase(2*demand, 500*time.Millisecond)
-			wantBetween(t, "states in the half second after", installed, 20, 45)
+			testkit.WantBetween(t, "states in the half second after", installed, 20, 45)
 			oldest, installed = phase(2*demand, time.Second)
-			wantBetween(t, "the oldest state on the healed link", oldest, 3*frameTime, 5*frameTime)
-			wantBetween(t, "states in a second", installed, 59, 61)
+			testkit.WantBetween(t, "the oldest state on the healed link", oldest, 3*frameTime, 5*frameTime)
+			testkit.WantBetween(t, "states in a second", installed, 59, 61)
 		}
 	})
 }
@@ -405,8 +405,8 @@ func TestACrowdedMatchNeedsNoResyncAtTwentyPercentLoss(t *testing.T) {
 			}
 			p.run(3 * time.Second)
 			p.wantCurrent()
-			wantEqual(t, "resyncs", p.server.Stats().Resyncs.Total(), 0)
-			wantBetween(t, "share installed", float64(len(p.client.taken))/float64(p.tick), 0.7, 0.85)
+			testkit.WantEqual(t, "resyncs", p.server.Stats().Resyncs.Total(), 0)
+			testkit.WantBetween(t, "share installed", float64(len(p.client.taken))/float64(p.tick), 0.7, 0.85)
 		}
 	})
 }

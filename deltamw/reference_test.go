@@ -19,22 +19,22 @@ func TestReferenceExchange(t *testing.T) {
 	f.feed(f.delta(12, 10), 12, answer{ack: 12})
 
 	f.feed(f.delta(11, 8), 12, answer{})
-	wantEqual(t, "stale drops", p.client.Stats().Drops.Of(ReasonStale), 1)
+	testkit.WantEqual(t, "stale drops", p.client.Stats().Drops.Of(ReasonStale), 1)
 
 	f.delta(13, 12)
 	f.feed(f.delta(14, 13), 12, answer{})
 	p.now = p.now.Add(249 * time.Millisecond)
-	wantEqual(t, "while it waits", f.answer(), answer{})
+	testkit.WantEqual(t, "while it waits", f.answer(), answer{})
 	p.now = p.now.Add(time.Millisecond)
-	wantEqual(t, "after the wait", f.answer(), answer{resyncs: 1})
-	wantEqual(t, "errors", p.client.Stats().Errors, 0)
+	testkit.WantEqual(t, "after the wait", f.answer(), answer{resyncs: 1})
+	testkit.WantEqual(t, "errors", p.client.Stats().Errors, 0)
 }
 
 func (p *pair) wantPending(packets ...[]byte) {
 	p.Helper()
 	stats := p.server.Stats()
-	wantEqual(p, "pending records", stats.PendingRecords, int64(len(packets)))
-	wantEqual(p, "pending bytes", stats.PendingBytes, int64(len(slices.Concat(packets...))))
+	testkit.WantEqual(p, "pending records", stats.PendingRecords, int64(len(packets)))
+	testkit.WantEqual(p, "pending bytes", stats.PendingBytes, int64(len(slices.Concat(packets...))))
 }
 
 func TestReferenceOnlyATransportAckCame(t *testing.T) {
@@ -45,7 +45,7 @@ func TestReferenceOnlyATransportAckCame(t *testing.T) {
 	d12 := p.next(scene(12))
 	p.wantDelta(d12, s8)
 	p.wantPending(d10, d12)
-	wantEqual(t, "the client's tick", p.client.newestTick(), 1)
+	testkit.WantEqual(t, "the client's tick", p.client.newestTick(), 1)
 }
 
 func TestReferenceTheApplicationAckWasLost(t *testing.T) {
@@ -74,7 +74,7 @@ func TestReferenceADuplicate(t *testing.T) {
 
 	p.deliver(p.client, d10)
 	p.deliver(p.server, p.emit(p.client))
-	wantEqual(t, "installs", len(p.client.taken), 2)
+	testkit.WantEqual(t, "installs", len(p.client.taken), 2)
 	p.wantCurrent()
 	p.wantPending()
 }
@@ -87,11 +87,11 @@ func TestReferenceADeltaOvertakesItsBase(t *testing.T) {
 	before := p.client.Stats().Memory
 
 	f.feed(d12, 8, answer{})
-	wantBetween(t, "bytes waiting", p.client.Stats().Memory-before, 1, 64)
+	testkit.WantBetween(t, "bytes waiting", p.client.Stats().Memory-before, 1, 64)
 	f.feed(d10, 12, answer{ack: 12})
-	wantEqual(t, "installs", p.client.Stats().Installed, 3)
+	testkit.WantEqual(t, "installs", p.client.Stats().Installed, 3)
 	p.run(time.Second)
-	wantEqual(t, "deltas given up", p.client.Stats().Drops.Of(ReasonMissingBaseline), 0)
+	testkit.WantEqual(t, "deltas given up", p.client.Stats().Drops.Of(ReasonMissingBaseline), 0)
 }
 
 func TestReferenceAnotherSchema(t *testing.T) {
@@ -104,8 +104,8 @@ func TestReferenceAnotherSchema(t *testing.T) {
 	err := p.client.Handle(f.message(f.epoch, f.epoch, func(id *wire.Identity) { id.Format++ }), p.now)
 	testkit.WantError(t, err, ErrFormat, "stream 1", "learned")
 	p.take(p.client)
-	wantEqual(t, "the client's tick", p.client.newestTick(), 1)
-	wantEqual(t, "the client's answer", f.answer(), answer{})
+	testkit.WantEqual(t, "the client's tick", p.client.newestTick(), 1)
+	testkit.WantEqual(t, "the client's answer", f.answer(), answer{})
 	p.wantPending(d10)
 }
 
@@ -121,7 +121,7 @@ func TestReferenceANewGeneration(t *testing.T) {
 	p.deliver(p.server, p.emit(p.client))
 	p.wantCurrent()
 	p.wantPending()
-	wantEqual(t, "drops of the old epoch", p.client.Stats().Drops.Of(ReasonOldEpoch), 1)
+	testkit.WantEqual(t, "drops of the old epoch", p.client.Stats().Drops.Of(ReasonOldEpoch), 1)
 }
 
 // lowIDs makes instance ids whose streams start a few numbers before the 16-bit wrap.
@@ -135,7 +135,7 @@ func (r *lowIDs) Read(id []byte) (int, error) {
 func TestReferenceTheSequenceWraps(t *testing.T) {
 	p := version1.newPair(t, Config{Rand: new(lowIDs)})
 	base := p.exchange(scene(0))
-	wantEqual(t, "the first number", p.snapshotIn(base).Target, math.MaxUint16-3)
+	testkit.WantEqual(t, "the first number", p.snapshotIn(base).Target, math.MaxUint16-3)
 	var deltas [][]byte
 	for n := range 8 {
 		deltas = append(deltas, p.next(scene(n+1)))
@@ -145,7 +145,7 @@ func TestReferenceTheSequenceWraps(t *testing.T) {
 
 	p.deliver(p.client, deltas[5], deltas[1])
 	p.deliver(p.server, p.emit(p.client))
-	wantEqual(t, "the client's tick", p.client.newestTick(), 7)
+	testkit.WantEqual(t, "the client's tick", p.client.newestTick(), 7)
 	p.wantPending(deltas[6:]...)
 	p.wantDelta(p.exchange(scene(9)), deltas[5])
 	p.wantCurrent()

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tickdelta/tickdelta/deltamw/internal/wire"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
 func TestAReceiptThatIsVeryLateFreesNothing(t *testing.T) {
@@ -33,7 +34,7 @@ func TestAReceiptThatIsVeryLateFreesNothing(t *testing.T) {
 	p.server.lose = nil
 	p.reattach()
 	p.run(2 * time.Second)
-	wantEqual(t, "messages", len(p.client.taken), 100+1<<16-50+100)
+	testkit.WantEqual(t, "messages", len(p.client.taken), 100+1<<16-50+100)
 }
 
 func TestAFloodOfRestartsIsNotFollowed(t *testing.T) {
@@ -41,5 +42,5 @@ func TestAFloodOfRestartsIsNotFollowed(t *testing.T) {
 	for number := range uint64(100) {
 		p.deliver(p.client, wire.Restart{Number: number}.Append(nil, &p.server.session.Out))
 	}
-	wantEqual(t, "restarts turned away", p.client.Stats().Drops.Of(ReasonGap), 100-16)
+	testkit.WantEqual(t, "restarts turned away", p.client.Stats().Drops.Of(ReasonGap), 100-16)
 }

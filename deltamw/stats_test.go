@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tickdelta/tickdelta/deltamw/internal/report"
 	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
@@ -18,13 +19,13 @@ func TestStatsCountBytesBeforeAndAfter(t *testing.T) {
 		p.settle()
 		sent, got := p.server.Stats(), p.client.Stats()
 		size := uint64(len(scene(0)))
-		wantEqual(t, "published bytes", sent.PublishedBytes, 60*size)
-		wantEqual(t, "snapshots", sent.Deltas+sent.Fulls.Of(ReasonJoin)+sent.Drops.Of(ReasonSuperseded), 60)
-		wantEqual(t, "installed bytes", got.InstalledBytes, (sent.Deltas+1)*size)
-		wantEqual(t, "decodes timed", got.DecodeTime.Count, got.Installed)
-		wantBetween(t, "sent bytes", sent.SentBytes, sent.PayloadBytes+sent.HeaderBytes, sent.PublishedBytes/4)
-		wantBetween(t, "received bytes", got.ReceivedBytes, sent.SentBytes-20, sent.SentBytes)
-		wantBetween(t, "round trip", sent.RTT, 2*oneWay, 2*oneWay+time.Millisecond)
+		testkit.WantEqual(t, "published bytes", sent.PublishedBytes, 60*size)
+		testkit.WantEqual(t, "snapshots", sent.Deltas+sent.Fulls.Of(ReasonJoin)+sent.Drops.Of(ReasonSuperseded), 60)
+		testkit.WantEqual(t, "installed bytes", got.InstalledBytes, (sent.Deltas+1)*size)
+		testkit.WantEqual(t, "decodes timed", got.DecodeTime.Count, got.Installed)
+		testkit.WantBetween(t, "sent bytes", sent.SentBytes, sent.PayloadBytes+sent.HeaderBytes, sent.PublishedBytes/4)
+		testkit.WantBetween(t, "received bytes", got.ReceivedBytes, sent.SentBytes-20, sent.SentBytes)
+		testkit.WantBetween(t, "round trip", sent.RTT, 2*oneWay, 2*oneWay+time.Millisecond)
 	})
 }
 
@@ -45,18 +46,51 @@ func TestAddLeavesOutNoField(t *testing.T) {
 		}
 	}
 	sum.Add(&one)
-	wantEqual(t, "the sum", sum, one)
+	testkit.WantEqual(t, "the sum", sum, one)
 }
 
 func TestHistogramQuantiles(t *testing.T) {
 	var h Histogram
-	wantEqual(t, "p99 of nothing", h.Quantile(0.99), 0)
+	testkit.WantEqual(t, "p99 of nothing", h.Quantile(0.99), 0)
 	for range 99 {
 		h.observe(4 * time.Microsecond)
 	}
 	h.observe(4*time.Microsecond + 1)
-	wantEqual(t, "p99", h.Quantile(0.99), 4*time.Microsecond)
-	wantEqual(t, "p100", h.Quantile(1), 8*time.Microsecond)
+	testkit.WantEqual(t, "p99", h.Quantile(0.99), 4*time.Microsecond)
+	testkit.WantEqual(t, "p100", h.Quantile(1), 8*time.Microsecond)
+}
+
+func TestThePartsGiveTheReasonsThatTheGameSees(t *testing.T) {
+	pairs := map[report.Reason]Reason{
+		report.Join:            ReasonJoin,
+		report.Restart:         ReasonRestart,
+		report.Reset:           ReasonReset,
+		report.MissingBaseline: ReasonMissingBaseline,
+		report.PendingAge:      ReasonPendingAge,
+		report.PendingRetries:  ReasonPendingRetries,
+		report.Memory:          ReasonMemory,
+		report.NotSmaller:      ReasonNotSmaller,
+		report.CodecFailed:     ReasonCodecFailed,
+		report.Superseded:      ReasonSuperseded,
+		report.Stale:           ReasonStale,
+		report.Duplicate:       ReasonDuplicate,
+		report.OldEpoch:        ReasonOldEpoch,
+		report.Gap:             ReasonGap,
+		report.NoSession:       ReasonNoSession,
+		report.WaitingFull:     ReasonWaitingFull,
+		report.QueueFull:       ReasonQueueFull,
+		report.Incomplete:      ReasonIncomplete,
+		report.Refused:         ReasonRefused,
+		report.TooLarge:        ReasonTooLarge,
+		report.TooManyStreams:  ReasonTooManyStreams,
+		report.Checksum:        ReasonChecksum,
+		report.Malformed:       ReasonMalformed,
+		report.UnknownKind:     ReasonUnknownKind,
+	}
+	testkit.WantEqual(t, "reasons", len(pairs), int(reasonCount)-1)
+	for reported, want := range pairs {
+		testkit.WantEqual(t, "reason", Reason(reported), want)
+	}
 }
 
 func TestEveryReasonHasAName(t *testing.T) {

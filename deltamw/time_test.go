@@ -45,12 +45,12 @@ func TestTheTimeThatDeadlineFirstReturnsIsOneThatOutgoingTakes(t *testing.T) {
 		p := v.newUnconnectedPair(t)
 		p.client.Connect()
 		first, waits := p.client.Deadline()
-		wantEqual(t, "it has a deadline", waits, true)
-		wantEqual(t, "packets", p.drain(p.client, first), 1)
-		wantEqual(t, "packets at the same time again", p.drain(p.client, first), 0)
+		testkit.WantEqual(t, "it has a deadline", waits, true)
+		testkit.WantEqual(t, "packets", p.drain(p.client, first), 1)
+		testkit.WantEqual(t, "packets at the same time again", p.drain(p.client, first), 0)
 		p.settle()
 		p.confirm(scene(1))
-		wantEqual(t, "packets at the zero time", p.drain(p.server, time.Time{}), 0)
+		testkit.WantEqual(t, "packets at the zero time", p.drain(p.server, time.Time{}), 0)
 	})
 }
 
@@ -69,7 +69,7 @@ func TestAStreamGoesOnWhateverTheGamesClockDoes(t *testing.T) {
 				before := len(p.client.taken)
 				p.playByClock(time.Second, stepped)
 				p.wantOpen()
-				wantBetween(t, "states in a second", len(p.client.taken)-before, 55, 61)
+				testkit.WantBetween(t, "states in a second", len(p.client.taken)-before, 55, 61)
 			})
 		}
 	})

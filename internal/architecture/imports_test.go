@@ -63,14 +63,27 @@ var directions = []struct {
 	{"deltamw/internal/layout", nil},
 	{"deltamw/internal/schematest", []string{"deltamw/schema"}},
 	{"deltamw/internal/vectors/...", []string{"deltamw/...", "transport"}},
-	{"deltamw/internal/...", []string{"deltamw/internal/...", "deltamw/codec", "transport"}},
+	{"deltamw/internal/ring", nil},
+	{"deltamw/internal/path", nil},
+	{"deltamw/internal/wire", core("codec")},
+	{"deltamw/internal/report", core("wire")},
+	{"deltamw/internal/store", core("codec wire")},
+	{"deltamw/internal/terms", core("codec wire report")},
+	{"deltamw/internal/env", core("transport path report store terms")},
+	{"deltamw/internal/env/envtest", append(core("codec transport path wire report store terms env"), "internal/testkit")},
+	{"deltamw/internal/parts", core("ring path wire report store env")},
+	{"deltamw/internal/blocks", core("codec store terms env")},
+	{"deltamw/internal/session", core("transport path wire report terms env parts")},
+	{"deltamw/internal/send", core("codec transport ring path wire report store terms env parts blocks session")},
+	{"deltamw/internal/recv", core("codec transport ring path wire report store terms env parts blocks session")},
+	{"deltamw/internal/...", nil},
 	{"deltamw/schema/...", []string{"deltamw/schema", "deltamw/internal/layout"}},
 	{"deltamw/codec", nil},
 	{"deltamw/codec/codectest", []string{"deltamw/codec", "internal/testenv"}},
 	{"deltamw/codec/learned/...", []string{"deltamw/codec", "deltamw/codec/learned/internal/...", "deltamw/internal/rangecoder"}},
 	{"deltamw/codec/protobuf", []string{"deltamw/codec", "deltamw/codec/learned", "deltamw/internal/rangecoder"}},
 	{"deltamw/codec/...", []string{"deltamw/codec", "deltamw/schema", "deltamw/internal/layout", "deltamw/internal/rangecoder"}},
-	{"deltamw", []string{"transport", "internal/fanout", "internal/shortcut", "deltamw/codec", "deltamw/codec/learned", "deltamw/internal/..."}},
+	{"deltamw", append(core("codec transport path wire report store terms env session send recv"), "deltamw/codec/learned", "internal/fanout", "internal/shortcut")},
 	{"deltamw/budget", []string{"deltamw", "deltamw/schema", "deltamw/internal/layout"}},
 	{"deltamw/metrics", []string{"deltamw", "deltamw/traffic"}},
 	{"deltamw/traffic", []string{"deltamw", "transport", "internal/ipcost"}},
@@ -88,6 +101,21 @@ var directions = []struct {
 	{"internal/testkit", nil},
 	{"internal/...", []string{"transport/...", "adapters/...", "deltamw/...", "internal/..."}},
 	{"cmd/...", []string{"transport/...", "adapters/...", "deltamw/...", "plugins/...", "internal/...", "cmd/internal/..."}},
+}
+
+// core returns the paths of the core's parts that have the given names.
+func core(names string) (paths []string) {
+	for _, name := range strings.Fields(names) {
+		switch name {
+		case "transport":
+			paths = append(paths, name)
+		case "codec":
+			paths = append(paths, "deltamw/"+name)
+		default:
+			paths = append(paths, "deltamw/internal/"+name)
+		}
+	}
+	return paths
 }
 
 func mayImport(from, to string) bool {

@@ -3,6 +3,7 @@
 package testkit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -48,6 +49,22 @@ func WantError(tb testing.TB, err, kind error, words ...string) {
 		if !strings.Contains(err.Error(), word) {
 			tb.Fatalf("%q does not mention %q", err, word)
 		}
+	}
+}
+
+// WantEqual fails the test, and lets it go on, unless got is want.
+func WantEqual[T comparable](tb testing.TB, what string, got, want T) {
+	tb.Helper()
+	if got != want {
+		tb.Errorf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+// WantBetween fails the test, and lets it go on, unless got is from least to most.
+func WantBetween[T cmp.Ordered](tb testing.TB, what string, got, least, most T) {
+	tb.Helper()
+	if got < least || got > most {
+		tb.Errorf("%s: got %v, want %v to %v", what, got, least, most)
 	}
 }
 
