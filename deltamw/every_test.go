@@ -174,7 +174,7 @@ func TestASteadyFlowOfMessagesNeverFillsASmallQueue(t *testing.T) {
 	}
 }
 
-func TestMoreMessagesThanAShortReceiptCountsArriveOnce(t *testing.T) {
+func TestAFloodOfEmptyMessagesArrivesOnceAndInOrder(t *testing.T) {
 	p := version2.newPair(t, uncompressed(streamLane))
 	const count = 80_000
 	sent, taken := 0, 0

@@ -21,7 +21,7 @@ func TestAJoinGoesOnWhicheverOfItsAnswersIsLost(t *testing.T) {
 					for lost := range 3 {
 						p := v.newPair(t, quick(server), quick(client))
 						answers := 0
-						p.client.lose = func(packet Packet) bool {
+						p.client.lose = func(Packet) bool {
 							if p.client.Stats().Installed == 0 {
 								return false
 							}
@@ -136,10 +136,10 @@ func TestStaticStreamsDoNotThrottleALiveOne(t *testing.T) {
 
 func TestJitterIsNotTakenForAQueue(t *testing.T) {
 	inBothVersions(t, func(t *testing.T, v version) {
-		for _, jitter := range []time.Duration{30, 60, 100, 150, 250} {
+		for _, jitter := range []int{30, 60, 100, 150, 250} {
 			measure := func(ticking func(*pair, func() []byte) func()) time.Duration {
 				p := v.newPair(t, quick(datagramLane))
-				p.reconnect(netsim.Config{Seed: 1, Delay: 20 * time.Millisecond, Jitter: jitter * time.Millisecond})
+				p.reconnect(netsim.Config{Seed: 1, Delay: 20 * time.Millisecond, Jitter: time.Duration(jitter) * time.Millisecond})
 				tick := ticking(p, churning(1, 500, 100))
 				p.watch(3*time.Second, tick)
 				return p.watch(20*time.Second, tick).age(0.99)
@@ -156,6 +156,23 @@ func TestALargeSnapshotCrossesHeavyLossInSeconds(t *testing.T) {
 			p.reconnect(netsim.Config{Seed: uint64(seed), Delay: oneWay, Loss: 0.4})
 			p.offer(testkit.Noise(1, size))
 			p.awaitCurrent(15 * time.Second)
+		}
+	})
+}
+
+func TestALongerRouteIsNotTakenForAQueueForGood(t *testing.T) {
+	inBothVersions(t, func(t *testing.T, v version) {
+		for _, longer := range []int{40, 60, 80, 90, 100, 110, 150, 300} {
+			p := v.newPair(t, quick(datagramLane))
+			tick := p.publishing(churning(1, 500, 100))
+			p.watch(time.Second, tick)
+			delay := oneWay + time.Duration(longer)*time.Millisecond
+			// A moment of real queueing makes the stream hold back.
+			p.check(p.server.links[transport.Unreliable].Configure(netsim.Config{Delay: delay + 200*time.Millisecond}))
+			p.watch(5*frameTime, tick)
+			p.check(p.server.links[transport.Unreliable].Configure(netsim.Config{Delay: delay}))
+			p.watch(10*time.Second, tick)
+			testkit.WantBetween(t, fmt.Sprintf("states a second on a route %d ms longer", longer), p.watch(5*time.Second, tick).perSecond, 55, 61)
 		}
 	})
 }

@@ -397,8 +397,10 @@ func TestACrowdedMatchNeedsNoResyncAtTwentyPercentLoss(t *testing.T) {
 		match, err := trace.Load(testenv.Data(t, "traces", "tw-ddnet-crowd.trace.zst"))
 		testkit.NoError(t, err)
 		for seed := range uint64(3) {
-			p := v.newPair(t, Config{Lanes: datagramLane})
+			p := v.newUnconnectedPair(t, Config{Lanes: datagramLane})
 			p.reconnect(netsim.Config{Seed: seed, Loss: 0.2, Delay: 100 * time.Millisecond})
+			p.client.Connect()
+			p.run(3 * time.Second)
 			for _, state := range match.States() {
 				p.offer(state)
 				p.run(40 * time.Millisecond)

@@ -2,7 +2,15 @@ package path
 
 // Allowance is how many snapshots of one stream may be unacked before they
 // only lengthen a queue. The zero Allowance sets no limit.
-type Allowance struct{ snapshots int }
+type Allowance struct {
+	snapshots int
+	// steady counts the acks that showed a short queue, since the allowance last grew for them.
+	steady int
+}
+
+// A short queue may be a longer route, which holding back does not cure. So after
+// this many acks one more snapshot is tried, and a real queue then shows by growing.
+const steadyAcks = 8
 
 // Permits reports whether another snapshot may follow those in flight.
 func (a Allowance) Permits(inFlight int) bool { return a.snapshots == 0 || inFlight < a.snapshots }
@@ -19,10 +27,13 @@ func (a *Allowance) Acked(rtt *RTT, inFlight int) {
 	case queued > QueueSlack:
 		// The link carried inFlight snapshots in that round trip. Aim for a queue just within the slack.
 		a.snapshots = max(int(int64(inFlight)*int64(rtt.Base()+rtt.Jitter()+QueueSlack*3/4)/int64(rtt.Latest)), 1)
-	case queued > QueueSlack/2 || a.snapshots == 0:
+	case a.snapshots == 0:
+	case queued > QueueSlack/2 && a.steady < steadyAcks:
+		a.steady++
 	case a.snapshots > 2*inFlight+2:
 		a.snapshots = 0
 	default:
 		a.snapshots++
+		a.steady = 0
 	}
 }

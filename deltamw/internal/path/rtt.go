@@ -78,7 +78,8 @@ func (r *RTT) Queued() time.Duration { return max(r.Latest-r.base-r.Jitter(), 0)
 // Jitter returns how far above the base a round trip may be without any queue.
 func (r *RTT) Jitter() time.Duration {
 	// The mean reversal is a small part of the whole range, the more so the wider that is.
-	return r.noise * min(2+r.noise/time.Millisecond, 24)
+	factor := min(2+r.noise.Milliseconds(), 24)
+	return time.Duration(int64(r.noise) * factor)
 }
 
 // Base returns the round trip of the path with empty queues.

@@ -133,7 +133,8 @@ func (s *inputs) fill(entries *store.Scratch, room int) (count int) {
 	for s.unacked.Len() > 0 {
 		entries.B = entries.B[:0]
 		var before wire.Input
-		for count = 0; count < s.unacked.Len(); count++ {
+		count = 0
+		for count < s.unacked.Len() {
 			next := wire.Input{Tick: s.unacked.At(count).tick, Bytes: s.unacked.At(count).state.B}
 			longer := next.AppendAfter(entries.B, before)
 			if len(longer) > room {
@@ -141,6 +142,7 @@ func (s *inputs) fill(entries *store.Scratch, room int) (count int) {
 			}
 			entries.B = longer
 			before = next
+			count++
 		}
 		switch {
 		case count == s.unacked.Len() || count > s.unacked.Len()-s.unsent:

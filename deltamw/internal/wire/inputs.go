@@ -11,8 +11,9 @@ const (
 	MaxInput = 512
 	// MaxInputs is the most inputs that one message holds.
 	MaxInputs = 64
-	// InputsOverhead is what a message usually adds to its entries, and MaxInputsOverhead the most.
-	InputsOverhead    = 10
+	// InputsOverhead is what a message usually adds to its entries.
+	InputsOverhead = 10
+	// MaxInputsOverhead is the most that it adds.
 	MaxInputsOverhead = 20
 )
 

@@ -168,7 +168,7 @@ func TestASnapshotOfVersion2ComesBackWithItsLongForms(t *testing.T) {
 	}
 }
 
-var someRiders = Riders{}.WithHurry().WithReceipt(1<<16+5).WithAck(6, 1<<13+9, time.Hour).WithAck(300, 1, 20*time.Millisecond)
+var someRiders = Riders{}.WithHurry().WithReceipt(1<<ReceiptBits+5).WithAck(6, 1<<13+9, time.Hour).WithAck(300, 1, 20*time.Millisecond)
 
 func TestRidersComeBackAndTheirCarriersChecksumCoversThem(t *testing.T) {
 	head := headV2(identitiesV2["a delta"].Identity, false)
