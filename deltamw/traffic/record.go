@@ -90,7 +90,7 @@ func (r *recording) add(at time.Duration, direction Direction, message deltamw.M
 	}
 	trace := r.traces[key]
 	if trace == nil {
-		trace = &traceFile{recorder: r.recorder, writtenAt: at}
+		trace = &traceFile{recorder: r.recorder}
 		trace.err = trace.create(r.fileName(key))
 		r.traces[key] = trace
 	}
@@ -103,6 +103,15 @@ func (r *recording) fileName(key traceKey) string {
 		name += fmt.Sprintf("-stream%d", key.stream)
 	}
 	return name + ".trace"
+}
+
+// write puts all frames so far into their files.
+func (r *recording) write() {
+	for _, trace := range r.traces {
+		if trace.unwrittenFrames > 0 {
+			trace.write()
+		}
+	}
 }
 
 func (r *recording) close() {
@@ -119,7 +128,6 @@ type traceFile struct {
 
 	unwritten       []byte
 	unwrittenFrames int
-	writtenAt       time.Duration
 }
 
 func (t *traceFile) create(name string) error {
@@ -157,8 +165,7 @@ func (t *traceFile) add(at time.Duration, message []byte) {
 	t.unwritten = binary.LittleEndian.AppendUint32(t.unwritten, uint32(len(message)))
 	t.unwritten = append(t.unwritten, message...)
 	t.unwrittenFrames++
-	if len(t.unwritten) >= writeBytes || at-t.writtenAt >= writeAge {
-		t.writtenAt = at
+	if len(t.unwritten) >= writeBytes {
 		t.write()
 	}
 }

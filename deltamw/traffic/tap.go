@@ -35,6 +35,8 @@ type Tap struct {
 	streams     [2]tally
 	types       [2]tally
 	recording   *recording
+	// writeTimer is set while the recording may have frames that are not in their files.
+	writeTimer *time.Timer
 }
 
 // Open starts counting a connection, until the Tap is closed. A nil Meter returns a nil Tap.
@@ -102,8 +104,20 @@ func (t *Tap) Message(direction Direction, message deltamw.Message, wireBytes fl
 	if typeOf := t.meter.config.Type; typeOf != nil {
 		t.types[direction].add(typeOf(message), count)
 	}
-	if t.recording != nil {
-		t.recording.add(time.Since(t.opened), direction, message)
+	if t.recording == nil {
+		return
+	}
+	t.recording.add(time.Since(t.opened), direction, message)
+	if t.writeTimer == nil {
+		t.writeTimer = time.AfterFunc(writeAge, t.writeRecording)
+	}
+}
+
+func (t *Tap) writeRecording() {
+	if t.lockIfOpen() {
+		defer t.mu.Unlock()
+		t.writeTimer = nil
+		t.recording.write()
 	}
 }
 
@@ -130,6 +144,9 @@ func (t *Tap) Close() {
 	t.closed = true
 	t.wire.Settle()
 	t.plain.Settle()
+	if t.writeTimer != nil {
+		t.writeTimer.Stop()
+	}
 	if t.recording != nil {
 		t.recording.close()
 	}

@@ -2,6 +2,7 @@ package traffic_test
 
 import (
 	"bytes"
+	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -80,6 +81,15 @@ func TestMessagesAreRecordedAsTraces(t *testing.T) {
 			t.Errorf("%s holds %q", ending, got)
 		}
 	}
+}
+
+func TestAQuietConnectionsMessagesReachTheirFileWithoutClose(t *testing.T) {
+	folder := t.TempDir()
+	tap := traffic.NewMeter(traffic.Config{Record: folder}).Open()
+	defer tap.Close()
+	tap.Message(traffic.Sent, event("welcome"), 1)
+	file := testkit.Must(filepath.Glob(filepath.Join(folder, "*")))[0]
+	testkit.Eventually(t, "the write", func() bool { return strings.HasSuffix(string(testkit.Must(os.ReadFile(file))), "welcome") })
 }
 
 func TestALiveConnIsCountedAndRecorded(t *testing.T) {
