@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tickdelta/tickdelta/deltamw"
 	"github.com/tickdelta/tickdelta/internal/testenv"
 	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/internal/trace"
@@ -101,6 +102,12 @@ func TestAConnIsMeasuredOnTheLanesThatItsAdapterHas(t *testing.T) {
 		if strings.Contains(o.Name, "chained") {
 			t.Errorf("%q is offered where the setting has no effect", o.Name)
 		}
+	}
+}
+
+func TestFieldsIsAdvisedForTheStatesStreamAlone(t *testing.T) {
+	if line := endpointWay(deltamw.Latest, byFields, false).code[0]; !strings.Contains(line, "{StreamCodecs:") {
+		t.Errorf("after %q, Send would refuse all that is no snapshot", line)
 	}
 }
 

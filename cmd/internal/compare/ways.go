@@ -25,13 +25,14 @@ type way struct {
 	code []string
 }
 
-// coding is a choice of codec, by its name in package bench.
-type coding struct{ name, list string }
+// coding is a choice of codec, by its name in package bench, and the setting that makes it.
+type coding struct{ name, setting string }
 
 var (
 	byDefault  = coding{}
-	byProtobuf = coding{"protobuf", "protobuf.New(), learned.New()"}
-	byFields   = coding{"fields", "fields.New(gameSchema)"}
+	byProtobuf = coding{"protobuf", "Codecs: []codec.Codec{protobuf.New(), learned.New()}"}
+	// It takes only snapshots, so the game's other streams must keep the default.
+	byFields = coding{"fields", "StreamCodecs: map[deltamw.StreamID][]codec.Codec{stream: {fields.New(gameSchema)}}"}
 )
 
 // waysFor returns the ways that fit a script. Those of tickdelta come in the order of the work that they take.
@@ -89,7 +90,7 @@ func endpointWay(delivery deltamw.Delivery, c coding, chained bool) way {
 	var settings []string
 	if c != byDefault {
 		name = append(name, c.name)
-		settings = append(settings, "Codecs: []codec.Codec{"+c.list+"}")
+		settings = append(settings, c.setting)
 	}
 	if chained {
 		name = append(name, "chained")
