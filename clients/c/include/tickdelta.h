@@ -39,7 +39,7 @@ typedef enum td_status {
     TD_TOO_MANY_STREAMS = 4,
     TD_MEMORY = 5,
     TD_QUEUE_FULL = 6,
-    TD_DELIVERY = 7, /* The stream was opened by another of td_send, td_send_input and td_post. */
+    TD_DELIVERY = 7, /* The stream was opened by another of td_send, td_send_input, td_post and td_publish. */
     TD_MALFORMED = 8,
     TD_CHECKSUM = 9,
     TD_FORMAT = 10,        /* A snapshot names a codec or schema other than the agreed one. */
@@ -210,13 +210,19 @@ td_status td_receive(td_client *client, td_message *message);
  */
 td_status td_send(td_client *client, uint16_t stream, const void *message, size_t size);
 
+/* The same, with a tick that the server's game gets. */
+td_status td_send_with_tick(td_client *client, uint16_t stream, uint32_t tick, const void *message, size_t size);
+
 #define TD_MAX_INPUT 512
 
 /* Sends a player's input. Each packet repeats those not yet acked, for up to a second. They arrive once and in order. */
 td_status td_send_input(td_client *client, uint16_t stream, uint32_t tick, const void *input, size_t size);
 
-/* Sends a datagram once, as it is. It must fit one packet with 32 bytes to spare. */
+/* Sends a datagram once, as it is. It must fit one packet with 56 bytes to spare. */
 td_status td_post(td_client *client, uint16_t stream, uint32_t tick, const void *datagram, size_t size);
+
+/* Sends a state of that size, as it is, until it is acked or the next one replaces it. */
+td_status td_publish(td_client *client, uint16_t stream, uint32_t tick, const void *state, size_t size);
 
 /* After the end or a restart of the server, gives back each message of td_send that may not have been taken. */
 bool td_next_undelivered(td_client *client, td_message *message);
@@ -283,10 +289,10 @@ typedef struct td_stats {
     uint64_t errors;                     /* Messages of the peer that were refused. */
     uint64_t dropped;                    /* Those that were stale, repeated, superseded or found no room. */
     uint64_t resync_requests;
-    uint64_t retries;          /* Times that td_send went back after a loss. */
-    uint64_t unsent;           /* Inputs and datagrams that were given up. */
-    uint64_t frames, starved;  /* Of td_sample. */
-    uint64_t queued_bytes;     /* What counts against limits.queue_bytes for td_send. Zero once the server has taken all. */
+    uint64_t retries;         /* Times that td_send went back after a loss. */
+    uint64_t unsent;          /* Inputs and datagrams that were given up. */
+    uint64_t frames, starved; /* Of td_sample. */
+    uint64_t queued_bytes;    /* What counts against limits.queue_bytes for td_send. Zero once the server has taken all. */
     uint64_t memory, peak_memory;
     uint64_t wire_version; /* Zero before the handshake. */
 } td_stats;

@@ -1,0 +1,261 @@
+/* Setting up, and the calls of the game that neither take nor make a packet. */
+#include "client.h"
+
+#define HOUR (3600 * TD_SECOND)
+
+const char *td_status_name(td_status status) {
+    static const char *const names[] = {
+        "ok",          "empty",     "config",       "too large", "too many streams", "memory",          "queue full",
+        "delivery",    "malformed", "checksum",     "format",    "not tickdelta",    "peer restarted",  "closed",
+        "peer closed", "peer gone", "incompatible", "stalled",   "misbehaving",      "session refused", "server full"};
+    return (size_t)status < sizeof names / sizeof *names ? names[status] : "unknown";
+}
+
+static bool fill_count(uint32_t *field, uint32_t fallback, uint32_t most) {
+    if (*field == 0) *field = fallback;
+    return *field <= most;
+}
+
+static bool fill_time(td_time *field, td_time fallback, td_time least, td_time most) {
+    if (*field == 0) *field = fallback;
+    return *field >= least && *field <= most;
+}
+
+/* Returns what is wrong with the limits, or NULL. */
+static const char *fill_limits(td_limits *l, uint32_t memory) {
+    if (!fill_count(&l->snapshot, TD_MIN(1 << 20, memory / 16), memory / 4))
+        return "limits.snapshot is more than a quarter of the memory";
+    if (!fill_count(&l->incoming, l->snapshot, l->snapshot)) return "limits.incoming is more than limits.snapshot";
+    if (!fill_count(&l->streams, 64, 1024)) return "limits.streams is more than 1,024";
+    if (!fill_count(&l->pending_records, 32, 1024)) return "limits.pending_records is more than 1,024";
+    if (!fill_count(&l->waiting_deltas, 8, 1024)) return "limits.waiting_deltas is more than 1,024";
+    if (!fill_count(&l->waiting_bytes, 256 << 10, INT32_MAX)) return "limits.waiting_bytes is 2 GiB or more";
+    if (!fill_count(&l->queue_bytes, memory / 16, memory / 4)) return "limits.queue_bytes is more than a quarter of the memory";
+    if (!fill_count(&l->errors, 16, INT32_MAX)) return "limits.errors is 2^31 or more";
+    if (!fill_time(&l->waiting_age, 250 * TD_MILLISECOND, TD_MILLISECOND, HOUR))
+        return "limits.waiting_age is not from 1 ms to an hour";
+    if (!fill_time(&l->error_window, 10 * TD_SECOND, TD_MILLISECOND, HOUR))
+        return "limits.error_window is not from 1 ms to an hour";
+    if (!fill_time(&l->silence, 10 * TD_SECOND, 2 * TD_SECOND, 24 * HOUR)) return "limits.silence is not from 2 s to a day";
+    if (!fill_time(&l->stall, 60 * TD_SECOND, TD_SECOND, 24 * HOUR)) return "limits.stall is not from 1 s to a day";
+    return NULL;
+}
+
+static td_status add_playouts(td_client *c, const td_config *config) {
+    c->playouts = td_buffer_on(c->env.heap);
+    for (size_t i = 0; i < config->stream_count; i++) {
+        const td_stream_config *stream = &config->streams[i];
+        bool is_rate = stream->tick_rate == 0 || (stream->tick_rate >= 1e-3 && stream->tick_rate <= 1e9);
+        if (!is_rate) return td_because(&c->env, TD_CONFIG, "tick_rate is not from 0.001 to a billion");
+        if (!stream->interpolate) continue;
+        td_playout *playout = (td_playout *)td_push_zeros(&c->playouts, sizeof *playout);
+        if (!playout) return td_no_memory(&c->env);
+        playout->stream = stream->stream;
+        playout->fixed_period = stream->tick_rate > 0 ? (double)TD_SECOND / stream->tick_rate : 0;
+    }
+    return TD_OK;
+}
+
+static td_status set_up(td_client *c, const td_config *config) {
+    td_env *env = &c->env;
+    env->limits = config->limits;
+    env->now = TD_START;
+    env->deadline = TD_NEVER;
+    env->detail = fill_limits(&env->limits, env->memory);
+    if (env->detail) return TD_CONFIG;
+    if (config->seed == 0 && !config->random)
+        return td_because(env, TD_CONFIG, "seed is zero; it must be random, and new for each client");
+    if (config->stream_count > 0 && !config->streams)
+        return td_because(env, TD_CONFIG, "streams is null, but stream_count is not zero");
+    td_crc_init(&env->crc);
+    td_status status = td_catalog_init(&c->catalog, env, config);
+    if (status == TD_OK) status = add_playouts(c, config);
+    if (status != TD_OK) return status;
+    c->random = (td_random){config->seed, config->random, config->random_context};
+    c->has_session = config->session;
+    c->greeter.env = env;
+    td_handshake_init(&c->handshake, env, &c->catalog, &c->random);
+    td_sender_init(&c->sender, env);
+    td_inbox_init(&c->inbox, env);
+    return td_because(env, TD_OK, "");
+}
+
+td_status td_client_init(td_client **client, void *memory, size_t size, const td_config *config, const char **problem) {
+    *client = NULL;
+    if (!memory || size < TD_MIN_MEMORY) {
+        if (problem) *problem = "the memory is null, or smaller than TD_MIN_MEMORY";
+        return TD_CONFIG;
+    }
+    size = TD_MIN(size, (size_t)1 << 30);
+    td_heap *heap = td_heap_init(memory, size);
+    td_client *c = (td_client *)td_alloc_zeroed(heap, sizeof *c);
+    c->env.heap = heap;
+    c->env.memory = (uint32_t)size;
+    td_status status = set_up(c, config);
+    if (problem) *problem = c->env.detail;
+    if (status == TD_OK) *client = c;
+    return status;
+}
+
+void td_set_clock(td_client *c, td_time now) {
+    td_env *env = &c->env;
+    if (!c->has_clock) c->origin = now;
+    c->has_clock = true;
+    td_time own = td_clamp(td_add(td_sub(now, c->origin), TD_START), env->now, INT64_MAX / 16);
+    if (env->deadline != TD_NEVER && own - TD_MAX(env->deadline, env->now) > TD_SECOND) env->resumed_at = own;
+    env->now = own;
+}
+
+td_time td_deadline(const td_client *c) {
+    td_time own = c->packets_due ? c->env.now : c->env.deadline;
+    return own == TD_NEVER ? TD_NEVER : td_add(own - TD_START, c->origin);
+}
+
+/* Keeps as much of a reason as fits, without cutting a character of UTF-8. */
+static void set_reason(td_client *c, const char *reason) {
+    td_bytes text = td_text(reason, TD_MAX_REASON);
+    while (text.size > 0 && ((uint8_t)reason[text.size] & 0xc0) == 0x80) text.size--;
+    td_copy(c->reason, text.data, text.size);
+    c->reason_size = text.size;
+}
+
+void td_end(td_client *c, td_status status, const char *reason) {
+    if (status == TD_OK || c->error != TD_OK) return;
+    c->error = status;
+    c->packets_due = true;
+    c->farewell_due = reason && c->pairing;
+    c->last_receipt_due = c->farewell_due && c->inbox.arrived > 0 && c->pairing->terms.version > 1 && status != TD_INCOMPATIBLE;
+    if (reason) set_reason(c, reason);
+    if (!c->farewell_due) td_handshake_restart(&c->handshake);
+    td_outbox_abandon(&c->sender);
+}
+
+void td_close(td_client *c, const char *reason) {
+    if (c->error == TD_OK) td_end(c, td_because(&c->env, TD_CLOSED, "the game closed the connection"), reason ? reason : "");
+}
+
+void td_start_protocol(td_client *c) {
+    td_handshake_restart(&c->handshake);
+    if (c->pairing) td_pairing_lost_channel(c->pairing);
+    td_sender_reattach(&c->sender);
+}
+
+void td_lose_channel(td_client *c) {
+    /* A channel on which the server was never heard does not start the wait over. */
+    if (c->attached && c->pairing && c->pairing->live) td_pairing_lost_channel(c->pairing);
+    c->attached = false;
+    c->packets_due = true;
+}
+
+td_status td_attach(td_client *c, td_lanes lanes, td_time now) {
+    if (c->error != TD_OK) return c->error;
+    bool is_small = (lanes.reliable && lanes.reliable < TD_MIN_PACKET) || (lanes.unreliable && lanes.unreliable < TD_MIN_PACKET);
+    if (is_small || (!lanes.reliable && !lanes.unreliable))
+        return td_because(&c->env, TD_CONFIG, "there must be a lane, and each must take 128 bytes");
+    td_set_clock(c, now);
+    td_lose_channel(c);
+    c->env.lanes = lanes;
+    c->attached = true;
+    if (!c->waiting_since) c->waiting_since = c->env.now;
+    if (c->has_session) td_greeter_start(&c->greeter, td_random_next(&c->random));
+    if (!c->has_session) td_start_protocol(c);
+    return TD_OK;
+}
+
+void td_detach(td_client *c, td_time now) {
+    td_set_clock(c, now);
+    td_lose_channel(c);
+}
+
+td_state td_get_state(const td_client *c) {
+    if (c->error != TD_OK) return TD_STATE_ENDED;
+    return !c->attached ? TD_STATE_DETACHED : c->pairing && c->pairing->live ? TD_STATE_CONNECTED : TD_STATE_CONNECTING;
+}
+
+td_status td_error(const td_client *c) { return c->error; }
+
+const char *td_error_detail(const td_client *c) { return c->env.detail; }
+
+td_bytes td_close_reason(const td_client *c) { return td_span(c->reason, c->error == TD_PEER_CLOSED ? c->reason_size : 0); }
+
+td_status td_receive(td_client *c, td_message *message) {
+    td_status status = td_inbox_take(&c->inbox, message);
+    c->packets_due |= status == TD_OK && message->delivery == TD_EVERY;
+    return status == TD_EMPTY && c->error != TD_OK ? c->error : status;
+}
+
+static td_status submit(td_client *c, enum td_way way, uint16_t stream, uint32_t tick, const void *bytes, size_t size) {
+    if (c->error != TD_OK) return c->error;
+    if (way == TD_WAY_SEND && c->inbox.broken)
+        return td_because(&c->env, TD_PEER_RESTARTED, "the server lost its state; td_receive has yet to say so");
+    c->packets_due = true;
+    return td_sender_submit(&c->sender, way, stream, tick, td_span(bytes, size));
+}
+
+td_status td_send(td_client *c, uint16_t stream, const void *message, size_t size) {
+    return submit(c, TD_WAY_SEND, stream, 0, message, size);
+}
+
+td_status td_send_with_tick(td_client *c, uint16_t stream, uint32_t tick, const void *message, size_t size) {
+    return submit(c, TD_WAY_SEND, stream, tick, message, size);
+}
+
+td_status td_send_input(td_client *c, uint16_t stream, uint32_t tick, const void *input, size_t size) {
+    return submit(c, TD_WAY_INPUT, stream, tick, input, size);
+}
+
+td_status td_post(td_client *c, uint16_t stream, uint32_t tick, const void *datagram, size_t size) {
+    return submit(c, TD_WAY_POST, stream, tick, datagram, size);
+}
+
+td_status td_publish(td_client *c, uint16_t stream, uint32_t tick, const void *state, size_t size) {
+    return submit(c, TD_WAY_PUBLISH, stream, tick, state, size);
+}
+
+bool td_next_undelivered(td_client *c, td_message *message) {
+    if (td_queue_length(&c->sender.undelivered) == 0) return false;
+    td_inbox_lend(&c->inbox, td_queue_pop(&c->sender.undelivered), message);
+    return true;
+}
+
+td_status td_changes_begin(td_changes *changes, const td_client *c, uint16_t stream, td_bytes before, td_bytes after) {
+    const td_schema *schema = td_catalog_schema(&c->catalog, stream);
+    *changes = (td_changes){schema, td_span(NULL, 0), td_span(NULL, 0)};
+    if (!schema) return TD_CONFIG;
+    if (!td_state_is_valid(schema, before) || !td_state_is_valid(schema, after)) return TD_MALFORMED;
+    *changes = (td_changes){schema, td_span(before.data, before.size), td_span(after.data, after.size)};
+    return TD_OK;
+}
+
+static td_playout *playout_of(const td_client *c, uint16_t stream) {
+    for (size_t i = 0; i < TD_COUNT(c->playouts, td_playout); i++) {
+        if (TD_ITEMS(c->playouts, td_playout)[i].stream == stream) return TD_ITEMS(c->playouts, td_playout) + i;
+    }
+    return NULL;
+}
+
+bool td_sample(td_client *c, uint16_t stream, td_time now, td_frame *frame) {
+    td_playout *playout = playout_of(c, stream);
+    /* A game may draw for a time ahead, so this does not set the clock. */
+    if (!playout || !td_playout_sample(playout, TD_MAX(td_add(td_sub(now, c->origin), TD_START), playout->sampled_at), frame))
+        return false;
+    c->env.stats.frames++;
+    c->env.stats.starved += frame->starved;
+    return true;
+}
+
+bool td_server_tick(const td_client *c, uint16_t stream, td_time now, double *tick) {
+    const td_playout *playout = playout_of(c, stream);
+    return playout && td_playout_arriving_tick(playout, td_add(td_sub(now, c->origin), TD_START + c->env.round_trip / 2), tick);
+}
+
+td_time td_round_trip(const td_client *c) { return c->env.round_trip; }
+
+td_stats td_get_stats(const td_client *c) {
+    td_stats stats = c->env.stats;
+    stats.queued_bytes = c->sender.outbox.cost;
+    stats.memory = c->env.heap->used;
+    stats.peak_memory = c->env.heap->peak;
+    stats.wire_version = c->pairing ? c->pairing->terms.version : 0;
+    return stats;
+}
