@@ -13,6 +13,7 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/codec/zstd"
 	"github.com/tickdelta/tickdelta/deltamw/internal/schematest"
 	"github.com/tickdelta/tickdelta/deltamw/schema"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
 const largestState = 32 << 10
@@ -44,6 +45,9 @@ func newContent(tb testing.TB, rng *rand.Rand, p *plan) (sides [2]content) {
 		}
 		if types == nil {
 			sides[i].newStream = func() func() []byte { return opaqueStates(rng, rng.IntN(p.stateSize+1), p.churn) }
+		}
+		if p.cramped {
+			sides[i].newStream = func() func() []byte { return steadyStates(rng, [2]int{largestState * 2 / 3, 100}[i]) }
 		}
 		if p.codec == "protobuf" {
 			sides[i].newStream = func() func() []byte { return protobufStates(rng, rng.IntN(p.stateSize+1)) }
@@ -77,6 +81,16 @@ func entityContent(tb testing.TB, rng *rand.Rand, name string, types []schema.Ty
 		}
 	}
 	return c
+}
+
+// steadyStates keep their size, and change in a few bytes.
+func steadyStates(rng *rand.Rand, size int) func() []byte {
+	state := testkit.Noise(rng.Uint64(), size)
+	return func() []byte {
+		state = slices.Clone(state)
+		state[rng.IntN(size)]++
+		return state
+	}
 }
 
 func opaqueStates(rng *rand.Rand, size int, churn float64) func() []byte {

@@ -20,6 +20,8 @@ type plan struct {
 	chained, watched [2]bool
 	// tight says that some limit is unusually low, and pooled that the ends have a small MemoryPool each.
 	tight, pooled bool
+	// cramped gives side 0 several states that together nearly fill the least memory that is allowed.
+	cramped bool
 	// churn is the share of a state that changes in a tick, on top of a few bytes.
 	churn float64
 	// lossyLanes puts both lanes on the datagram link, as a game with one unreliable message id does.
@@ -104,7 +106,21 @@ func newPlan(rng *rand.Rand) plan {
 		p.chained[side] = chance(rng, 0.5)
 		p.watched[side] = chance(rng, 0.3)
 	}
+	if p.codec == "vcdiff" && packet >= 1200 && !p.lossyLanes {
+		p.cramp()
+	}
 	return p
+}
+
+func (p *plan) cramp() {
+	p.cramped = true
+	p.pooled = false
+	p.churn = 0
+	for side := range p.limits {
+		p.limits[side].Snapshot = largestState
+		p.limits[side].Memory = 3 * largestState
+		p.limits[side].QueueBytes = 0
+	}
 }
 
 func (p *plan) version() int { return min(p.versions[0], p.versions[1]) }

@@ -9,6 +9,9 @@ import (
 // keepPace plays on after the network has healed. A link that could carry a Latest
 // stream must then do so: at half of its rate or more, and with fresh states.
 func (m *match) keepPace() {
+	if m.plan.cramped {
+		m.keepArriving()
+	}
 	if m.plan.limits[0].Memory != 0 || m.plan.limits[1].Memory != 0 || m.plan.tight || m.plan.pooled {
 		return
 	}
@@ -33,6 +36,29 @@ func (m *match) keepPace() {
 				failf("on a good link, stream %d of side %d had %d updates in %d ticks", st.id, i, got, ticks)
 			}
 		}
+	}
+}
+
+// keepArriving plays on with too little memory. Calls may be refused, but what is
+// accepted must arrive while the game goes on publishing, and without a flood of resyncs.
+func (m *match) keepArriving() {
+	m.plan.tick = 100 * time.Millisecond
+	sender := m.sides[0]
+	m.playSteadily(time.Second, func() {})
+	accepted := map[deltamw.StreamID]*entry{}
+	for _, st := range sender.streams {
+		accepted[st.id] = st.newest
+	}
+	before := sender.end.Stats().Resyncs.Total()
+	played := 5*time.Second + 20*m.roundTrip()
+	m.playSteadily(played, func() {})
+	for id, e := range accepted {
+		if shown := sender.peer().audit.newest[id]; e != nil && (shown == nil || shown.serial < e.serial) {
+			failf("short of memory, stream %d showed nothing as new as a state accepted %v ago", id, played)
+		}
+	}
+	if resyncs := sender.end.Stats().Resyncs.Total() - before; resyncs > uint64(len(accepted)*(5+int(played/time.Second))) {
+		failf("short of memory, %d streams had %d resyncs in %v", len(accepted), resyncs, played)
 	}
 }
 

@@ -72,6 +72,9 @@ func (s *side) openStreams() {
 		if st.delivery == deltamw.Every && s.plan.lanes[s.index].Reliable == 0 {
 			st.delivery = deltamw.Arrival
 		}
+		if s.plan.cramped {
+			st.delivery = deltamw.Latest
+		}
 		st.afterSends = st.delivery == deltamw.Latest && chance(s.rng, 0.4)
 		st.redundant = st.delivery == deltamw.Arrival && s.plan.stateSize <= 20 && s.plan.version() > 1 && !s.content.structured()
 		s.streams = append(s.streams, st)
