@@ -196,6 +196,7 @@ func TestTheServerIsFoundFromAPlayersMachineOrNamed(t *testing.T) {
 }
 
 func TestCapturesThatMislead(t *testing.T) {
+	testenv.NothingToRace(t)
 	for name, phrases := range map[string][]string{
 		"player-side": {"game at 203.0.113.7:53385"},
 		"greeting":    {"--length-width 2 --length-adjust=2 --length-skip 9"},
@@ -206,7 +207,19 @@ func TestCapturesThatMislead(t *testing.T) {
 	}
 }
 
+func TestAServerThatBreaksAnEarlySilenceIsNotTakenForAQuery(t *testing.T) {
+	lobby := []line{{0, true, []byte("join")}, {tick, false, []byte("wait")}}
+	for first, needed := range map[int]bool{0: false, 1: true} {
+		late := edit(match(60)[first:], func(_ int, l *line) { l.at += 2500 * time.Millisecond })
+		a := analyzePackets(t, overUDP(gameServer, player(1), slices.Concat(lobby, late)))
+		if a.ServerCommand == "" || strings.HasSuffix(a.ServerCommand, "--query-timeout 0s") != needed {
+			t.Errorf("the server speaks first: %v; %s", needed, a.ServerCommand)
+		}
+	}
+}
+
 func TestOnlyAModeThatSavesGetsCommands(t *testing.T) {
+	testenv.NothingToRace(t)
 	lines := match(120)
 	random := edit(lines, func(i int, l *line) { l.data = noise(uint64(i), 40) })
 	for chosen, lines := range map[string][]line{"udp://": lines, analyze.ModeDirect: random} {

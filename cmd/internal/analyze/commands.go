@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tickdelta/tickdelta/cmd/internal/analyze/dissect"
+	"github.com/tickdelta/tickdelta/cmd/internal/bridge/tunnel"
 )
 
 // serverHost stands for an address that the capture cannot tell.
@@ -37,6 +38,9 @@ func (a *Analysis) writeCommands() {
 	}
 	server = slices.Concat(server, both, framingFlags(protocol))
 	client = append(client, both...)
+	if a.game.needsSlowStarts() || a.twin != nil && a.twin.game.needsSlowStarts() {
+		server = append(server, "--query-timeout 0s")
+	}
 	for _, o := range a.Offers {
 		if o.Given {
 			server = append(server, "--snapshots", o.Rule)
@@ -45,6 +49,10 @@ func (a *Analysis) writeCommands() {
 	a.ServerCommand = shellLine(server)
 	a.ClientCommand = shellLine(client)
 	a.Game.Local = local.String()
+}
+
+func (g *game) needsSlowStarts() bool {
+	return g.pushesLate && g.protocol.Game == tunnel.UDP && !g.trace
 }
 
 // shellLine quotes the IPv6 addresses, whose brackets a shell would take for a pattern.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tickdelta/tickdelta/cmd/internal/analyze/dissect"
+	"github.com/tickdelta/tickdelta/cmd/internal/bridge"
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/tunnel"
 	"github.com/tickdelta/tickdelta/cmd/internal/capture"
 )
@@ -41,6 +42,8 @@ type flow struct {
 	packets, payload [2]int64
 	wire             int64
 	dialled          [2]bool
+	// resumed marks an end that spoke after a silence at which the bridge would take the flow for a query.
+	resumed [2]bool
 	// opener is the end that sent the first packet.
 	opener   int
 	beats    int64
@@ -52,6 +55,9 @@ type flow struct {
 func (f *flow) add(p *capture.Packet, sender int) {
 	const tail = 32
 	_, wire := p.Wire()
+	if f.packets[0]+f.packets[1] <= queryPackets && p.Time-f.last >= bridge.DefaultQueryTimeout {
+		f.resumed[sender] = true
+	}
 	f.last = p.Time
 	f.wire += int64(wire)
 	if p.Length == 0 {

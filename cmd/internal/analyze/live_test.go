@@ -48,6 +48,9 @@ type liveGame struct {
 // Each game is captured and analysed, and then played again through the two commands of the report. How far the
 // prediction is off depends on the machine's load here, and is only logged. Package bridge tests that on virtual time.
 func TestGamesPlayThroughThePrintedCommands(t *testing.T) {
+	if testenv.Race {
+		t.Skip("the race detector slows a game until its capture shows no steady tick")
+	}
 	t.Parallel()
 	lines := match(50)
 	large := prefixed(edit(lines, func(_ int, l *line) {

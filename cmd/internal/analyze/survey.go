@@ -39,6 +39,8 @@ type service struct {
 	// sure says that some flow proves it, and played that some flow is more than a query.
 	sure, played bool
 	flows        int
+	// pushesLate says that the server has broken a player's early silence.
+	pushesLate bool
 	// address is the server's in the flow with the most bytes, which are heaviest.
 	address  netip.AddrPort
 	heaviest int64
@@ -143,7 +145,7 @@ func (s *survey) add(p *capture.Packet) bool {
 		if len(s.flows) == maxFlows {
 			s.closeQuietest()
 		}
-		f = &flow{flowKey: key, first: p.Time, opener: sender}
+		f = &flow{flowKey: key, first: p.Time, last: p.Time, opener: sender}
 		s.flows[key] = f
 	}
 	f.add(p, sender)
@@ -193,6 +195,7 @@ func (s *survey) credit(f *flow, end int, score int64) *service {
 		// Queries often have a protocol of their own, and would outvote the players.
 		v.evidence.Add(&f.witness.Evidence)
 		v.played = true
+		v.pushesLate = v.pushesLate || f.resumed[end]
 		v.flows++
 	}
 	v.score += score

@@ -38,6 +38,8 @@ const (
 	anyPort = "127.0.0.1:0"
 	// longWindow keeps a starved process from passing for a broken link.
 	longWindow = "--reattach-window=2m"
+	// noQueries keeps a starved player from passing for a server browser.
+	noQueries = "--query-timeout=0s"
 )
 
 func TestMain(m *testing.M) {
@@ -145,7 +147,7 @@ type client struct {
 // serverConfig takes the flags of the command. The link is kcp2k unless they say otherwise.
 func serverConfig(game string, flags ...string) bridge.ServerConfig {
 	var s settings.Server
-	testkit.Must(kong.Must(&s).Parse(append([]string{"--listen=kcp2k://" + anyPort, "--game=" + game, longWindow}, flags...)))
+	testkit.Must(kong.Must(&s).Parse(append([]string{"--listen=kcp2k://" + anyPort, "--game=" + game, longWindow, noQueries}, flags...)))
 	return testkit.Must(s.Resolve())
 }
 

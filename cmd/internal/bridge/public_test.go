@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/game"
 	"github.com/tickdelta/tickdelta/internal/testkit"
@@ -145,4 +146,16 @@ func TestPlayersWhoShareTooLittleMemoryLoseNothing(t *testing.T) {
 		conn.Close()
 	}
 	testkit.Eventually(t, "an empty pool", func() bool { return metric(t, p.server.AdminAddr(), "tickdelta_bridge_memory_bytes") == 0 })
+}
+
+func TestASlowFirstAnswerStillArrives(t *testing.T) {
+	t.Parallel()
+	socket := testkit.Own(t, testkit.Must(net.ListenPacket("udp", anyPort)))
+	p := startPair(t, "udp://"+socket.LocalAddr().String(), pairOptions{server: []string{"--query-timeout=2s"}})
+	conn := dial(t, "udp", p.client.Addr())
+	testkit.Must(conn.Write([]byte("join")))
+	_, from, err := socket.ReadFrom(make([]byte, 16))
+	time.Sleep(3500 * time.Millisecond)
+	testkit.Must(socket.WriteTo([]byte("loaded"), testkit.Must(from, err)))
+	testkit.Must(conn.Read(make([]byte, 16)))
 }

@@ -12,6 +12,12 @@ import (
 // QueryDatagrams is the most that a server browser's query and its answer have together.
 const QueryDatagrams = 8
 
+// DefaultQueryTimeout is the default of the setting query-timeout.
+const DefaultQueryTimeout = 2 * time.Second
+
+// A session with no answer yet waits so many times longer, since its server may be loading a map.
+const unansweredFactor = 10
+
 // The dynamic ports, which no service has.
 const (
 	firstDynamicPort = 49152

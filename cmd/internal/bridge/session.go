@@ -240,8 +240,16 @@ func (s *session) checkIdle(idle time.Duration) {
 	if idle >= limit && game.Silent(s.protocol) {
 		s.end(ending{cause: causeIdle, reason: fmt.Errorf("the game sent nothing either way for %v", limit)})
 	}
-	if count := s.traffic.messages.Load(); s.queryTimeout > 0 && idle >= s.queryTimeout && count <= QueryDatagrams {
-		s.end(ending{cause: causeQuery, reason: fmt.Errorf("it was a query: %d datagrams, and then none for %v", count, s.queryTimeout)})
+	s.checkQuery(idle)
+}
+
+func (s *session) checkQuery(idle time.Duration) {
+	limit := s.queryTimeout
+	if s.traffic.gameReceived.Load() == 0 {
+		limit *= unansweredFactor
+	}
+	if count := s.traffic.messages.Load(); limit > 0 && idle >= limit && count <= QueryDatagrams {
+		s.end(ending{cause: causeQuery, reason: fmt.Errorf("it was a query: %d datagrams, and then none for %v", count, limit)})
 	}
 }
 

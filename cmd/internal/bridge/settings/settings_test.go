@@ -67,7 +67,7 @@ func TestAFileReadsAsItsFlagsHoweverItWasSaved(t *testing.T) {
 		t.Fatal(err)
 	}
 	want, err := s.Resolve()
-	if err != nil || want.DrainTimeout != 5*time.Minute || len(want.Rules) != 1 || len(want.Access.Deny) != 2 {
+	if err != nil || want.DrainTimeout != 5*time.Minute || want.QueryTimeout != bridge.DefaultQueryTimeout || len(want.Rules) != 1 || len(want.Access.Deny) != 2 {
 		t.Fatalf("the flags give %+v, %v", want, err)
 	}
 	for name, text := range savedForms(sample) {
