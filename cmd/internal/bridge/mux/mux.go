@@ -11,7 +11,9 @@
 package mux
 
 import (
+	"bytes"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/tickdelta/tickdelta/transport"
@@ -20,7 +22,7 @@ import (
 const (
 	// AckHold is how long an ack waits for something to ride on.
 	AckHold = 100 * time.Millisecond
-	// busyPause is how soon a busy reliable lane is tried again.
+	// busyPause is how soon a busy lane is tried again.
 	busyPause = 10 * time.Millisecond
 	// datagramCost is what IP, UDP and the link's transport add to each message, near enough.
 	datagramCost = 34
@@ -82,6 +84,9 @@ type Mux struct {
 	// The reliable lane is owed lost segments or an ack. If it was busy, retryAt is the next try.
 	owesAck, retrying bool
 	retryAt           time.Duration
+	// refused has the messages that the unreliable lane was too busy for, until retryAt at the latest.
+	// They stay few, since the Mux takes nothing more for that lane meanwhile.
+	refused [][]byte
 
 	items   []item
 	scratch []byte
@@ -129,7 +134,8 @@ func (m *Mux) Offer(now time.Duration, datagram []byte) (taken bool) {
 		cost += (len(datagram)/limit + 1) * (datagramCost + smallPacket)
 	}
 	bare := m.gauge.offer(cost)
-	if !bare || len(datagram) > limit {
+	// deltamw has the queue for a lane that is busy.
+	if !bare || len(datagram) > limit || m.congested() {
 		m.expected = true
 		return false
 	}
@@ -146,6 +152,8 @@ func (m *Mux) Send(now time.Duration, lane transport.Lane, packet []byte) error 
 		return err
 	}
 	switch {
+	case lane == transport.Unreliable && m.congested():
+		return transport.ErrBusy
 	case lane == transport.Unreliable:
 		m.addPacket(now, packet)
 	case !m.cfg.Numbered:
@@ -211,7 +219,6 @@ func (m *Mux) release() {
 	}
 }
 
-// flush ignores errors. The lane may lose any message, and Receive hears of a channel that has ended.
 func (m *Mux) flush() {
 	var ack []byte
 	if m.receiver.unacked > 0 {
@@ -220,14 +227,40 @@ func (m *Mux) flush() {
 		m.receiver.acked()
 	}
 	if len(ack)+len(m.waiting.bytes) > m.cfg.Lanes.Unreliable {
-		_ = m.cfg.Send(transport.Unreliable, ack)
+		m.transmit(ack)
 		ack = nil
 	}
 	m.pressing = false
 	m.holding = false
 	if message := m.waiting.take(ack); len(message) > 0 {
-		_ = m.cfg.Send(transport.Unreliable, message)
+		m.transmit(message)
 	}
+}
+
+// transmit gives the unreliable lane a message. QUIC's is busy after the first few of a burst, so
+// the message then waits. A lane that takes segments is never busy for long, and losses there are repaired.
+func (m *Mux) transmit(message []byte) {
+	taken := len(m.refused) == 0 && m.try(message)
+	if !taken && !m.cfg.Numbered {
+		m.refused = append(m.refused, bytes.Clone(message))
+	}
+}
+
+// try ignores other errors than ErrBusy, since Receive hears of a channel that has ended.
+func (m *Mux) try(message []byte) (taken bool) {
+	return !errors.Is(m.cfg.Send(transport.Unreliable, message), transport.ErrBusy)
+}
+
+// congested offers the unreliable lane what it has refused, and reports whether it still does.
+func (m *Mux) congested() bool {
+	for len(m.refused) > 0 {
+		taken := m.try(m.refused[0])
+		if !taken {
+			return true
+		}
+		m.refused = slices.Delete(m.refused, 0, 1)
+	}
+	return false
 }
 
 // Receive takes a message of the channel, and appends what it brings. That points into the message, which it may change.
@@ -273,7 +306,7 @@ func (m *Mux) take(now time.Duration, lane transport.Lane, next item, dst []Deli
 	return m.receiver.add(dst, next)
 }
 
-// repair gives the reliable lane what it is owed.
+// repair gives each lane what it is owed.
 func (m *Mux) repair(now time.Duration) {
 	send := func(message []byte) bool {
 		m.scratch = message
@@ -284,7 +317,8 @@ func (m *Mux) repair(now time.Duration) {
 		m.owesAck = !sent
 	}
 	done := m.sender.resend(func(lost item) bool { return send(lost.appendFilling(m.scratch[:0])) })
-	m.retrying = m.owesAck || !done
+	congested := m.congested()
+	m.retrying = m.owesAck || !done || congested
 	m.retryAt = now + busyPause
 }
 
@@ -294,7 +328,7 @@ func (m *Mux) Deadline() (at time.Duration, waiting bool) {
 	if m.holding && (!waiting || m.holdUntil < at) {
 		at, waiting = m.holdUntil, true
 	}
-	if m.retrying && (!waiting || m.retryAt < at) {
+	if (m.retrying || len(m.refused) > 0) && (!waiting || m.retryAt < at) {
 		at, waiting = m.retryAt, true
 	}
 	return at, waiting

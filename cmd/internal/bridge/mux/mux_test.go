@@ -276,3 +276,34 @@ func FuzzReceive(f *testing.F) {
 		p.ends[0].Close(0)
 	})
 }
+
+func TestABusyUnreliableLaneLosesNothing(t *testing.T) {
+	room := 1
+	var carried []string
+	m := New(Config{Lanes: lanes, Offers: true, Send: func(_ transport.Lane, message []byte) error {
+		if room == 0 {
+			return transport.ErrBusy
+		}
+		room--
+		carried = append(carried, string(message[len(message)-1:]))
+		return nil
+	}})
+	m.gauge.rest.windows = 1
+	for _, datagram := range []string{"a", "b", "c"} {
+		testkit.WantEqual(t, "whether the Mux takes "+datagram, m.Offer(0, []byte(datagram)), datagram != "c")
+	}
+	testkit.WantError(t, m.Send(0, transport.Unreliable, []byte("c")), transport.ErrBusy)
+	room = 1
+	testkit.NoError(t, m.Send(0, transport.Unreliable, []byte("c")))
+
+	// Nothing follows the last message, so a timer has to see it off.
+	room = 1
+	at, waiting := m.Deadline()
+	m.Tick(at)
+	if !waiting || !slices.Equal(carried, []string{"a", "b", "c"}) {
+		t.Errorf("the lane has carried %q", carried)
+	}
+	if _, waiting := m.Deadline(); waiting {
+		t.Error("the timer runs on")
+	}
+}
