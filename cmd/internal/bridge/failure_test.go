@@ -4,9 +4,11 @@ import (
 	"io"
 	"math/rand/v2"
 	"net"
+	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/tickdelta/tickdelta/cmd/internal/bridge/handover"
 	"github.com/tickdelta/tickdelta/adapters/enet"
 	"github.com/tickdelta/tickdelta/adapters/kcp"
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/link"
@@ -169,4 +171,23 @@ func TestABreakBeyondTheWindowEndsTheGamesConnections(t *testing.T) {
 	for _, log := range []*journal{p.server.log, p.client.log} {
 		log.await(t, "WARN", "cause=link_lost", "nothing came from the other bridge for 4s")
 	}
+}
+
+func TestAPlayerOfTheOldProcessOutlastsABreakAfterAHandover(t *testing.T) {
+	t.Parallel()
+	if !handover.Supported {
+		t.Skip("handover needs Linux")
+	}
+	game, socket := tcpGame(t, echo), "--handover="+filepath.Join(t.TempDir(), "s")
+	old := startServer(t, game, socket)
+	path := startTap(t, old.Addr())
+	conn := player(t, startClient(t, "tcp", "kcp2k://"+path.addr().String()))
+	successor := startServer(t, game, socket, "--listen="+old.url)
+	old.log.await(t, "handed over")
+
+	// The client hears nothing on its channel, and its next dial reaches the successor.
+	path.mute()
+	successor.log.await(t, "cannot re-attach")
+	path.muted.Store(nil)
+	wantEcho(t, conn, []byte("still here"))
 }

@@ -258,6 +258,12 @@ func (s *Server) join(channel link.Channel, hello link.Hello, t terms) error {
 func (s *Server) resume(channel link.Channel, secret string) error {
 	found, _ := s.resumable.Load(sha256.Sum256([]byte(secret)))
 	player, ok := found.(*session)
+	if !ok && s.port != nil && s.port.Crowded() {
+		// A refusal would end the session, whose old channel may yet recover.
+		s.warnSparingly(s.log, "resume", "cannot re-attach a player, who may be the predecessor's", "player", channel.RemoteAddr().String())
+		_ = channel.Close()
+		return nil
+	}
 	if !ok {
 		return refusal(link.RefusedSession, "the server does not know the session: it has ended, or the server was restarted")
 	}

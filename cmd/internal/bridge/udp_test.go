@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tickdelta/tickdelta/internal/testkit"
+	"github.com/tickdelta/tickdelta/transport/netsim"
 )
 
 // udpOverhead is the headers of IPv4 and UDP.
@@ -23,6 +24,8 @@ type tap struct {
 	server net.Addr
 
 	datagrams, bytes, largest atomic.Int64
+	// muted, if set, is the client that gets nothing for now.
+	muted atomic.Pointer[netip.AddrPort]
 
 	mu sync.Mutex
 	// upstream is nil for a client whose mapping is lost.
@@ -76,10 +79,22 @@ func (r *tap) down(upstream net.Conn, to netip.AddrPort) {
 		if err != nil {
 			return
 		}
+		if muted := r.muted.Load(); muted != nil && *muted == to {
+			continue
+		}
 		r.datagrams.Add(1)
 		r.bytes.Add(int64(n))
 		r.largest.Store(max(r.largest.Load(), int64(n)))
 		_, _ = r.socket.WriteToUDPAddrPort(buf[:n], to)
+	}
+}
+
+// mute drops what goes to the only client so far. New ones get through.
+func (r *tap) mute() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for client := range r.upstream {
+		r.muted.Store(&client)
 	}
 }
 
@@ -196,4 +211,28 @@ func TestAnIdlePlayerLeavesAndMayComeBack(t *testing.T) {
 		n, _ := conn.Read(buf)
 		return string(buf[:n]) == "again"
 	})
+}
+
+func TestABurstOfDatagramsCrossesAQUICLinkWhole(t *testing.T) {
+	t.Parallel()
+	// More than QUIC's queues hold, and less than a socket's buffer.
+	const burst, size = 70, 1000
+	game := testkit.Own(t, testkit.Must(net.ListenPacket("udp", anyPort)))
+	testkit.NoError(t, game.SetDeadline(time.Now().Add(patience)))
+	p := startPair(t, "udp://"+game.LocalAddr().String(), pairOptions{
+		quic: true, network: netsim.Config{Delay: 50 * time.Millisecond}, server: []string{"--query-timeout=0s"},
+	})
+	conn := dial(t, "udp", p.client.Addr())
+	testkit.Must(conn.Write([]byte("the map, please")))
+	buf := make([]byte, 2*size)
+	_, upstream, err := game.ReadFrom(buf)
+	testkit.NoError(t, err)
+	for i := range burst {
+		testkit.Must(game.WriteTo(testkit.Noise(uint64(i), size), upstream))
+	}
+	for i := range burst {
+		if _, err := conn.Read(buf); err != nil {
+			t.Fatalf("%d of %d datagrams came: %v", i, burst, err)
+		}
+	}
 }

@@ -103,6 +103,9 @@ func Begin(path string) (*Port, Offer, error) {
 // Inherited reports whether there was a predecessor.
 func (p *Port) Inherited() bool { return p.predecessor != nil }
 
+// Crowded reports whether the predecessor still runs, and so may have players.
+func (p *Port) Crowded() bool { return p.crowded.Load() }
+
 // Control prepares the link's socket, as [net.ListenConfig.Control].
 func (p *Port) Control(network, address string, socket syscall.RawConn) error {
 	link, err := duplicate(socket)
