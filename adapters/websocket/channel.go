@@ -88,3 +88,9 @@ func parseAddr(text string) net.Addr {
 	}
 	return textAddr(text)
 }
+
+// ipOf returns the zero address for one that is not TCP's.
+func ipOf(addr net.Addr) netip.Addr {
+	tcp, _ := addr.(*net.TCPAddr)
+	return tcp.AddrPort().Addr()
+}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"net/netip"
 	"sync/atomic"
 	"time"
 
@@ -23,7 +22,7 @@ const fullText = "the server is full"
 type ListenerStats struct {
 	// Peers is the number of connections.
 	Peers int
-	// Refused counts requests that met a cap or a full backlog.
+	// Refused counts connections and requests that met a cap or a full backlog.
 	Refused uint64
 	// Malformed counts requests that were not a WebSocket handshake.
 	Malformed uint64
@@ -76,10 +75,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	remote := parseAddr(r.RemoteAddr)
-	var ip netip.Addr
-	if tcp, ok := remote.(*net.TCPAddr); ok {
-		ip = tcp.AddrPort().Addr()
-	}
+	ip := ipOf(remote)
 	reserved := h.caps.Reserve(ip)
 	if !reserved {
 		http.Error(w, fullText, http.StatusServiceUnavailable)

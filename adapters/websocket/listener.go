@@ -49,7 +49,7 @@ func Listen(address string, tlsConfig *tls.Config, cfg Config) (*Listener, error
 	handler.local.Store(&local)
 	l := &Listener{Handler: handler, server: &http.Server{
 		Handler: handler, ReadTimeout: handler.timeout, WriteTimeout: handler.timeout,
-		MaxHeaderBytes: maxHeaderBytes, ErrorLog: log.New(io.Discard, "", 0),
+		MaxHeaderBytes: maxHeaderBytes, ErrorLog: log.New(io.Discard, "", 0), ConnState: newLobby(cfg, handler.caps).follow,
 	}}
 	l.server.SetKeepAlivesEnabled(false)
 	l.serving.Go(func() {

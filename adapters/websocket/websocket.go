@@ -10,11 +10,13 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/http/httptrace"
+	"net/url"
 	"strings"
 	"time"
 
@@ -57,7 +59,7 @@ func (c Config) checked() (Config, error) {
 
 // Dial connects to a URL such as "wss://game.example/play", and returns when the
 // handshake is done. tlsConfig may be nil. It obeys HTTPS_PROXY, as package http does.
-func Dial(ctx context.Context, url string, tlsConfig *tls.Config, cfg Config) (*Channel, error) {
+func Dial(ctx context.Context, rawURL string, tlsConfig *tls.Config, cfg Config) (*Channel, error) {
 	cfg, err := cfg.checked()
 	if err != nil {
 		return nil, err
@@ -72,21 +74,27 @@ func Dial(ctx context.Context, url string, tlsConfig *tls.Config, cfg Config) (*
 
 	s := newSocket(cfg.IdleTimeout)
 	//nolint:bodyclose // the library does
-	conn, response, err := ws.Dial(ctx, url, &ws.DialOptions{HTTPClient: client, HTTPHeader: cfg.Header, OnPingReceived: s.pinged})
+	conn, response, err := ws.Dial(ctx, rawURL, &ws.DialOptions{HTTPClient: client, HTTPHeader: cfg.Header, OnPingReceived: s.pinged})
 	if err != nil {
-		return nil, fmt.Errorf("websocket: dial %s: %w", printable.Text(withoutSecrets(url)), printable.Error(explain(err, response)))
+		return nil, fmt.Errorf("websocket: dial %s: %w", printable.Text(withoutSecrets(rawURL)), printable.Error(explain(err, response)))
 	}
 	return s.open(conn, raw, raw.RemoteAddr(), nil), nil
 }
 
-// withoutSecrets cuts off the query, where a page has to put its token.
-func withoutSecrets(url string) string {
-	public, _, _ := strings.Cut(url, "?")
-	return public
+// withoutSecrets cuts off a password, and the query, where a page has to put its token.
+func withoutSecrets(rawURL string) string {
+	target, err := url.Parse(rawURL)
+	if err != nil {
+		return "a malformed URL"
+	}
+	return (&url.URL{Scheme: target.Scheme, Host: target.Host, Path: target.Path}).String()
 }
 
-// explain puts a server's refusal in its own words.
+// explain puts a server's refusal in its own words, and leaves out the URL that other errors repeat.
 func explain(err error, response *http.Response) error {
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		return failure.Err
+	}
 	if response == nil || response.Body == nil || response.StatusCode < http.StatusBadRequest {
 		return err
 	}

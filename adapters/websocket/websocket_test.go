@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 	"time"
 
@@ -174,6 +175,37 @@ func TestNeitherSilenceNorASlowReceiverEndsAChannel(t *testing.T) {
 	for sender, receiver := range map[transport.Channel]transport.Channel{idle: ofIdle, flooding: slow} {
 		fixture.Send(t, sender, transport.Reliable, []byte("still here"))
 		fixture.Expect(t, receiver, transport.Reliable, []byte("still here"))
+	}
+}
+
+func TestConnectionsWithoutARequestAreCapped(t *testing.T) {
+	t.Parallel()
+	const perHost = 256
+	l := listen(t, websocket.Config{IdleTimeout: testkit.Patience})
+	var silent []net.Conn
+	for range perHost + 1 {
+		silent = append(silent, testkit.Own(t, testkit.Must(net.Dial("tcp", l.Addr().String()))))
+	}
+	testkit.Eventually(t, "a refusal", func() bool { return l.Stats().Refused == 1 })
+	for _, conn := range silent {
+		conn.Close()
+	}
+	testkit.Eventually(t, "a free place", func() bool {
+		_, err := dial(t, l, websocket.Config{})
+		return err == nil
+	})
+}
+
+func TestAFailedDialKeepsTheURLsSecrets(t *testing.T) {
+	t.Parallel()
+	hangsUp := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+	defer hangsUp.Close()
+	host := hangsUp.Listener.Addr().String()
+	for _, url := range []string{"ws://" + host + "/play?token=secret", "ws://player:secret@" + host + "/play", "ws://" + host + "/play%?token=secret"} {
+		_, err := websocket.Dial(testkit.Context(t), url, nil, websocket.Config{})
+		if err == nil || strings.Contains(err.Error(), "secret") {
+			t.Errorf("%s: %v", url, err)
+		}
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	quicgo "github.com/quic-go/quic-go"
@@ -99,7 +100,8 @@ func Dial(ctx context.Context, rawURL string, tlsConfig *tls.Config, cfg Config)
 	}
 	target, err := url.Parse(rawURL)
 	if err != nil || target.Scheme != "https" || target.Hostname() == "" {
-		return nil, fmt.Errorf("webtransport: %q is not a URL of the form https://host:port/path", rawURL)
+		public, _, _ := strings.Cut(rawURL, "?") // the query may hold a token
+		return nil, fmt.Errorf("webtransport: %q is not a URL of the form https://host:port/path", public)
 	}
 	tlsConfig = cmp.Or(tlsConfig, new(tls.Config)).Clone()
 	tlsConfig.NextProtos = []string{http3.NextProtoH3}
