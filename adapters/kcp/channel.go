@@ -64,6 +64,7 @@ type Channel struct {
 	spoke       time.Time // when the peer last got what it takes for a sign of life
 	asked       time.Time // since when segments have waited with no word from the peer's KCP
 	ticked      time.Time // when the timer last did its work
+	queued      time.Time // when the last reliable message was
 	keptAlive   time.Time
 	ponged      time.Time
 

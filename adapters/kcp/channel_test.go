@@ -199,6 +199,9 @@ func TestANarrowLinkMakesSendBusyAndStillDelivers(t *testing.T) {
 		if stats.Busy == 0 {
 			t.Error("Send was never busy")
 		}
+		if count*size/seconds < 25_000 {
+			t.Error("less than half of the link's rate was delivered")
+		}
 	})
 }
 

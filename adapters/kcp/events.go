@@ -170,7 +170,8 @@ func (c *Channel) queue(kind byte, payload []byte) {
 	buf := scratch.Get().(*[]byte)
 	*buf = append(append((*buf)[:0], kind), payload...)
 	c.kcp.Send(*buf)
-	c.spoke = time.Now()
+	c.queued = time.Now()
+	c.spoke = c.queued
 	scratch.Put(buf)
 }
 

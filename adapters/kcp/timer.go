@@ -55,11 +55,14 @@ func (c *Channel) tick() {
 // keepAliveGap lets several keep-alives fit in the timeout, so that losing some does no harm.
 func (c *Channel) keepAliveGap() time.Duration { return min(pingInterval, c.timeout/8) }
 
-// keepAliveDue never comes while traffic flows both ways.
+// keepAliveDue never comes while traffic flows both ways, unless the last reliable message is stuck.
 func (c *Channel) keepAliveDue() time.Time {
 	quietSince := c.spoke
 	if c.heard.Before(quietSince) {
 		quietSince = c.heard
+	}
+	if c.kcp.WaitSnd() > 0 && c.queued.Before(quietSince) {
+		quietSince = c.queued
 	}
 	if c.keptAlive.After(quietSince) {
 		quietSince = c.keptAlive
@@ -78,11 +81,16 @@ func (c *Channel) keepAliveDue() time.Time {
 // would wait behind unacknowledged data for as long as that peer does not receive.
 func (c *Channel) keepAlive(now time.Time) {
 	c.keptAlive = now
-	switch {
-	case !c.established:
-	case c.dialect == own || c.kcp.WaitSnd() > 0:
+	if !c.established {
+		return
+	}
+	waiting := c.kcp.WaitSnd()
+	if c.dialect == own || waiting > 0 {
 		c.emit(c.lastHeader.appendWindowProbe(c.packet, c.cookie))
-	default:
+	}
+	// The ack of a ping shows that the segments before it are lost. After congestion
+	// their own timeout may be half a minute away.
+	if waiting > 0 && waiting < sendWindow || waiting == 0 && c.dialect != own {
 		c.ping()
 	}
 }
