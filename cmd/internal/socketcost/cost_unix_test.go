@@ -83,8 +83,8 @@ func startClients(tb testing.TB, adapter string, address net.Addr, clients int) 
 // server has all its clients.
 type server struct {
 	tick func(number int)
-	// received returns the datagrams from clients so far.
-	received func() uint64
+	// datagrams returns how many have gone to the clients so far, and come from them.
+	datagrams func() (sent, received uint64)
 }
 
 // states is a match that is recorded first, so that its time is not the server's.
@@ -120,11 +120,13 @@ func serveRoom(tb testing.TB, adapter string, clients int) server {
 	}
 	return server{
 		tick: func(number int) { testkit.NoError(tb, room.Publish(0, uint32(number), state(number))) },
-		received: func() (total uint64) {
+		datagrams: func() (sent, received uint64) {
 			for _, conn := range conns {
-				total += conn.Stats().ReceivedPackets
+				stats := conn.Stats()
+				sent += stats.SentPackets
+				received += stats.ReceivedPackets
 			}
-			return total
+			return sent, received
 		},
 	}
 }
@@ -141,7 +143,7 @@ func serveBare(tb testing.TB, clients int) server {
 		testkit.NoError(tb, err)
 		peers[i] = from
 	}
-	var received atomic.Uint64
+	var sent, received atomic.Uint64
 	go func() {
 		for _, err := socket.Read(buf); err == nil; _, err = socket.Read(buf) {
 			received.Add(1)
@@ -152,8 +154,9 @@ func serveBare(tb testing.TB, clients int) server {
 		for _, peer := range peers {
 			testkit.Must(socket.WriteToUDPAddrPort(delta, peer))
 		}
+		sent.Add(uint64(clients))
 	}
-	return server{tick, received.Load}
+	return server{tick, func() (uint64, uint64) { return sent.Load(), received.Load() }}
 }
 
 func serve(tb testing.TB, adapter string, clients int) server {
@@ -174,9 +177,12 @@ func TestEveryClientAnswersEachKindOfServer(t *testing.T) {
 	const clients = 20
 	for _, adapter := range []string{bare, "udp", "kcp2k"} {
 		s := serve(t, adapter, clients)
-		before := s.received()
+		_, before := s.datagrams()
 		s.tick(1)
-		testkit.Eventually(t, "the acks", func() bool { return s.received() >= before+clients })
+		testkit.Eventually(t, "the acks", func() bool {
+			_, received := s.datagrams()
+			return received >= before+clients
+		})
 	}
 }
 
@@ -189,7 +195,7 @@ func BenchmarkServer(b *testing.B) {
 	}{{bare, false}, {"udp", false}, {"kcp2k", false}, {"udp", true}, {"kcp2k", true}} {
 		b.Run(fmt.Sprintf("%s/idle=%v", c.adapter, c.idle), func(b *testing.B) {
 			s := serve(b, c.adapter, clients)
-			receivedBefore := s.received()
+			sentBefore, receivedBefore := s.datagrams()
 			ticker := time.NewTicker(period)
 			defer ticker.Stop()
 			cpuBefore, sleepsBefore := usage()
@@ -202,11 +208,15 @@ func BenchmarkServer(b *testing.B) {
 			}
 			b.StopTimer()
 			cpu, sleeps := usage()
-			served := float64(clients * b.N)
-			b.ReportMetric(float64((cpu-cpuBefore).Microseconds())/served, "µs/client/tick")
+			sent, received := s.datagrams()
+			if !c.idle {
+				// A server that is short of CPU skips snapshots, which must not pass for speed.
+				b.ReportMetric(float64((cpu-cpuBefore).Microseconds())/float64(sent-sentBefore), "µs/snapshot")
+				b.ReportMetric(100*float64(sent-sentBefore)/float64(clients*b.N), "%sent")
+				b.ReportMetric(float64(received-receivedBefore)/float64(sent-sentBefore), "acks/snapshot")
+			}
 			b.ReportMetric(100*(cpu-cpuBefore).Seconds()/b.Elapsed().Seconds(), "%core")
 			b.ReportMetric((sleeps-sleepsBefore)/b.Elapsed().Seconds(), "wakes/s")
-			b.ReportMetric(float64(s.received()-receivedBefore)/served, "acks/client/tick")
 		})
 	}
 }
