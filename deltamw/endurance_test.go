@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tickdelta/tickdelta/deltamw/codec"
+	"github.com/tickdelta/tickdelta/internal/testenv"
 	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/transport"
 	"github.com/tickdelta/tickdelta/transport/netsim"
@@ -88,6 +89,7 @@ func TestAFewPartsPassAQueueThatCannotHoldThemAll(t *testing.T) {
 }
 
 func TestManyStreamsOnASlowLinkNeedNoResync(t *testing.T) {
+	testenv.NothingToRace(t)
 	inBothVersions(t, func(t *testing.T, v version) {
 		for _, lanes := range []transport.Limits{datagramLane, streamLane} {
 			p := v.newPair(t, uncompressed(lanes))
@@ -121,6 +123,7 @@ func TestLargePacketsOnASlowLinkNeedNoResync(t *testing.T) {
 }
 
 func TestTheLargestSnapshotCrossesASlowLink(t *testing.T) {
+	testenv.NothingToRace(t)
 	inBothVersions(t, func(t *testing.T, v version) {
 		for _, lanes := range []transport.Limits{datagramLane, {Reliable: 1 << 20}} {
 			p := v.newPair(t, uncompressed(lanes))
@@ -172,6 +175,7 @@ func TestABacklogFromBeforeARestartIsNoMisbehaviour(t *testing.T) {
 }
 
 func TestAClientThatPollsRarelyStaysCurrent(t *testing.T) {
+	testenv.NothingToRace(t)
 	inBothVersions(t, func(t *testing.T, v version) {
 		for _, gap := range []time.Duration{300 * time.Millisecond, 2 * time.Second, 8 * time.Second} {
 			p := v.newPair(t, uncompressed(bothLanes))
@@ -193,6 +197,7 @@ func TestAClientThatPollsRarelyStaysCurrent(t *testing.T) {
 }
 
 func TestLightCorruptionCostsNoConnection(t *testing.T) {
+	testenv.NothingToRace(t)
 	inBothVersions(t, func(t *testing.T, v version) {
 		p := v.newPair(t, Config{Lanes: datagramLane})
 		p.reconnect(netsim.Config{Delay: oneWay, Corrupt: 0.01})

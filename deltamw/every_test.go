@@ -11,6 +11,7 @@ import (
 
 	"github.com/tickdelta/tickdelta/deltamw/codec"
 	"github.com/tickdelta/tickdelta/deltamw/codec/learned"
+	"github.com/tickdelta/tickdelta/internal/testenv"
 	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/transport"
 	"github.com/tickdelta/tickdelta/transport/netsim"
@@ -175,6 +176,7 @@ func TestASteadyFlowOfMessagesNeverFillsASmallQueue(t *testing.T) {
 }
 
 func TestAFloodOfEmptyMessagesArrivesOnceAndInOrder(t *testing.T) {
+	testenv.NothingToRace(t)
 	p := version2.newPair(t, uncompressed(streamLane))
 	const count = 80_000
 	sent, taken := 0, 0

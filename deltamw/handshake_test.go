@@ -12,6 +12,7 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/codec/learned"
 	"github.com/tickdelta/tickdelta/deltamw/codec/vcdiff"
 	"github.com/tickdelta/tickdelta/deltamw/internal/wire"
+	"github.com/tickdelta/tickdelta/internal/testenv"
 	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/transport"
 	"github.com/tickdelta/tickdelta/transport/netsim"
@@ -42,6 +43,7 @@ func TestAServerStaysSilentUntilAClientSaysHello(t *testing.T) {
 }
 
 func TestTheHelloRepeatsUntilItIsAnsweredAndIsHarmlessTwice(t *testing.T) {
+	testenv.NothingToRace(t)
 	inBothVersions(t, func(t *testing.T, v version) {
 		for seed := range uint64(50) {
 			// Long names make a hello of many packets.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tickdelta/tickdelta/deltamw/internal/wire"
+	"github.com/tickdelta/tickdelta/internal/testenv"
 	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
@@ -68,6 +69,7 @@ func TestAPeerThatFloodsRequestsForAResyncIsClosed(t *testing.T) {
 }
 
 func TestAPeerThatNeverFinishesItsPartsIsClosed(t *testing.T) {
+	testenv.NothingToRace(t)
 	const limit = 4 << 20
 	for name, part := range map[string]func(n int) wire.Part{
 		"many snapshots": func(n int) wire.Part { return wire.Part{Target: uint64(n), Count: wire.MaxParts, Index: n} },

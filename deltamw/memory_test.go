@@ -6,11 +6,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tickdelta/tickdelta/internal/testenv"
 	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
 
 func TestWhatIsAcceptedNearTheMemoryLimitArrives(t *testing.T) {
+	testenv.NothingToRace(t)
 	inBothVersions(t, func(t *testing.T, v version) {
 		const unit = 32 << 10
 		for _, c := range []struct{ memory, streams, size int }{
@@ -53,6 +55,7 @@ func TestWhatIsAcceptedNearTheMemoryLimitArrives(t *testing.T) {
 }
 
 func TestLateAcksKeepFewMemos(t *testing.T) {
+	testenv.NothingToRace(t)
 	inBothVersions(t, func(t *testing.T, v version) {
 		for _, delivery := range []Delivery{Arrival, Every} {
 			for _, delay := range []time.Duration{oneWay, time.Second} {
@@ -78,6 +81,7 @@ func TestLateAcksKeepFewMemos(t *testing.T) {
 }
 
 func TestSendLeavesRoomForTheLargestSnapshots(t *testing.T) {
+	testenv.NothingToRace(t)
 	inBothVersions(t, func(t *testing.T, v version) {
 		for _, size := range []int{80 << 10, 128 << 10, 192 << 10, 288 << 10, 512 << 10} {
 			t.Run(fmt.Sprint(size), func(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tickdelta/tickdelta/internal/testenv"
 	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/transport"
 	"github.com/tickdelta/tickdelta/transport/netsim"
@@ -13,6 +14,7 @@ import (
 // These tests hold streams to the rate and the age that their link allows.
 
 func TestAJoinGoesOnWhicheverOfItsAnswersIsLost(t *testing.T) {
+	testenv.NothingToRace(t)
 	inBothVersions(t, func(t *testing.T, v version) {
 		all := []transport.Limits{streamLane, datagramLane, bothLanes}
 		for _, size := range []int{100, 3000, 20_000} {
@@ -40,6 +42,7 @@ func TestAJoinGoesOnWhicheverOfItsAnswersIsLost(t *testing.T) {
 }
 
 func TestAJoinGoesOnWhenALaneAppearsAndItsLastAckIsLost(t *testing.T) {
+	testenv.NothingToRace(t)
 	inBothVersions(t, func(t *testing.T, v version) {
 		for _, size := range []int{3000, 20_000, 200_000} {
 			p := v.newPair(t, quick(streamLane), quick(bothLanes))
@@ -57,6 +60,7 @@ func TestAJoinGoesOnWhenALaneAppearsAndItsLastAckIsLost(t *testing.T) {
 }
 
 func TestDeltasOfManyPacketsKeepTheTickRate(t *testing.T) {
+	testenv.NothingToRace(t)
 	inBothVersions(t, func(t *testing.T, v version) {
 		for _, lanes := range []transport.Limits{datagramLane, streamLane, {Reliable: 1 << 20}} {
 			for _, delta := range []int{4400, 5000, 17_000, 50_000} {
@@ -75,6 +79,7 @@ func TestDeltasOfManyPacketsKeepTheTickRate(t *testing.T) {
 }
 
 func TestParityKeepsTheTickRateOfLargeDeltasThroughLoss(t *testing.T) {
+	testenv.NothingToRace(t)
 	for _, delta := range []int{2000, 5000, 17_000, 50_000} {
 		p := version2.newPair(t, quick(datagramLane))
 		p.reconnect(netsim.Config{Seed: uint64(delta), Delay: oneWay, Loss: 0.05})
@@ -88,6 +93,7 @@ func TestParityKeepsTheTickRateOfLargeDeltasThroughLoss(t *testing.T) {
 }
 
 func TestParityEndsWhenTheLossDoes(t *testing.T) {
+	testenv.NothingToRace(t)
 	const delta = 20_000
 	p := version2.newPair(t, quick(datagramLane))
 	p.reconnect(netsim.Config{Delay: oneWay, Loss: 0.1})
@@ -100,6 +106,7 @@ func TestParityEndsWhenTheLossDoes(t *testing.T) {
 }
 
 func TestLargeDeltasBuildNoBacklogOnANarrowLink(t *testing.T) {
+	testenv.NothingToRace(t)
 	inBothVersions(t, func(t *testing.T, v version) {
 		for lane, lanes := range [...]transport.Limits{transport.Reliable: streamLane, transport.Unreliable: datagramLane} {
 			for _, delta := range []int{5000, 20_000} {
@@ -117,6 +124,7 @@ func TestLargeDeltasBuildNoBacklogOnANarrowLink(t *testing.T) {
 }
 
 func TestStaticStreamsDoNotThrottleALiveOne(t *testing.T) {
+	testenv.NothingToRace(t)
 	inBothVersions(t, func(t *testing.T, v version) {
 		const size = 64 << 10
 		for _, chunks := range []int{8, 11, 16, 30} {
@@ -135,6 +143,7 @@ func TestStaticStreamsDoNotThrottleALiveOne(t *testing.T) {
 }
 
 func TestJitterIsNotTakenForAQueue(t *testing.T) {
+	testenv.NothingToRace(t)
 	inBothVersions(t, func(t *testing.T, v version) {
 		for _, jitter := range []int{30, 60, 100, 150, 250} {
 			measure := func(ticking func(*pair, func() []byte) func()) time.Duration {
@@ -150,6 +159,7 @@ func TestJitterIsNotTakenForAQueue(t *testing.T) {
 }
 
 func TestALargeSnapshotCrossesHeavyLossInSeconds(t *testing.T) {
+	testenv.NothingToRace(t)
 	inBothVersions(t, func(t *testing.T, v version) {
 		for seed, size := range []int{60 << 10, 300 << 10, 1 << 20, 1 << 20} {
 			p := v.newPair(t, uncompressed(datagramLane))
@@ -161,6 +171,7 @@ func TestALargeSnapshotCrossesHeavyLossInSeconds(t *testing.T) {
 }
 
 func TestALongerRouteIsNotTakenForAQueueForGood(t *testing.T) {
+	testenv.NothingToRace(t)
 	inBothVersions(t, func(t *testing.T, v version) {
 		for _, longer := range []int{40, 60, 80, 90, 100, 110, 150, 300} {
 			p := v.newPair(t, quick(datagramLane))

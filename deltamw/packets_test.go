@@ -16,6 +16,7 @@ import (
 // These tests count the packets and the header bytes of wire version 2.
 
 func TestAServerAt30HzAndItsClientAt60HzAddNoPackets(t *testing.T) {
+	testenv.NothingToRace(t)
 	const seconds = 20
 	for _, lanes := range []transport.Limits{streamLane, datagramLane, bothLanes} {
 		for _, contract := range []Delivery{Latest, Arrival, Every} {
@@ -40,6 +41,7 @@ func TestAServerAt30HzAndItsClientAt60HzAddNoPackets(t *testing.T) {
 }
 
 func TestAtMostOnePacketASecondAnswersAStreamOfMessages(t *testing.T) {
+	testenv.NothingToRace(t)
 	const seconds = 20
 	for _, lanes := range []transport.Limits{streamLane, bothLanes} {
 		for _, c := range []struct{ perTick, size int }{{1, 20}, {10, 40}, {2, 1000}} {

@@ -163,6 +163,7 @@ func TestNoTimeoutReplacesAnEpochWhoseOpeningIsUnacked(t *testing.T) {
 }
 
 func TestATransferThatProgressesOutlivesTheAgeLimitAndNewerState(t *testing.T) {
+	testenv.NothingToRace(t)
 	p := version1.newPair(t, Config{Lanes: datagramLane})
 	p.reconnect(netsim.Config{Delay: oneWay, Rate: 10_000, Queue: 4000})
 	state := testkit.Noise(1, 100_000)
@@ -323,6 +324,7 @@ func TestALatestStreamStartsNoSecondTransfer(t *testing.T) {
 }
 
 func TestWithoutAcksTheSendingRateFalls(t *testing.T) {
+	testenv.NothingToRace(t)
 	inBothVersions(t, func(t *testing.T, v version) {
 		for name, size := range map[string]int{"small states": 500, "large states": 60_000} {
 			t.Run(name, func(t *testing.T) {

@@ -5,10 +5,12 @@ import (
 	"time"
 
 	"github.com/tickdelta/tickdelta/deltamw/internal/wire"
+	"github.com/tickdelta/tickdelta/internal/testenv"
 	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
 func TestAReceiptThatIsVeryLateFreesNothing(t *testing.T) {
+	testenv.NothingToRace(t)
 	p := version2.newPair(t)
 	sendAll := func(count int) {
 		for n := range count {
