@@ -86,8 +86,9 @@ func (c *Channel) sendUnreliable(msg []byte) {
 		packet = append(packet, kindDatagram)
 	}
 	c.spoke = time.Now()
-	*buf = append(packet, msg...)
-	c.emit(*buf)
+	packet = append(packet, msg...)
+	c.emit(packet)
+	*buf = packet
 }
 
 // advance does all that has become possible: deliver, send, wake a sender, end.
