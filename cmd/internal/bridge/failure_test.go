@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tickdelta/tickdelta/cmd/internal/bridge/handover"
 	"github.com/tickdelta/tickdelta/adapters/enet"
 	"github.com/tickdelta/tickdelta/adapters/kcp"
+	"github.com/tickdelta/tickdelta/cmd/internal/bridge/handover"
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/link"
 	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/transport"
@@ -190,4 +190,22 @@ func TestAPlayerOfTheOldProcessOutlastsABreakAfterAHandover(t *testing.T) {
 	successor.log.await(t, "cannot re-attach")
 	path.muted.Store(nil)
 	wantEcho(t, conn, []byte("still here"))
+}
+
+func TestAHandoverWaitsForAPlayerWhoIsJustJoining(t *testing.T) {
+	t.Parallel()
+	if !handover.Supported {
+		t.Skip("handover needs Linux")
+	}
+	game, socket := tcpGame(t, echo), "--handover="+filepath.Join(t.TempDir(), "s")
+	old := startServer(t, game, socket)
+	joining := testkit.Own(t, testkit.Must(link.Dial(deadline(t), link.Config{Transport: link.KCP2K, Address: old.Addr().String()})))
+	// The server accepts in order, so it knows the channel once it has answered a later one.
+	testkit.NoError(t, startClient(t, "tcp", old.url).Probe(deadline(t)))
+	startServer(t, game, socket, "--listen="+old.url)
+
+	<-old.Retired()
+	if len(old.log.lines("no hello came")) == 0 {
+		t.Errorf("the server has retired while %v could still say hello", joining.RemoteAddr())
+	}
 }

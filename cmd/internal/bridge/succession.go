@@ -6,11 +6,15 @@ import (
 	"fmt"
 	"net"
 	"slices"
+	"time"
 
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/game"
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/handover"
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/link"
 )
+
+// retireInterval is how often a server that has handed over looks whether anyone is left.
+const retireInterval = 50 * time.Millisecond
 
 // inherit asks a running bridge for its port, and returns the certificate that it made, if any.
 func (s *Server) inherit(cfg *ServerConfig) (*tls.Certificate, error) {
@@ -75,9 +79,19 @@ func (i incumbent) Retire() {
 		s.admin.close()
 	}
 	s.background.Go(func() {
-		s.awaitEmpty(s.alive)
-		close(s.retired)
+		defer close(s.retired)
+		// A channel that has not said hello yet is no player, but is about to become one.
+		for s.hasChannels() && s.alive.Err() == nil {
+			time.Sleep(retireInterval)
+		}
 	})
+}
+
+func (s *Server) hasChannels() bool {
+	for range s.greeted.Range {
+		return true
+	}
+	return false
 }
 
 func (i incumbent) Warn(err error) { i.server.log.Warn("handover failed", "reason", err.Error()) }
