@@ -2,15 +2,20 @@ package bridge_test
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/binary"
+	"encoding/hex"
 	"errors"
 	"io"
+	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/tickdelta/tickdelta/cmd/internal/bridge"
 	"github.com/tickdelta/tickdelta/deltamw/schema"
 	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/plugins"
@@ -101,9 +106,27 @@ func TestARuleWithAPluginKeepsStatesExactAndInOrder(t *testing.T) {
 			if last := <-ended; event != last || state != last || exists(joined) != clientHasIt {
 				t.Errorf("of %d ticks the last event is %d and the last state %d; the client's plugin ran: %v", last, event, state, exists(joined))
 			}
+			s.Close()
+			if left := s.log.await(t, "player left"); strings.Contains(field(left, "plugin"), "counters") != clientHasIt {
+				t.Errorf("the server's log is wrong about the plugin: %s", left)
+			}
 			if hinted := len(c.log.lines("give it with --plugin", "counters")) > 0; hinted == clientHasIt {
 				t.Errorf("the client's log names the missing plugin: %v", hinted)
 			}
 		})
+	}
+}
+
+func TestAPinnedPluginRunsOnlyWithItsHash(t *testing.T) {
+	t.Parallel()
+	self := testkit.Must(os.Executable())
+	sum := sha256.Sum256(testkit.Must(os.ReadFile(self)))
+	game, _ := udpEcho(t)
+	rule := "--snapshots=prefix=53,plugin=" + self + ",plugin-arg=" + servePlugin + ",plugin-arg=" + filepath.Join(t.TempDir(), "joined") + ",plugin-sha256="
+	startServer(t, game, rule+hex.EncodeToString(sum[:]))
+	sum[0]++
+	if s, err := bridge.NewServer(serverConfig(game, rule+hex.EncodeToString(sum[:])), slog.New(slog.DiscardHandler)); err == nil {
+		s.Close()
+		t.Error("a plugin with another hash has started")
 	}
 }

@@ -47,6 +47,9 @@ type rest struct {
 
 func (g *gauge) bare() bool { return g.rest.windows > 0 }
 
+// gains reports whether a trial has succeeded.
+func (g *gauge) gains() bool { return g.trial.gain > 0 }
+
 // offer takes note of a datagram with its cost as a bare one, and reports whether it goes bare.
 func (g *gauge) offer(cost int) (bare bool) {
 	if g.datagrams == trialWindow {

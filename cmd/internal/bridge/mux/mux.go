@@ -71,8 +71,8 @@ type Mux struct {
 	gauge gauge
 	// expected says that the next packet of deltamw carries a datagram of the game.
 	expected bool
-	// Until expectBareUntil, the game is likely to send another datagram that goes bare.
-	expectBareUntil time.Duration
+	// Until rideUntil, acks wait for the game's next datagram, unless this direction is known to gain by coding.
+	rideUntil time.Duration
 
 	waiting bundle
 	// corks counts the bursts that are under way. pressing says that waiting has more than acks.
@@ -134,13 +134,15 @@ func (m *Mux) Offer(now time.Duration, datagram []byte) (taken bool) {
 		cost += (len(datagram)/limit + 1) * (datagramCost + smallPacket)
 	}
 	bare := m.gauge.offer(cost)
+	if !m.gauge.gains() {
+		m.rideUntil = now + steadyGap
+	}
 	// deltamw has the queue for a lane that is busy.
 	if !bare || len(datagram) > limit || m.congested() {
 		m.expected = true
 		return false
 	}
 	m.add(item{mark: markBare, bytes: datagram})
-	m.expectBareUntil = now + steadyGap
 	m.pressing = true
 	m.release()
 	return true
@@ -182,8 +184,8 @@ func (m *Mux) addPacket(now time.Duration, packet []byte) {
 	case carriesGame || !m.cfg.Offers:
 		m.add(item{mark: markPacket, bytes: packet})
 		m.pressing = true
-	case now < m.expectBareUntil:
-		// deltamw cannot know of the bare datagrams that its acks could ride on.
+	case now < m.rideUntil:
+		// deltamw cannot know of the bare datagrams that its acks could ride on, nor that a trial may be in vain.
 		m.add(item{mark: markPacket, bytes: packet})
 		m.hold(now)
 	default:
