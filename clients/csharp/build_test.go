@@ -21,6 +21,7 @@ import (
 const (
 	packageDir = "Tickdelta"
 	vectorsDir = "../../conformance/v1"
+	vectorsOf2 = "../../conformance/v2"
 )
 
 var (

@@ -27,6 +27,15 @@ func TestGoldenVectors(t *testing.T) {
 	t.Log(run(t, "vectors", vectorsDir))
 }
 
+// The judge also checks what the client sends.
+func TestGoldenVectorsOfVersion2(t *testing.T) {
+	filesUnder(vectorsOf2, ".txt")
+	judge := exec.Command("go", append([]string{"run", "../../deltamw/internal/vectors/judge", vectorsOf2}, command(t, "play").Args...)...)
+	if out, err := judge.CombinedOutput(); err != nil || !strings.Contains(string(out), " 0 skipped") {
+		t.Errorf("%v\n%s", err, out)
+	}
+}
+
 // These chains reach every symbol and event of the format.
 func TestVectorsOfLearned(t *testing.T) {
 	var chains []struct {
@@ -51,6 +60,7 @@ func TestVectorsOfLearned(t *testing.T) {
 func TestCutOrCorruptMessagesChangeNothing(t *testing.T) {
 	testenv.NothingToRace(t)
 	t.Log(run(t, "damage", vectorsDir))
+	t.Log(run(t, "damage", vectorsOf2))
 }
 
 func TestNoiseGivesOnlyTypedErrors(t *testing.T) {

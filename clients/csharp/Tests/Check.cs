@@ -50,7 +50,7 @@ namespace Tickdelta.Tests
             if (name == "fields") return Tickdelta.Codec.Fields(Schema(schemaPath));
             if (name == "fields2") return Tickdelta.Codec.Fields(Schema(schemaPath)).Successor;
             if (name == "mask") return Tickdelta.Codec.Mask(Schema(schemaPath));
-            return new[] { Tickdelta.Codec.Learned, Tickdelta.Codec.Vcdiff, Tickdelta.Codec.Raw }.Single(codec => codec.Name == name);
+            return new[] { Tickdelta.Codec.Learned, Tickdelta.Codec.Protobuf, Tickdelta.Codec.Vcdiff, Tickdelta.Codec.Raw }.Single(codec => codec.Name == name);
         }
 
         /// <summary>Reads byte strings that each follow their length as a varint.</summary>

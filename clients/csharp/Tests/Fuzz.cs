@@ -13,7 +13,7 @@ namespace Tickdelta.Tests
         public static void Run(string folder, int rounds)
         {
             var random = new Random(1);
-            var codecs = new List<Codec> { Codec.Learned, Codec.Vcdiff };
+            var codecs = new List<Codec> { Codec.Learned, Codec.Protobuf, Codec.Vcdiff };
             foreach (string path in Directory.GetFiles(folder, "*.toml").OrderBy(path => path, StringComparer.Ordinal))
             {
                 codecs.Add(Files.Codec("fields", path));
@@ -21,6 +21,7 @@ namespace Tickdelta.Tests
                 SchemaText(File.ReadAllText(path), random, rounds / 10);
             }
             foreach (Codec codec in codecs) Payloads(codec, random, rounds);
+            foreach (Codec codec in codecs.Where(codec => codec.Streaming != null)) Streams(codec, random, rounds);
             for (int i = 0; i < rounds / 100; i++) Messages(random);
         }
 
@@ -66,7 +67,7 @@ namespace Tickdelta.Tests
                 Memo next;
                 try
                 {
-                    next = decoder.Decode(baseline, memo, codec == Codec.Vcdiff ? VcdiffWindow(random, baseline.Length) : Noise(random), target);
+                    next = decoder.Decode(baseline, memo, codec == Codec.Vcdiff ? VcdiffWindow(random, baseline.Length) : Marked(Noise(random), codec, random), target);
                 }
                 catch (TickdeltaException error) when (error.Cause == ErrorCause.Malformed || error.Cause == ErrorCause.TooLarge)
                 {
@@ -78,6 +79,34 @@ namespace Tickdelta.Tests
                 decoded++;
             }
             Check.That(decoded > 0, $"some noise to decode under {codec.Name}");
+        }
+
+        static void Streams(Codec codec, Random random, int rounds)
+        {
+            IBlockDecoder decoder = codec.Streaming.NewDecoder();
+            var block = new Block(Limit);
+            int decoded = 0;
+            for (int i = 0; i < rounds; i++)
+            {
+                block.Clear();
+                try
+                {
+                    decoder.Decode(Marked(Noise(random), codec, random), block);
+                    decoded++;
+                }
+                catch (TickdeltaException error) when (error.Cause == ErrorCause.Malformed || error.Cause == ErrorCause.TooLarge)
+                {
+                    decoder = codec.Streaming.NewDecoder();
+                }
+            }
+            Check.That(decoded > 0, $"some noise to decode as a stream of {codec.Name}");
+        }
+
+        /// <summary>Noise alone would seldom leave protobuf's default route.</summary>
+        static Slice Marked(Slice noise, Codec codec, Random random)
+        {
+            if (codec == Codec.Protobuf && noise.Length > 0) noise.Array[0] = (byte)random.Next(0xA3, 0xA9);
+            return noise;
         }
 
         static Slice Noise(Random random)
@@ -124,7 +153,8 @@ namespace Tickdelta.Tests
             pair.B.Send(1, Noise(random).Segment);
             for (int i = 0; i < 200; i++)
             {
-                var kind = (Kind)random.Next(1, (int)Kind.Close);
+                var kind = (Kind)random.Next(1, Rider.Ack);
+                if (kind == Kind.Close) continue;
                 pair.Forge(kind, Noise(random));
                 pair.Run(1);
                 Check.That(pair.B.Stats.Memory <= 6 * Limit, "memory to stay within its limit");

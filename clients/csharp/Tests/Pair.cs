@@ -19,6 +19,9 @@ namespace Tickdelta.Tests
             A.Connect();
         }
 
+        /// <summary>The wire version that new pairs speak.</summary>
+        public static int Version { get; set; } = Wire.NewestVersion;
+
         public Endpoint A { get; }
 
         public Endpoint B { get; set; }
@@ -67,18 +70,14 @@ namespace Tickdelta.Tests
                 Flags = (byte)(0xE8 | (int)delivery), Stream = stream, Target = target, Base = 1, Epoch = 1, Format = new Format(Codec.Learned, Slice.Empty).Id,
             };
             var packet = new Writer();
-            packet.Byte(header.Flags);
-            foreach (long number in new[] { stream, target, target - 1, 0 }) packet.Var(number);
-            packet.Fixed(2, header.Format);
-            packet.Var(0L);
-            packet.Fixed(4, header.ComputeChecksum(new Direction(FirstOfA, FirstOfB), state, state));
-            packet.Bytes(state);
+            header.Write(packet, new Direction(FirstOfA, FirstOfB), state, B.WireVersion, withLength: false);
             return B.Handle(packet.Written.Segment, Now);
         }
 
         static Config WithIds(Config config, ulong id)
         {
             config = config ?? new Config();
+            config.MaxVersion = Version;
             config.InstanceIds = () => id++;
             return config;
         }

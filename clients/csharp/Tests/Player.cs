@@ -12,10 +12,12 @@ namespace Tickdelta.Tests
 
         readonly Dictionary<ushort, Schema> schemas;
         readonly Dictionary<ushort, Tracker> trackers;
+        readonly int version;
 
         public Player(Vector vector, Config config)
         {
             End = new Endpoint(config);
+            version = vector.Version;
             schemas = vector.Schemas();
             trackers = schemas.ToDictionary(pair => pair.Key, pair => new Tracker(pair.Value));
         }
@@ -37,7 +39,9 @@ namespace Tickdelta.Tests
             var replies = new SortedSet<string>(StringComparer.Ordinal);
             foreach (Packet packet in End.Outgoing(step.Time))
             {
-                foreach (Slice message in Split(packet.Bytes))
+                if (version > 1) results.Add($"out {Lower(packet.Lane)} {Check.Hex(packet.Bytes)}");
+                if (version > 1) continue;
+                foreach (Slice message in Split(packet.Bytes, 1))
                 {
                     if ((Kind)message[0] != Kind.Hello && (Kind)message[0] != Kind.Ping && (Kind)message[0] != Kind.Close) replies.Add("reply " + Check.Hex(message.Segment));
                 }
@@ -46,13 +50,13 @@ namespace Tickdelta.Tests
             return results;
         }
 
-        public static List<Slice> Split(ArraySegment<byte> packet)
+        public static List<Slice> Split(ArraySegment<byte> packet, int version)
         {
             var messages = new List<Slice>();
             for (var reader = new Reader(Slice.Of(packet)); reader.Left > 0;)
             {
                 int start = reader.Position;
-                Frame.Read(Slice.Of(packet), ref reader);
+                Frame.Read(Slice.Of(packet), ref reader, version);
                 messages.Add(new Slice(packet.Array, start, reader.Position - start));
             }
             return messages;

@@ -8,6 +8,7 @@ namespace Tickdelta.Tests
     {
         const string Usage = @"usage:
   vectors DIR                  run the golden vectors
+  play VECTOR                  print what follows from one, for the judge
   damage DIR                   run them with each packet cut and corrupted first
   fuzz DIR ROUNDS              give the decoders and the endpoint made-up bytes
   nested SCHEMA ROUNDS         do that for a schema's canonical bytes, and damage those
@@ -15,6 +16,8 @@ namespace Tickdelta.Tests
   schema FILE                  print a schema's description
   udp|tcp PORT CODEC SCHEMA STATES
                                receive STATES from a server on loopback
+  unblock CODEC PAYLOADS       print the blocks of a stream
+  block CODEC BLOCKS           print their payloads
   steady VECTOR                check that the last third of a vector allocates nothing
   decode CODEC SCHEMA PAYLOADS LAG PASSES
                                print the nanoseconds that a payload takes, and the CRC of all states
@@ -38,6 +41,7 @@ SCHEMA is a schema file, canonical bytes in a .bin, or - for none.";
             switch (command + "/" + args.Length)
             {
                 case "vectors/1": VectorTests.RunAll(args[0]); break;
+                case "play/1": VectorTests.Play(args[0]); break;
                 case "damage/1": VectorTests.DamageAll(args[0]); break;
                 case "fuzz/2": Fuzz.Run(args[0], int.Parse(args[1])); break;
                 case "nested/2": Fuzz.Nested(args[0], int.Parse(args[1])); break;
@@ -45,6 +49,8 @@ SCHEMA is a schema file, canonical bytes in a .bin, or - for none.";
                 case "schema/1": Console.WriteLine(Check.Hex(Files.Schema(args[0]).Description.Segment)); break;
                 case "udp/4":
                 case "tcp/4": new Client(Files.Codec(args[1], args[2]), Files.Frames(args[3])).Run(command, int.Parse(args[0])); break;
+                case "unblock/2": Blocks.Decode(Files.Codec(args[0], "-"), Files.Frames(args[1])); break;
+                case "block/2": Blocks.Encode(Files.Codec(args[0], "-"), Files.Frames(args[1])); break;
                 case "steady/1": Measure.SteadyState(args[0]); break;
                 case "decode/5": Measure.DecodeTime(Files.Codec(args[0], args[1]), Files.Frames(args[2]), int.Parse(args[3]), int.Parse(args[4])); break;
                 default:

@@ -16,7 +16,11 @@ namespace Tickdelta.Tests
         internal static void Run()
         {
             MethodInfo[] tests = typeof(Units).GetMethods(BindingFlags.Public | BindingFlags.Static);
-            foreach (MethodInfo test in tests) test.Invoke(null, null);
+            for (Pair.Version = 1; Pair.Version <= Wire.NewestVersion; Pair.Version++)
+            {
+                Console.WriteLine($"version {Pair.Version}");
+                foreach (MethodInfo test in tests) test.Invoke(null, null);
+            }
             Console.WriteLine($"{tests.Length} tests");
         }
 
@@ -70,6 +74,7 @@ namespace Tickdelta.Tests
             {
                 if (i == 100) before = GC.GetAllocatedBytesForCurrentThread();
                 pair.A.Send(1, i % 2 == 0 ? small : large);
+                pair.A.Flush();
                 foreach (Packet packet in pair.A.Outgoing(pair.Now)) pair.B.Handle(packet.Bytes, pair.Now);
                 pair.B.Incoming().MoveNext();
                 foreach (Packet packet in pair.B.Outgoing(pair.Now)) pair.A.Handle(packet.Bytes, pair.Now);

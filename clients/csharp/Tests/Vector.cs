@@ -19,14 +19,18 @@ namespace Tickdelta.Tests
             {
                 number++;
                 string[] words = line.Split(' ');
-                if (line == "" || line[0] == '#') continue;
+                if (line == "" || line[0] == '#' || line[0] == '?') continue;
                 if (line[0] == '\t') Steps.Last().Results.Add(line.Substring(1));
                 else if (Steps.Count == 0 && words[0] != "connect") setUp.Add(words);
-                else Steps.Add(new Step(words, $"{path}:{number}"));
+                else Steps.Add(new Step(words, $"{path}:{number}", IsRedundant(words)));
             }
         }
 
         public List<Step> Steps { get; } = new List<Step>();
+
+        public int Version => setUp.Any(words => words[0] == "version") ? 2 : 1;
+
+        bool IsRedundant(string[] step) => step[0] == "post" && setUp.Any(words => words[0] == "redundant" && words[1] == step[2]);
 
         public static IEnumerable<Vector> AllIn(string folder)
         {
@@ -57,7 +61,7 @@ namespace Tickdelta.Tests
                 }
                 else
                 {
-                    Check.Equal(words[0], "entities", "the command");
+                    Check.That(new[] { "entities", "version", "needs", "redundant" }.Contains(words[0]), "a known setting, not " + words[0]);
                 }
             }
             return config;
@@ -71,14 +75,24 @@ namespace Tickdelta.Tests
     sealed class Step
     {
         readonly string command;
+        readonly ushort stream;
+        readonly uint tick;
+        readonly ArraySegment<byte> message;
 
-        public Step(string[] words, string place)
+        public Step(string[] words, string place, bool isRedundant)
         {
-            command = words[0];
+            command = isRedundant ? "input" : words[0];
+            Line = string.Join(" ", words);
             Place = place;
             Time = TimeSpan.FromTicks(long.Parse(words[1]) * TimeSpan.TicksPerMillisecond);
             if (command == "packet") Packet = Check.Unhex(words[2]);
+            if (words.Length < 4) return;
+            stream = ushort.Parse(words[2]);
+            tick = uint.Parse(words[3]);
+            message = Check.Unhex(words.ElementAtOrDefault(4) ?? "");
         }
+
+        public string Line { get; }
 
         public string Place { get; }
 
@@ -93,6 +107,10 @@ namespace Tickdelta.Tests
             if (Packet != null) return end.Handle(Packet.Value, Time);
             if (command == "connect") end.Connect();
             else if (command == "reattach") end.Reattach(new Lanes(1200, 1200), Time);
+            else if (command == "send") end.SendAt(stream, tick, message);
+            else if (command == "input") end.SendInput(stream, tick, message);
+            else if (command == "post") end.Post(stream, tick, message);
+            else if (command == "publish") end.Publish(stream, tick, message);
             else if (command != "wait") throw new FormatException($"{Place}: unknown command");
             return null;
         }

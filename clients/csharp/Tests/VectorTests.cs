@@ -6,6 +6,14 @@ namespace Tickdelta.Tests
 {
     static class VectorTests
     {
+        /// <summary>Is the player of conformance/README.md.</summary>
+        public static void Play(string path)
+        {
+            var vector = new Vector(path);
+            var player = new Player(vector, vector.NewConfig());
+            foreach (Step step in vector.Steps) Console.WriteLine(string.Join("\n\t", new[] { step.Line }.Concat(player.Play(step))));
+        }
+
         public static void RunAll(string folder)
         {
             int vectors = 0, steps = 0;
@@ -38,7 +46,7 @@ namespace Tickdelta.Tests
                 foreach (Step step in vector.Steps)
                 {
                     bool isGenuine = step.Packet != null && !step.Results.Any(result => result.StartsWith("error"));
-                    foreach (byte[] damaged in isGenuine ? Player.Split(step.Packet.Value).SelectMany(message => Damage(message, random)) : new byte[0][])
+                    foreach (byte[] damaged in isGenuine ? Player.Split(step.Packet.Value, vector.Version).SelectMany(message => Damage(message, random)) : new byte[0][])
                     {
                         string cause = player.End.Handle(new ArraySegment<byte>(damaged), step.Time)?.Cause.ToString() ?? "dropped";
                         causes[cause] = causes.TryGetValue(cause, out int count) ? count + 1 : 1;

@@ -8,8 +8,9 @@ namespace Tickdelta
     {
         readonly Func<Schema, Decoder> newDecoder;
 
-        Codec(string name, Schema schema, Func<Schema, Decoder> newDecoder, Codec successor = null)
+        Codec(string name, Schema schema, Func<Schema, Decoder> newDecoder, Codec successor = null, Streaming streaming = null)
         {
+            Streaming = streaming;
             Successor = successor;
             Name = name;
             Schema = schema;
@@ -17,7 +18,12 @@ namespace Tickdelta
         }
 
         /// <summary>For opaque bytes: the smallest payloads without a schema, and the Go package's default.</summary>
-        public static Codec Learned { get; } = new Codec("learned", null, _ => new LearnedDecoder());
+        public static Codec Learned { get; } = new Codec("learned", null, _ => new LearnedDecoder(),
+            streaming: new Streaming(() => new StreamDecoder(), () => new StreamEncoder()));
+
+        /// <summary>For protobuf messages, whose definitions it does not need. What this end sends is coded as by <see cref="Learned"/>.</summary>
+        public static Codec Protobuf { get; } = new Codec("protobuf", null, _ => new Records.StateDecoder(),
+            streaming: new Streaming(() => new Records.BlockDecoder(), () => new Records.BlockEncoder()));
 
         /// <summary>For opaque bytes: RFC 3284, whose deltas a server can share among its clients.</summary>
         public static Codec Vcdiff { get; } = new Codec("vcdiff", null, _ => new VcdiffDecoder());
@@ -44,7 +50,10 @@ namespace Tickdelta
         /// <summary>A better format for the same states, which the handshake offers first; or null.</summary>
         internal Codec Successor { get; }
 
-        internal Codec WithoutSuccessor() => new Codec(Name, Schema, newDecoder);
+        /// <summary>Its form for blocks, or null.</summary>
+        internal Streaming Streaming { get; }
+
+        internal Codec WithoutSuccessor() => new Codec(Name, Schema, newDecoder, null, Streaming);
 
         internal Decoder NewDecoder(Schema agreed) => newDecoder(agreed);
 
@@ -53,5 +62,19 @@ namespace Tickdelta
             if (schema == null) throw new ArgumentNullException(nameof(schema));
             return schema;
         }
+    }
+
+    /// <summary>Makes the two ends of a codec's streaming form.</summary>
+    internal sealed class Streaming
+    {
+        public Streaming(Func<IBlockDecoder> newDecoder, Func<IBlockEncoder> newEncoder)
+        {
+            NewDecoder = newDecoder;
+            NewEncoder = newEncoder;
+        }
+
+        public Func<IBlockDecoder> NewDecoder { get; }
+
+        public Func<IBlockEncoder> NewEncoder { get; }
     }
 }

@@ -24,6 +24,15 @@ namespace Tickdelta
         /// </summary>
         public Func<Message, bool> Install { get; set; }
 
+        /// <summary>Says that the transport notices a dead peer within <see cref="Tickdelta.Limits.Silence"/>, so the peer need send no keep-alives.</summary>
+        public bool Watched { get; set; }
+
+        /// <summary>Says that <see cref="LengthFraming"/> reads the channel, so the peer may write the short form of a length.</summary>
+        public bool ShortFrames { get; set; }
+
+        /// <summary>The newest wire version to speak, 1 or 2. The default is 2, and the ends use the newest that both have.</summary>
+        public int MaxVersion { get; set; } = Wire.NewestVersion;
+
         /// <summary>Draws instance ids, which must differ. The default is the system's random source; a fixed one replays a recording.</summary>
         public Func<ulong> InstanceIds { get; set; }
     }

@@ -1,4 +1,5 @@
 using System;
+using System.Collections.Generic;
 
 namespace Tickdelta
 {
@@ -29,8 +30,17 @@ namespace Tickdelta
         /// <summary>When <see cref="Outgoing"/> next has work to do unless another call comes first, or null if never.</summary>
         public TimeSpan? Deadline => connection.Deadline;
 
-        /// <summary>How many messages of <see cref="Send"/> the peer's game has yet to take.</summary>
+        /// <summary>How many messages of Send the peer's game is not known to have taken. <see cref="Flush"/> makes it fall sooner.</summary>
         public int Untaken => connection.Sender.Untaken;
+
+        /// <summary>Those of them that were last given up, when the peer restarted or the connection ended.</summary>
+        public IReadOnlyList<Message> Undelivered => connection.Sender.Undelivered;
+
+        /// <summary>The smoothed round trip, or zero before the first measurement.</summary>
+        public TimeSpan RoundTrip => connection.RoundTrip.Smoothed;
+
+        /// <summary>The wire version in use, or 0 without a session.</summary>
+        public int WireVersion => connection.Terms?.Version ?? 0;
 
         /// <summary>The figures so far. Every call returns the same object.</summary>
         public Stats Stats
@@ -67,17 +77,44 @@ namespace Tickdelta
         }
 
         /// <summary>
-        /// Queues a copy of a message on a <see cref="Delivery.Every"/> stream, uncompressed. It never waits, and may be called
+        /// Queues a copy of a message on a <see cref="Delivery.Every"/> stream. It never waits, and may be called
         /// before the handshake is done.
         /// </summary>
         /// <exception cref="TickdeltaException">
         /// Nothing was queued: a limit was reached, the stream's codec has a schema, the peer has restarted, or the connection has ended.
         /// </exception>
         /// <exception cref="InvalidOperationException">There is no reliable lane.</exception>
-        public void Send(ushort stream, ArraySegment<byte> message) => connection.Send(stream, Slice.Of(message));
+        public void Send(ushort stream, ArraySegment<byte> message) => SendAt(stream, 0, message);
+
+        /// <summary>Does what <see cref="Send"/> does, with a tick. A peer of wire version 1 sees the tick as 0.</summary>
+        public void SendAt(ushort stream, uint tick, ArraySegment<byte> message) => connection.Send(Way.Send, stream, tick, Slice.Of(message));
+
+        /// <summary>
+        /// Queues a player's input of up to 512 bytes. Each packet repeats the inputs that are not acked yet, for up to a second, so
+        /// they arrive once and in order, and a loss delays none behind it. To a peer of wire version 1 it is <see cref="Post"/>.
+        /// </summary>
+        /// <exception cref="TickdeltaException">As for <see cref="Send"/>.</exception>
+        /// <exception cref="InvalidOperationException">Another way of sending has opened the stream.</exception>
+        public void SendInput(ushort stream, uint tick, ArraySegment<byte> input) => connection.Send(Way.SendInput, stream, tick, Slice.Of(input));
+
+        /// <summary>Queues a datagram, which is sent once and uncompressed. It must fit a packet with 48 bytes to spare.</summary>
+        public void Post(ushort stream, uint tick, ArraySegment<byte> datagram) => connection.Send(Way.Post, stream, tick, Slice.Of(datagram));
+
+        /// <summary>Replaces a stream's state, which is sent uncompressed until it is acked. It must fit a packet with 48 bytes to spare.</summary>
+        public void Publish(ushort stream, uint tick, ArraySegment<byte> state) => connection.Send(Way.Publish, stream, tick, Slice.Of(state));
+
+        /// <summary>Asks the peer to answer at once until <see cref="Untaken"/> is 0. Otherwise it saves packets by waiting a second or more.</summary>
+        public void Flush() => connection.Sender.Flush();
+
+        /// <summary>Makes the buffers for states of up to a size now, and again with each session, so that a match need not.</summary>
+        public void WarmUp(int largestState)
+        {
+            if (largestState <= 0 || largestState > connection.Limits.Incoming) throw new ArgumentOutOfRangeException(nameof(largestState), "it must be from 1 to Limits.Incoming");
+            connection.WarmUp(largestState);
+        }
 
         /// <summary>Reopens a stream for <see cref="Send"/> after <see cref="ErrorCause.PeerRestarted"/>.</summary>
-        public void Reset(ushort stream) => connection.Sender.Reset(stream);
+        public void Reset(ushort stream) => connection.Outbox.Reset(stream);
 
         /// <summary>
         /// Says that the connection now runs over a new channel, and that whatever was on its way may be lost. Streams go on from
@@ -93,6 +130,9 @@ namespace Tickdelta
 
         /// <summary>Ends the connection, and drops unsent messages. <see cref="Outgoing"/> then yields a last packet that tells the peer.</summary>
         public void Close() => connection.End(new TickdeltaException(ErrorCause.Closed, "the game closed the connection"));
+
+        /// <summary>Does the same, and gives the peer up to 118 bytes of a reason.</summary>
+        public void CloseWith(string reason) => connection.End(TickdeltaException.ClosedWith(ErrorCause.Closed, reason ?? ""));
 
         /// <summary>The result of <see cref="Incoming"/>. Looping over it allocates nothing.</summary>
         public struct Messages

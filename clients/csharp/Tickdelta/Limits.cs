@@ -5,10 +5,17 @@ namespace Tickdelta
     /// <summary>Bounds what one connection holds and how long it waits. The defaults are those of the Go package.</summary>
     public sealed class Limits
     {
-        int? queueBytes;
+        int? queueBytes, incoming;
 
         /// <summary>The largest snapshot or message: 1 MiB.</summary>
         public int Snapshot { get; set; } = 1 << 20;
+
+        /// <summary>The largest that the peer may send: <see cref="Snapshot"/>.</summary>
+        public int Incoming
+        {
+            get { return incoming ?? Snapshot; }
+            set { incoming = value; }
+        }
 
         /// <summary>The number of streams in each direction: 64.</summary>
         public int Streams { get; set; } = 64;
@@ -52,12 +59,12 @@ namespace Tickdelta
 
         internal Limits CheckedCopy()
         {
-            Require(Snapshot > 0 && Streams > 0 && PendingRecords > 0 && WaitingDeltas > 0 && WaitingBytes > 0 && QueueBytes > 0 && Errors > 0,
+            Require(Snapshot > 0 && Incoming > 0 && Streams > 0 && PendingRecords > 0 && WaitingDeltas > 0 && WaitingBytes > 0 && QueueBytes > 0 && Errors > 0,
                 "every count and size must be positive");
             Require(IsSpan(WaitingAge) && IsSpan(ErrorWindow) && IsSpan(Silence) && IsSpan(Stall), "every time must be positive, and at most ten years");
 
             // Twice what Go needs, since the game gets copies: two baselines, parts, a queued message and the one that it reads.
-            Require(Memory >= 6L * Snapshot, "Memory must hold six of the largest snapshots");
+            Require(Memory >= 6L * Math.Max(Snapshot, Incoming), "Memory must hold six of the largest snapshots");
             Require(QueueBytes <= Memory / 4, "QueueBytes may be a quarter of Memory at most");
             return (Limits)MemberwiseClone();
         }

@@ -31,7 +31,7 @@ namespace Tickdelta
         /// <summary>The stream's contract.</summary>
         public Delivery Delivery { get; }
 
-        /// <summary>What the sender passed, or 0 under <see cref="Tickdelta.Delivery.Every"/>.</summary>
+        /// <summary>What the sender passed. Wire version 1 has none under <see cref="Tickdelta.Delivery.Every"/>.</summary>
         public uint Tick { get; }
 
         /// <summary>Whether a later message overtook this one, under <see cref="Tickdelta.Delivery.Arrival"/>.</summary>

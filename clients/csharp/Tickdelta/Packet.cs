@@ -30,7 +30,8 @@ namespace Tickdelta
     /// <summary>The largest packet that each lane of a transport takes.</summary>
     public sealed class Lanes
     {
-        const int Smallest = 128, Largest = 16 << 10;
+        internal const int Largest = 16 << 10;
+        const int Smallest = 128;
 
         /// <summary>Describes a transport. Each size is 0 for a lane that it lacks, or else at least 128 bytes.</summary>
         /// <exception cref="ArgumentException">A lane is too small, or there is none.</exception>

@@ -27,6 +27,8 @@ namespace Tickdelta
         Memory,
         /// <summary>A message is of a later version of the protocol.</summary>
         UnknownKind,
+        /// <summary>An input, datagram or state of this end was given up before the peer had acked it.</summary>
+        Unacked,
     }
 
     /// <summary>What a connection has done so far.</summary>

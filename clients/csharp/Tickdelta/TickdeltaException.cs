@@ -1,4 +1,5 @@
 using System;
+using System.Linq;
 
 namespace Tickdelta
 {
@@ -28,7 +29,7 @@ namespace Tickdelta
 
         /// <summary>This end closed the connection.</summary>
         Closed,
-        /// <summary>The peer closed the connection. The text has its reason.</summary>
+        /// <summary>The peer closed the connection. <see cref="TickdeltaException.Reason"/> says why.</summary>
         PeerClosed,
         /// <summary>Nothing valid was heard for <see cref="Limits.Silence"/>. The connection has ended.</summary>
         PeerGone,
@@ -50,6 +51,12 @@ namespace Tickdelta
 
         /// <summary>The cause.</summary>
         public ErrorCause Cause { get; }
+
+        /// <summary>What the end that closed the connection gave as its reason, or null. It is the peer's text, so escape it for display.</summary>
+        public string Reason { get; private set; }
+
+        internal static TickdeltaException ClosedWith(ErrorCause cause, string reason) =>
+            new TickdeltaException(cause, string.Concat(reason.Select(letter => char.IsControl(letter) ? '?' : letter))) { Reason = reason };
 
         internal static TickdeltaException Malformed(string message) => new TickdeltaException(ErrorCause.Malformed, message);
     }

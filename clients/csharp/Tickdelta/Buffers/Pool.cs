@@ -50,6 +50,17 @@ namespace Tickdelta
             spares[size].Push(loan.Array);
         }
 
+        /// <summary>Makes spare arrays of each size up to a length, as far as the limit on spares allows.</summary>
+        public void WarmUp(int largest, int each)
+        {
+            var loans = new Stack<Slice>();
+            for (long size = Overhead, total = 0; size / 2 < largest; size *= 2)
+            {
+                for (int i = 0; i < each && total + size <= spareLimit; i++, total += size) loans.Push(Rent((int)size));
+            }
+            while (loans.Count > 0) Return(loans.Pop());
+        }
+
         static int SizeClass(int length) => Bits.Length((ulong)Math.Max(length, Overhead) - 1);
     }
 }

@@ -24,6 +24,14 @@ namespace Tickdelta
 
         public void Clear() => Length = 0;
 
+        public void Truncate(int length) => Length = length;
+
+        /// <summary>Makes room for so many bytes in all, or for as many as the limit allows.</summary>
+        public void Reserve(int capacity)
+        {
+            if (Math.Min(capacity, limit) > Array.Length) Grow(capacity);
+        }
+
         /// <summary>Adds bytes of any content, and returns the index of the first. It may replace <see cref="Array"/>.</summary>
         public int Extend(ulong count)
         {

@@ -101,6 +101,14 @@ namespace Tickdelta
             return symbol;
         }
 
+        /// <summary>Reads one of so many equally likely values.</summary>
+        public int Uniform(int count)
+        {
+            ulong unit = width / (ulong)count, value = Math.Min(point / unit, (ulong)count - 1);
+            Narrow(unit * value, unit);
+            return (int)value;
+        }
+
         /// <summary>Returns in which of 2^bits units of the interval the point lies.</summary>
         public int Position(int bits) => (int)Math.Min(point / (width >> bits), (1UL << bits) - 1);
 

@@ -10,10 +10,13 @@ namespace Tickdelta
         readonly Handshake handshake;
         readonly Writer packet = new Writer();
         readonly Ring<TimeSpan> recentErrors = new Ring<TimeSpan>();
-        Lanes lanes;
         Session session;
         TimeSpan? heardAt;
-        bool calling, farewellDue;
+        bool calling;
+        int warmBytes;
+
+        // The messages that tell the peer of the end, while they have yet to leave.
+        readonly Ring<Slice> farewells = new Ring<Slice>();
 
         // The first message of the present packet that was refused.
         TickdeltaException refusal;
@@ -22,12 +25,14 @@ namespace Tickdelta
         {
             if (config.Limits == null || config.Lanes == null) throw new ArgumentException("Limits and Lanes cannot be null", nameof(config));
             Limits = config.Limits.CheckedCopy();
-            lanes = config.Lanes;
+            Lanes = config.Lanes;
             InstallHook = config.Install;
             offer = Offer.Of(config, Limits);
             handshake = new Handshake(offer, config.InstanceIds);
             Inbox = new Inbox(Limits, Stats);
-            Sender = new Sender(Limits, Stats);
+            Sender = new Sender(Limits, Stats, RoundTrip);
+            Datagrams = new Datagrams(Limits, Stats, RoundTrip);
+            Outbox = new Outbox(offer, Limits, Stats, Sender, Datagrams);
         }
 
         public Limits Limits { get; }
@@ -38,6 +43,17 @@ namespace Tickdelta
 
         public Sender Sender { get; }
 
+        public Datagrams Datagrams { get; }
+
+        public Outbox Outbox { get; }
+
+        public RoundTrip RoundTrip { get; } = new RoundTrip();
+
+        public Lanes Lanes { get; private set; }
+
+        /// <summary>Null without a session.</summary>
+        public Terms Terms => session?.Terms;
+
         public Func<Message, bool> InstallHook { get; }
 
         /// <summary>Why the connection has ended, or null.</summary>
@@ -46,7 +62,7 @@ namespace Tickdelta
         public bool Connected => session != null && session.Confirmed;
 
         /// <summary>The size of what is never given up.</summary>
-        public long QueuedMemory => Inbox.Memory + Sender.Memory;
+        public long QueuedMemory => Inbox.Memory + Sender.Pool.Lent + Datagrams.Pool.Lent;
 
         public long Memory => QueuedMemory + (session?.Memory ?? 0);
 
@@ -57,7 +73,7 @@ namespace Tickdelta
         {
             get
             {
-                if (Ending != null) return farewellDue ? Now : (TimeSpan?)null;
+                if (Ending != null) return farewells.Count > 0 ? Now : (TimeSpan?)null;
                 TimeSpan? due = Times.Earlier(Times.Earlier(handshake.Deadline, session?.Deadline), heardAt + Limits.Silence);
                 return due < Now ? Now : due;
             }
@@ -77,23 +93,35 @@ namespace Tickdelta
         public void Reattach(Lanes newLanes)
         {
             if (Ending != null) throw Ending;
-            lanes = newLanes;
+            Lanes = newLanes;
             handshake.Reattach(Now);
             Sender.Reattach(Now);
+            Datagrams.Reattach(Now);
             session?.Ping(Now);
         }
 
-        public void Send(ushort stream, Slice message)
+        public void Send(Way way, ushort stream, uint tick, Slice message)
         {
             if (Ending != null) throw Ending;
-            if (lanes.Reliable == 0) throw new InvalidOperationException("Send needs a reliable lane");
-            foreach (Offer.Entry entry in offer.ListOf(stream))
-            {
-                if (entry.Codec.Schema == null) continue;
-                throw new TickdeltaException(ErrorCause.Format, $"stream {stream} has the codec {entry.Name}, and this client sends no entities: give it one without a schema");
-            }
-            Sender.Add(stream, message, session?.Terms);
+            Outbox.Add(way, stream, tick, message, Lanes, Terms);
             session?.Shed(Now);
+        }
+
+        public void WarmUp(int bytes)
+        {
+            warmBytes = bytes;
+            packet.Reserve(Lanes.Largest);
+            Inbox.Pool.WarmUp(bytes, 16);
+            Sender.Pool.WarmUp(Math.Min(bytes, Inputs.MaxSize), 128);
+            Datagrams.Pool.WarmUp(Math.Min(bytes, Inputs.MaxSize), Inputs.MaxCount + 1);
+            Sender.WarmUp(bytes);
+            session?.WarmUp(bytes);
+        }
+
+        public void Installed(Message message)
+        {
+            Stats.Installed++;
+            Stats.InstalledBytes += message.Bytes.Count;
         }
 
         public void Heard(TimeSpan now)
@@ -113,7 +141,7 @@ namespace Tickdelta
             {
                 try
                 {
-                    Take(Frame.Read(bytes, ref reader));
+                    Take(bytes, ref reader);
                 }
                 catch (TickdeltaException error)
                 {
@@ -154,7 +182,7 @@ namespace Tickdelta
         {
             if (Ending != null) return;
             Ending = reason;
-            farewellDue = handshake.Outbound.From != 0 && reason.Cause != ErrorCause.PeerClosed;
+            if (handshake.Outbound.From != 0 && reason.Cause != ErrorCause.PeerClosed) QueueFarewell();
             session = null;
             handshake.Stop();
             Sender.Abandon();
@@ -162,25 +190,51 @@ namespace Tickdelta
 
         public bool TryTakePacket(out Packet taken)
         {
+            if (session != null && session.TrustsSilence) Heard(Now);
             if (calling && heardAt == null) heardAt = Now;
             if (Ending == null && Now - heardAt >= Limits.Silence) End(new TickdeltaException(ErrorCause.PeerGone, $"nothing was heard for {Limits.Silence.TotalSeconds} s"));
             if (Ending == null && Sender.IsStalled(Now)) End(new TickdeltaException(ErrorCause.Stalled, $"the peer installed nothing for {Limits.Stall.TotalSeconds} s"));
 
             packet.Clear();
-            Lane lane = lanes.Quick;
-            bool written = handshake.TryWrite(packet, lanes.PacketSize(lane), Now)
-                || (session != null ? session.TryWrite(packet, lanes, Now, out lane) : TryWriteFarewell(out lane));
+            Lane lane = Lanes.Quick;
+            bool written = handshake.TryWrite(packet, Lanes.PacketSize(lane), Now)
+                || (session != null ? session.TryWrite(packet, Now, out lane) : TryWriteFarewell(out lane));
             taken = new Packet(lane, packet.Written);
             if (written) Stats.SentPackets++;
             Stats.SentBytes += packet.Length;
             return written;
         }
 
-        void Take(Frame frame)
+        void Take(Slice bytes, ref Reader reader)
         {
-            if (frame.First == (byte)Kind.Hello) TakeHello(frame);
-            else if (session != null) session.Take(frame, Now);
-            else Stats.Drop(DropReason.NoSession);
+            Frame frame = session == null ? ReadEitherVersion(bytes, ref reader) : Frame.Read(bytes, ref reader, session.Terms.Version);
+            if (frame.First == (byte)Kind.Hello)
+            {
+                TakeHello(frame);
+            }
+            else if (session != null)
+            {
+                session.Take(frame, Now);
+            }
+            else
+            {
+                Stats.Drop(DropReason.NoSession);
+                reader.Rest();
+            }
+        }
+
+        static Frame ReadEitherVersion(Slice bytes, ref Reader reader)
+        {
+            Reader start = reader;
+            try
+            {
+                return Frame.Read(bytes, ref reader, Wire.NewestVersion);
+            }
+            catch (TickdeltaException)
+            {
+                reader = start;
+                return Frame.Read(bytes, ref reader, 1);
+            }
         }
 
         void TakeHello(Frame frame)
@@ -190,28 +244,37 @@ namespace Tickdelta
             if (outcome == Handshake.Outcome.FromPresentPeer) session.Ping(Now);
             if (outcome != Handshake.Outcome.Open) return;
 
-            var terms = new Terms(offer, peer);
+            var terms = new Terms(offer, peer, Limits);
             bool interrupted = false;
-            if (Connected) interrupted = Sender.Abandon() | Inbox.Arrived > 0;
-            else Sender.CheckQueued(terms);
+            if (Connected) interrupted = Outbox.Abandon() | Inbox.Arrived > 0;
+            else Outbox.CheckQueued(terms);
             Inbox.StartSession();
             heardAt = Now;
             session = new Session(this, handshake.Outbound, terms, Now);
+            Sender.StartSession(session);
+            Datagrams.StartSession();
+            if (warmBytes > 0) WarmUp(warmBytes);
             if (interrupted) throw new TickdeltaException(ErrorCause.PeerRestarted, "the peer lost its state, and messages may be missing");
+        }
+
+        void QueueFarewell()
+        {
+            byte[] reason = Encoding.UTF8.GetBytes(Ending.Reason ?? Ending.Message);
+            int length = Math.Min(reason.Length, Wire.MaxCloseReason);
+            while (length < reason.Length && (reason[length] & 0xC0) == 0x80) length--;
+            Writer receipt = new Writer(), body = new Writer(), close = new Writer();
+            body.Sized(new Slice(reason, 0, length));
+            handshake.Outbound.WriteControl(close, Kind.Close, body.Written);
+            session?.WriteLastReceipt(receipt);
+            if (receipt.Length > 0) farewells.Enqueue(receipt.Written);
+            farewells.Enqueue(close.Written);
         }
 
         bool TryWriteFarewell(out Lane lane)
         {
-            lane = lanes.Sure;
-            if (!farewellDue) return false;
-            farewellDue = false;
-
-            // In ASCII, any cut leaves valid UTF-8.
-            byte[] reason = Encoding.ASCII.GetBytes(Ending.Message);
-            var body = new Writer();
-            body.Sized(new Slice(reason, 0, Math.Min(reason.Length, Wire.MaxCloseReason)));
-            handshake.Outbound.WriteControl(packet, Kind.Close, body.Written);
-            return true;
+            lane = Lanes.Sure;
+            while (farewells.Count > 0 && packet.Length + farewells.At(0).Length <= Lanes.PacketSize(lane)) packet.Bytes(farewells.Dequeue());
+            return packet.Length > 0;
         }
     }
 

@@ -13,9 +13,9 @@ namespace Tickdelta
         const int PieceOverhead = 32;
 
         static readonly TimeSpan firstGap = TimeSpan.FromMilliseconds(100), longestGap = TimeSpan.FromMilliseconds(500);
-        static readonly TimeSpan suspicion = TimeSpan.FromMilliseconds(1500);
 
         readonly Func<ulong> instanceIds;
+        readonly Offer own;
         readonly Slice offer;
         readonly Writer body = new Writer();
 
@@ -31,10 +31,12 @@ namespace Tickdelta
         Direction sending;
         int nextPiece, pieceCount;
         TimeSpan repeatAt, gap = firstGap, openedAt;
+        TimeSpan suspicion;
         bool lastWasCall;
 
         public Handshake(Offer own, Func<ulong> instanceIds)
         {
+            this.own = own;
             offer = own.ToBytes();
             this.instanceIds = instanceIds ?? RandomId;
             unused = DrawId();
@@ -89,7 +91,8 @@ namespace Tickdelta
                 answer = new Direction(unused, from);
                 return Outcome.Nothing;
             }
-            peer = Offer.Read(JoinPieces());
+            peer = Offer.Read(JoinPieces(), own);
+            suspicion = TimeSpan.FromMilliseconds(Math.Min(own.NewestVersion, peer.NewestVersion) == 1 ? 1500 : 1750);
             ulong next = DrawId();
             answer = ids = new Direction(unused, from);
             unused = next;

@@ -1,3 +1,5 @@
+using System;
+
 namespace Tickdelta
 {
     /// <summary>What the receiver knows of one stream.</summary>
@@ -7,6 +9,7 @@ namespace Tickdelta
 
         // A target is recent and installed if it stands at its own place, modulo the window.
         readonly long[] installed = new long[Window];
+        TimeSpan currentAt;
 
         public InboundStream(ushort id, Delivery delivery, Baselines baselines)
         {
@@ -28,6 +31,26 @@ namespace Tickdelta
 
         public bool AckDue { get; set; }
 
+        /// <summary>The highest target that a rider has acked.</summary>
+        public long Acked { get; private set; }
+
+        /// <summary>How many snapshots were installed since then.</summary>
+        public int Unacked { get; private set; }
+
+        /// <summary>The newest stored target that a rider has acked, or 0 to ack it again.</summary>
+        public long AckedStored { get; set; }
+
+        /// <summary>Writes one rider, or two if the newest baseline is not the current snapshot.</summary>
+        public void WriteAcks(Writer riders, TimeSpan now)
+        {
+            long stored = Baselines.Newest, delay = (now - currentAt).Ticks / (Rider.DelayUnit * TimeSpan.TicksPerMillisecond);
+            if (stored != 0 && stored < Current && stored != AckedStored) Rider.WriteAck(riders, Id, stored, Rider.UnknownDelay);
+            Rider.WriteAck(riders, Id, Current, (int)Math.Min(delay, Rider.UnknownDelay));
+            Acked = Current;
+            AckedStored = stored;
+            Unacked = 0;
+        }
+
         /// <summary>Returns why a target is of no use, or null.</summary>
         public DropReason? Judge(long target)
         {
@@ -36,16 +59,17 @@ namespace Tickdelta
             return target < Current && Delivery != Delivery.Arrival ? DropReason.Stale : (DropReason?)null;
         }
 
-        public void NoteInstalled(long target, long epoch)
+        public void NoteInstalled(long target, long epoch, TimeSpan now)
         {
             if (epoch > Epoch)
             {
                 Epoch = epoch;
                 Baselines.Clear();
             }
-            if (target > Current) Current = target;
+            if (target > Current) currentAt = now;
+            Current = Math.Max(Current, target);
             installed[target % Window] = target;
-            AckDue = true;
+            Unacked++;
         }
     }
 }

@@ -10,8 +10,10 @@ namespace Tickdelta
     {
         public const int MaxSize = 64 << 10;
         const int MaxCodecs = 255, MaxName = 64, MaxLists = 1024;
+        const int WatchedOption = 1, ShortFramesOption = 2, StreamingOption = 1;
 
-        public long OldestVersion = Wire.Version, NewestVersion = Wire.Version;
+        public long OldestVersion = 1, NewestVersion;
+        public bool Watched, ShortFrames;
         public int Snapshot, Streams, Records, Queue, Memory;
 
         readonly List<Entry> codecs = new List<Entry>();
@@ -25,6 +27,8 @@ namespace Tickdelta
 
         public static Offer Of(Config config, Limits limits)
         {
+            if (config.MaxVersion < 1 || config.MaxVersion > Wire.NewestVersion) throw new ArgumentException($"MaxVersion must be from 1 to {Wire.NewestVersion}");
+
             // Successors take room, and a config that fits without them is still valid.
             Offer offer = TryOf(config, limits, withSuccessors: true) ?? TryOf(config, limits, withSuccessors: false);
             if (offer == null) throw new ArgumentException($"the handshake takes {MaxCodecs} codecs, {MaxLists} streams with lists and {MaxSize} bytes at most");
@@ -35,7 +39,8 @@ namespace Tickdelta
         {
             var offer = new Offer
             {
-                Snapshot = limits.Snapshot, Streams = limits.Streams, Records = limits.PendingRecords,
+                NewestVersion = config.MaxVersion, Watched = config.Watched, ShortFrames = config.ShortFrames,
+                Snapshot = limits.Incoming, Streams = limits.Streams, Records = limits.PendingRecords,
                 Queue = limits.QueueBytes, Memory = limits.Memory,
             };
             offer.DefaultList = offer.Enlist(config.Codecs, withSuccessors);
@@ -43,11 +48,11 @@ namespace Tickdelta
             return offer.codecs.Count <= MaxCodecs && offer.streamLists.Count <= MaxLists && offer.ToBytes().Length <= MaxSize ? offer : null;
         }
 
-        public static Offer Read(Slice bytes)
+        public static Offer Read(Slice bytes, Offer own)
         {
             var reader = new Reader(bytes);
             var offer = new Offer { OldestVersion = Wire.Number(ref reader), NewestVersion = Wire.Number(ref reader) };
-            if (!offer.HasOurVersion) return offer;
+            if (!offer.SharesVersionWith(own)) return offer;
             offer.Snapshot = ReadLimit(ref reader);
             offer.Streams = ReadLimit(ref reader);
             offer.Records = ReadLimit(ref reader);
@@ -64,10 +69,15 @@ namespace Tickdelta
                 ushort stream = Wire.Stream(ref reader);
                 offer.streamLists[stream] = offer.ReadList(ref reader);
             }
+            if (Math.Min(offer.NewestVersion, own.NewestVersion) == 1) return offer;
+            ulong options = reader.Var();
+            offer.Watched = (options & WatchedOption) != 0;
+            offer.ShortFrames = (options & ShortFramesOption) != 0;
+            foreach (Entry entry in offer.codecs) entry.Streams = (reader.Var() & StreamingOption) != 0;
             return offer;
         }
 
-        public bool HasOurVersion => OldestVersion <= Wire.Version && Wire.Version <= NewestVersion;
+        public bool SharesVersionWith(Offer other) => Math.Max(OldestVersion, other.OldestVersion) <= Math.Min(NewestVersion, other.NewestVersion);
 
         public Slice ToBytes()
         {
@@ -85,6 +95,9 @@ namespace Tickdelta
                 writer.Var(pair.Key);
                 WriteList(writer, pair.Value);
             }
+            if (NewestVersion == 1) return writer.Written;
+            writer.Var((Watched ? WatchedOption : 0) | (ShortFrames ? ShortFramesOption : 0));
+            foreach (Entry entry in codecs) writer.Var(entry.Streams ? StreamingOption : 0);
             return writer.Written;
         }
 
@@ -110,7 +123,7 @@ namespace Tickdelta
         {
             Slice description = codec.Schema == null ? Slice.Empty : codec.Schema.Description;
             Entry entry = codecs.Find(known => known.Name == codec.Name && known.Description.SameAs(description));
-            if (entry == null) codecs.Add(entry = new Entry { Name = codec.Name, Description = description, Codec = codec });
+            if (entry == null) codecs.Add(entry = new Entry { Name = codec.Name, Description = description, Codec = codec, Streams = codec.Streaming != null });
             return entry;
         }
 
@@ -120,6 +133,7 @@ namespace Tickdelta
             public string Name;
             public Slice Description;
             public Codec Codec;
+            public bool Streams;
         }
     }
 }

@@ -14,10 +14,12 @@ namespace Tickdelta
         readonly Stats stats;
         readonly Pool pool;
         readonly Replies replies;
+        readonly int maxHeader;
         int abandonedInARow;
 
-        public Reassembly(Limits limits, Stats stats, Pool pool, Replies replies)
+        public Reassembly(Limits limits, Stats stats, Pool pool, Replies replies, int version)
         {
+            maxHeader = version == 1 ? Wire.MaxHeader : Wire.MaxHeaderOfVersion2;
             this.limits = limits;
             this.stats = stats;
             this.pool = pool;
@@ -36,7 +38,7 @@ namespace Tickdelta
             {
                 stats.Drop(DropReason.Duplicate);
             }
-            else if ((long)assembly.Size + part.Data.Length - Wire.MaxHeader > limits.Snapshot)
+            else if ((long)assembly.Size + part.Data.Length - maxHeader > limits.Incoming)
             {
                 Close(assembly);
                 throw TooLarge();
@@ -72,6 +74,29 @@ namespace Tickdelta
             }
         }
 
+        public bool Has(ushort stream, long target)
+        {
+            foreach (Assembly assembly in open)
+            {
+                if (assembly.Stream == stream && assembly.Target == target) return true;
+            }
+            return false;
+        }
+
+        public void Forget(ushort stream)
+        {
+            for (int i = open.Count - 1; i >= 0; i--)
+            {
+                if (open[i].Stream == stream) Abandon(i, DropReason.Incomplete);
+            }
+        }
+
+        public void WarmUp(int bytes)
+        {
+            joined.Reserve(bytes);
+            while (spare.Count < 8) spare.Push(new Assembly(pool));
+        }
+
         public void Abandon(int index, DropReason reason)
         {
             stats.Drop(reason);
@@ -94,7 +119,7 @@ namespace Tickdelta
 
         Assembly Open(Part part)
         {
-            if (part.Count - Wire.MaxHeader > limits.Snapshot) throw TooLarge();
+            if (part.Count - maxHeader > limits.Incoming) throw TooLarge();
             if (open.Count - limits.Streams >= limits.PendingRecords)
             {
                 Abandon(0, DropReason.Incomplete);
@@ -113,7 +138,7 @@ namespace Tickdelta
             spare.Push(assembly);
         }
 
-        TickdeltaException TooLarge() => new TickdeltaException(ErrorCause.TooLarge, $"the parts of a snapshot exceed the limit of {limits.Snapshot} bytes");
+        TickdeltaException TooLarge() => new TickdeltaException(ErrorCause.TooLarge, $"the parts of a snapshot exceed the limit of {limits.Incoming} bytes");
     }
 
     /// <summary>A piece of a snapshot.</summary>

@@ -15,9 +15,16 @@ namespace Tickdelta
         readonly Pool pool;
         readonly Waiting waiting;
         readonly Reassembly reassembly;
-        readonly Writer rebuilt, widened;
+        readonly Shards shards;
+        readonly Writer rebuilt;
+        readonly Inputs inputs = new Inputs();
+
+        // For each id that has closed, the number from which a later stream counts.
+        readonly Dictionary<ushort, long> bounds = new Dictionary<ushort, long>();
+        readonly int version;
+
+        // Version 1 answers at once, and version 2 through Answers.
         bool acksDue, receiptDue;
-        long reportedTaken;
 
         public Receiver(Session session)
         {
@@ -27,10 +34,13 @@ namespace Tickdelta
             inbox = session.Inbox;
             pool = new Pool(limits.Memory / 4);
             waiting = new Waiting(limits, stats, pool, session.Replies);
-            reassembly = new Reassembly(limits, stats, pool, session.Replies);
-            rebuilt = new Writer(limits.Snapshot);
-            widened = new Writer(limits.Snapshot);
+            version = session.Terms.Version;
+            reassembly = new Reassembly(limits, stats, pool, session.Replies, version);
+            shards = new Shards(limits, stats, pool);
+            rebuilt = new Writer(limits.Incoming);
         }
+
+        public LossMeter Loss { get; } = new LossMeter();
 
         /// <summary>The size of all that can be given up and recovered.</summary>
         public long Memory
@@ -43,57 +53,108 @@ namespace Tickdelta
             }
         }
 
-        public TimeSpan? Deadline => acksDue || receiptDue || inbox.Taken != reportedTaken ? TimeSpan.MinValue : waiting.Deadline;
+        public TimeSpan? Deadline => acksDue || receiptDue ? TimeSpan.MinValue : waiting.Deadline;
+
+        public void WarmUp(int bytes)
+        {
+            pool.WarmUp(bytes, 2 * (limits.PendingRecords + 1));
+            rebuilt.Reserve(bytes);
+            reassembly.WarmUp(bytes);
+            shards.WarmUp(bytes);
+        }
 
         public void TakeSnapshot(Frame frame, TimeSpan now)
         {
             var body = new Reader(frame.Body);
-            SnapshotHeader header = SnapshotHeader.Read(frame.First, ref body);
+            SnapshotHeader header = SnapshotHeader.Read(frame.First, ref body, version);
+            header.Checksum ^= frame.RiderMask;
             Take(header, body.Rest(), now);
         }
 
         public void TakePart(Part part, TimeSpan now)
         {
-            DropReason? useless = Find(part.Stream)?.Judge(part.Target);
+            DropReason? useless = Judge(part.Stream, part.Target);
             if (useless != null)
             {
                 reassembly.Decline(part);
-                Drop(Find(part.Stream), useless.Value);
+                Drop(Find(part.Stream), useless.Value, now);
+                return;
             }
-            else if (reassembly.TryComplete(part, out Slice snapshot))
+            if (shards.Has(part.Stream, part.Target)) throw PartsAndShards();
+            bool isWhole = reassembly.TryComplete(part, out Slice snapshot);
+            if (isWhole) TakeJoined(snapshot, part.Stream, now);
+        }
+
+        public void TakeShard(Shard shard, TimeSpan now)
+        {
+            Loss.Note(shard.Serial);
+
+            // Parity often comes after its snapshot is whole, and that is no sign of a lost ack.
+            if (Judge(shard.Stream, shard.Target) != null) return;
+            if (reassembly.Has(shard.Stream, shard.Target)) throw PartsAndShards();
+            bool isWhole = shards.TryComplete(shard, out Slice snapshot);
+            if (isWhole) TakeJoined(snapshot, shard.Stream, now);
+        }
+
+        public void TakeInputs(ushort id, long first, Slice entries, TimeSpan now)
+        {
+            int count = 0;
+            inputs.Start();
+            for (var reader = new Reader(entries); count == 0 || reader.Left > 0; count++)
             {
-                var body = new Reader(snapshot);
-                byte flags = body.Byte();
-                if ((flags & (SnapshotHeader.Always | SnapshotHeader.HasLength)) != SnapshotHeader.Always)
-                {
-                    throw TickdeltaException.Malformed("parts hold something other than a snapshot without a length");
-                }
-                SnapshotHeader header = SnapshotHeader.Read(flags, ref body);
-                if (header.Stream != part.Stream) throw TickdeltaException.Malformed("parts hold a snapshot of another stream");
-                Take(header, body.Rest(), now);
+                if (count == Inputs.MaxCount) throw TickdeltaException.Malformed($"a message has more than {Inputs.MaxCount} inputs");
+                inputs.Read(ref reader);
+            }
+            if (first < BoundOf(id))
+            {
+                stats.Drop(DropReason.Stale);
+                return;
+            }
+            CheckStream(id, Delivery.Arrival);
+            try
+            {
+                InstallInputs(id, first, entries, now);
+            }
+            finally
+            {
+                if (Find(id) != null) session.Answers.Owe(Find(id), false, session.Lanes, now);
             }
         }
+
+        public void CloseStream(ushort id, long bound)
+        {
+            session.Replies.Var(id).Var(bound).As(Kind.StreamClosed);
+            if (bound <= BoundOf(id)) return;
+            bounds[id] = bound;
+            waiting.Forget(id);
+            reassembly.Forget(id);
+            shards.Forget(id);
+            inbox.CloseStream(id);
+            InboundStream stream = Find(id);
+            if (stream == null) return;
+            stream.Baselines.Clear();
+            session.Answers.Forget(stream);
+            streams.Remove(id);
+            streamList.Remove(stream);
+        }
+
+        /// <summary>Says that a receipt has gone for another reason.</summary>
+        public void NoteReceipt() => receiptDue = false;
 
         public void AnswerProbe(ushort id, long stamp, long baseTarget)
         {
-            Baselines baselines = Find(id)?.Baselines;
-            bool holds = baselines != null && baselines.Holds(baseTarget);
-            session.Replies.Var(id).Var(stamp).Var(baseTarget).Var(holds ? 1 : 0).Var(baselines?.Newest ?? 0).As(Kind.Holdings);
-        }
-
-        public void SendReceipt(long stamp)
-        {
-            session.Replies.Var(inbox.Taken).Var(inbox.Arrived - inbox.Taken).Var(stamp).As(Kind.Receipt);
-            reportedTaken = inbox.Taken;
-            receiptDue = false;
+            InboundStream stream = Find(id);
+            bool holds = stream != null && stream.Baselines.Holds(baseTarget);
+            long newest = stream == null ? 0 : version == 1 ? stream.Baselines.Newest : stream.Current;
+            session.Replies.Var(id).Var(stamp).Var(baseTarget).Var(holds ? 1 : 0).Var(newest).As(Kind.Holdings);
         }
 
         /// <summary>Queues what is owed: one ack for each stream and one receipt cover all that came since the last call.</summary>
         public void Flush(TimeSpan now)
         {
             waiting.Expire(now);
-            if (receiptDue || inbox.Taken != reportedTaken) SendReceipt(0);
-            acksDue = false;
+            if (receiptDue) session.SendReceipt(0);
+            acksDue = receiptDue = false;
             foreach (InboundStream stream in streamList)
             {
                 if (stream.AckDue && stream.Baselines.Newest != 0) session.Replies.Var(stream.Id).Var(stream.Baselines.Newest).As(Kind.Ack);
@@ -109,6 +170,7 @@ namespace Tickdelta
             foreach (InboundStream stream in streamList) stream.Baselines.ShedRetired();
             while (waiting.Count > 0 && Memory > allowed) waiting.GiveUpOldest(DropReason.Memory, now);
             while (reassembly.Count > 0 && Memory > allowed) reassembly.Abandon(0, DropReason.Memory);
+            while (shards.Count > 0 && Memory > allowed) shards.Abandon(0, DropReason.Memory);
             for (int i = 0; i < streamList.Count && Memory > allowed; i++)
             {
                 if (streamList[i].Baselines.Newest != 0) stats.Drop(DropReason.Memory);
@@ -117,6 +179,40 @@ namespace Tickdelta
         }
 
         InboundStream Find(ushort id) => streams.TryGetValue(id, out InboundStream stream) ? stream : null;
+
+        long BoundOf(ushort id) => bounds.TryGetValue(id, out long bound) ? bound : 0;
+
+        DropReason? Judge(ushort id, long target) => target < BoundOf(id) ? DropReason.Stale : Find(id)?.Judge(target);
+
+        static TickdeltaException PartsAndShards() => TickdeltaException.Malformed("a snapshot comes both in parts and in shards");
+
+        void TakeJoined(Slice snapshot, ushort stream, TimeSpan now)
+        {
+            var body = new Reader(snapshot);
+            byte flags = body.Byte();
+            if ((flags & (SnapshotHeader.Always | SnapshotHeader.HasLength)) != SnapshotHeader.Always)
+            {
+                throw TickdeltaException.Malformed("parts hold something other than a snapshot without a length");
+            }
+            SnapshotHeader header = SnapshotHeader.Read(flags, ref body, version);
+            if (header.Stream != stream) throw TickdeltaException.Malformed("parts hold a snapshot of another stream");
+            Take(header, body.Rest(), now);
+        }
+
+        void InstallInputs(ushort id, long number, Slice entries, TimeSpan now)
+        {
+            inputs.Start();
+            for (var reader = new Reader(entries); reader.Left > 0; number++)
+            {
+                inputs.Read(ref reader);
+                if (number <= Find(id)?.Current) continue;
+                if (inputs.Input.Length > limits.Incoming) throw new TickdeltaException(ErrorCause.TooLarge, $"an input exceeds the limit of {limits.Incoming} bytes");
+                var message = new Message(id, Delivery.Arrival, inputs.Tick, false, inputs.Input);
+                bool given = session.Handover.TryCheckAndGive(message);
+                if (!given) return;
+                (Find(id) ?? Open(message)).NoteInstalled(number, 0, now);
+            }
+        }
 
         void Take(SnapshotHeader header, Slice payload, TimeSpan now)
         {
@@ -179,22 +275,25 @@ namespace Tickdelta
         {
             InboundStream stream = Find(header.Stream);
             var baseline = new Baseline { State = Slice.Empty };
-            bool hasBase = header.IsFull || stream != null && stream.Baselines.TryFind((ushort)header.Base, out baseline);
-            if (!header.IsFull)
+            bool hasBase = !header.NamesBase;
+            if (header.NamesBase)
             {
-                header.Base = hasBase ? baseline.Target : Wire.Expand((ushort)header.Base, stream?.Current ?? 0);
+                long near = Wire.Expand(header.Base, stream?.Current ?? 0, header.BaseBits);
+                hasBase = stream != null && stream.Baselines.TryFind((ushort)near, out baseline) && (header.BaseBits == 16 || baseline.Target == near);
+                if (header.IsShort && stream != null) header.Flags |= (byte)stream.Delivery;
+                header.Base = hasBase ? baseline.Target : near;
                 header.Target += header.Base;
                 header.Epoch = stream?.Epoch ?? 0;
                 header.Tick += baseline.Tick;
             }
-            if (header.Delivery == Delivery.Every) header.Order = Wire.Expand((ushort)header.Order, inbox.Arrived);
+            if (header.Delivery == Delivery.Every) header.Order = Wire.Expand(header.Order, inbox.Arrived);
             DropReason? useless = Judge(header, stream);
             return new Placed { Header = header, Stream = stream, Baseline = baseline, Useless = useless, MustWait = useless == null && !hasBase };
         }
 
         void Settle(Placed placed, Slice payload, TimeSpan now)
         {
-            if (placed.Useless != null) Drop(placed.Stream, placed.Useless.Value);
+            if (placed.Useless != null) Drop(placed.Stream, placed.Useless.Value, now);
             else Rebuild(placed.Header, placed.Baseline, payload, placed.Stream, now);
         }
 
@@ -204,16 +303,29 @@ namespace Tickdelta
             {
                 return header.Order < inbox.Arrived ? DropReason.Duplicate : DropReason.Gap;
             }
-            if (stream == null) return null;
-            return header.Epoch < stream.Epoch ? DropReason.Stale : stream.Judge(header.Target);
+
+            // Without a stream, a short snapshot's numbers cannot be completed.
+            if (stream == null && header.NamesBase) return null;
+            return header.Epoch < stream?.Epoch ? DropReason.Stale : Judge(header.Stream, header.Target);
         }
 
-        void Drop(InboundStream stream, DropReason reason)
+        void Drop(InboundStream stream, DropReason reason, TimeSpan now)
         {
             stats.Drop(reason);
             if (reason != DropReason.Duplicate || stream == null) return;
 
             // The sender may have missed the answer to the first copy.
+            stream.AckedStored = 0;
+            Answer(stream, true, now);
+        }
+
+        void Answer(InboundStream stream, bool atOnce, TimeSpan now)
+        {
+            if (version > 1)
+            {
+                session.Answers.Owe(stream, atOnce, session.Lanes, now);
+                return;
+            }
             acksDue = stream.AckDue = true;
             receiptDue |= stream.Delivery == Delivery.Every;
         }
@@ -221,7 +333,7 @@ namespace Tickdelta
         void Rebuild(SnapshotHeader header, Baseline baseline, Slice payload, InboundStream stream, TimeSpan now)
         {
             Format format = session.Terms.Inbound(header.Stream);
-            if (header.IsFull && header.Format != (ushort)format.Id)
+            if (!header.NamesBase && header.Format != (ushort)format.Id)
             {
                 throw new TickdeltaException(ErrorCause.Format, $"stream {header.Stream} has another codec or schema than the agreed one");
             }
@@ -238,7 +350,7 @@ namespace Tickdelta
                     throw new TickdeltaException(ErrorCause.Checksum, $"snapshot {header.Target} of stream {header.Stream} is damaged");
                 }
             }
-            catch (TickdeltaException) when (!header.IsFull)
+            catch (TickdeltaException) when (header.NamesBase)
             {
                 waiting.RequestResync(header, now);
                 throw;
@@ -247,42 +359,18 @@ namespace Tickdelta
 
             // The decoders check each record that they change.
             if (header.IsRaw) format.Agreed?.Layout.Check(payload);
-            Slice forGame = rebuilt.Written;
-            if (format.Agreed != format.Local)
-            {
-                widened.Clear();
-                format.Agreed.Layout.Widen(forGame, format.Local.Layout, widened);
-                forGame = widened.Written;
-            }
+            CheckStream(header.Stream, header.Delivery);
             bool late = stream != null && header.Target < stream.Current;
-            var message = new Message(header.Stream, header.Delivery, header.Tick, late, forGame);
-            if (Admit(message, stream)) Install(header, message, memo, stream ?? Open(message), now);
+            var message = new Message(header.Stream, header.Delivery, header.Tick, late, rebuilt.Written);
+            bool given = session.Handover.TryGive(message, header.Order);
+            if (given) Install(header, memo, stream ?? Open(message), now);
         }
 
-        bool Admit(Message message, InboundStream stream)
+        void CheckStream(ushort id, Delivery delivery)
         {
-            if (stream == null && streams.Count >= limits.Streams)
-            {
-                throw new TickdeltaException(ErrorCause.TooManyStreams, $"stream {message.Stream} is over the limit of {limits.Streams}");
-            }
-            if (stream != null && stream.Delivery != message.Delivery)
-            {
-                throw TickdeltaException.Malformed($"stream {message.Stream} is {stream.Delivery}, and a snapshot of it {message.Delivery}");
-            }
-            if (!inbox.HasRoom(message.Delivery, rebuilt.Length))
-            {
-                stats.Drop(DropReason.QueueFull);
-                return false;
-            }
-            if (session.QueuedMemory + message.Bytes.Count + Pool.Overhead > limits.Memory)
-            {
-                throw new TickdeltaException(ErrorCause.Memory, $"the messages not yet taken fill the limit of {limits.Memory} bytes");
-            }
-            if (session.InstallHook != null && !session.InstallHook(message))
-            {
-                throw new TickdeltaException(ErrorCause.Refused, $"the game refused a message of stream {message.Stream}");
-            }
-            return true;
+            InboundStream stream = Find(id);
+            if (stream == null && streams.Count >= limits.Streams) throw new TickdeltaException(ErrorCause.TooManyStreams, $"stream {id} is over the limit of {limits.Streams}");
+            if (stream != null && stream.Delivery != delivery) throw TickdeltaException.Malformed($"stream {id} is {stream.Delivery}, and a snapshot of it {delivery}");
         }
 
         InboundStream Open(Message first)
@@ -293,18 +381,19 @@ namespace Tickdelta
             return stream;
         }
 
-        void Install(SnapshotHeader header, Message message, Memo memo, InboundStream stream, TimeSpan now)
+        void Install(SnapshotHeader header, Memo memo, InboundStream stream, TimeSpan now)
         {
-            stream.NoteInstalled(header.Target, header.Epoch);
+            stream.NoteInstalled(header.Target, header.Epoch, now);
             stream.Baselines.Retire(header.Base, header.Delivery == Delivery.Arrival ? now + limits.WaitingAge : now);
             stream.Baselines.Expire(now);
             if (header.IsKept) stream.Baselines.Store(header.Target, header.Tick, rebuilt.Written, memo);
-            inbox.Add(message, rebuilt.Length);
             reassembly.Prune(stream);
-            acksDue = true;
-            receiptDue |= header.Delivery == Delivery.Every;
-            stats.Installed++;
-            stats.InstalledBytes += message.Bytes.Count;
+            shards.Prune(stream);
+
+            // A sender that chains names what has not been acked, and has four times as many snapshots under way.
+            bool isChained = header.NamesBase && header.Base > stream.Acked;
+            bool startsStream = !header.NamesBase && (header.IsKept || header.Delivery == Delivery.Latest);
+            Answer(stream, startsStream || stream.Unacked >= session.Terms.Records / (isChained ? 1 : 4), now);
         }
 
         struct Placed

@@ -1,150 +1,195 @@
 using System;
-using System.Collections.Generic;
 
 namespace Tickdelta
 {
-    /// <summary>Sends Every messages raw, holds each until the peer's game has taken it, and repeats what a channel lost.</summary>
+    /// <summary>What the peer says of the Every messages that it was sent.</summary>
+    internal struct Receipt
+    {
+        public long Taken, Arrived, Stamp, Next;
+        public bool IsBroken;
+
+        public static Receipt Read(ref Reader body, int version)
+        {
+            var receipt = new Receipt { Taken = Wire.Number(ref body), Arrived = Wire.Number(ref body), Stamp = Wire.Number(ref body) };
+            receipt.Arrived += receipt.Taken;
+            if (version == 1) return receipt;
+            receipt.Next = Wire.Number(ref body);
+            receipt.IsBroken = body.Var(0, 1, "whether the reader is broken") == 1;
+            return receipt;
+        }
+    }
+
+    /// <summary>Sends Every messages, holds each until the peer's game has taken it, and repeats what a channel lost.</summary>
     internal sealed class Sender
     {
-        const byte Flags = SnapshotHeader.Always | SnapshotHeader.Full | SnapshotHeader.Raw | (byte)Delivery.Every;
-
         static readonly TimeSpan firstProbeGap = TimeSpan.FromMilliseconds(200), longestProbeGap = TimeSpan.FromMilliseconds(800);
+        static readonly TimeSpan receiptWait = TimeSpan.FromMilliseconds(1250), watchedReceiptWait = TimeSpan.FromSeconds(5);
+
+        // A peer that refuses a message breaks each time that it comes.
+        static readonly TimeSpan restartGap = TimeSpan.FromMilliseconds(100);
 
         readonly Limits limits;
         readonly Stats stats;
-        readonly Pool pool;
-        readonly Ring<Entry> queue = new Ring<Entry>();
-        readonly Dictionary<ushort, OutboundStream> streams = new Dictionary<ushort, OutboundStream>();
-        readonly Writer snapshot = new Writer(), body = new Writer();
+        readonly RoundTrip roundTrip;
+        readonly Ring<Message> queue = new Ring<Message>();
+        readonly Writer body = new Writer();
+        Session session;
+
+        // The one for the session's version is set.
+        SnapshotWriter snapshots;
+        BlockWriter blocks;
 
         // Orders: taken <= arrived <= everSent and arrived <= next <= everSent. The queue starts at taken.
         long taken, arrived, next, everSent;
-        long costInFlight;
-
-        // The part to send next, while Count is not 0.
-        Part part;
-        int partSize;
+        long costInFlight, peersNext;
 
         // The first probe that has had no answer, and what had left before it.
         long probeStamp, sentBeforeProbe, lastStamp;
-        TimeSpan probeAt, probeGap = firstProbeGap, progressAt;
+        TimeSpan probeAt, probeGap = firstProbeGap, progressAt, restartAt;
+        bool restartDue, waitsForAnswer, flushing;
 
-        public Sender(Limits limits, Stats stats)
+        // The peer has been asked to answer the messages below this one at once.
+        long hurried;
+
+        public Sender(Limits limits, Stats stats, RoundTrip roundTrip)
         {
             this.limits = limits;
             this.stats = stats;
-            pool = new Pool(limits.QueueBytes);
+            this.roundTrip = roundTrip;
+            Pool = new Pool(limits.QueueBytes);
         }
 
-        public long Memory => pool.Lent;
+        public Pool Pool { get; }
 
         /// <summary>The messages that the peer's game has not taken.</summary>
         public int Untaken => queue.Count;
 
-        public TimeSpan? Deadline(Terms terms) => part.Count != 0 || CanSend(terms) ? TimeSpan.MinValue : everSent > taken ? probeAt : (TimeSpan?)null;
+        /// <summary>The messages that were given up most recently, which the peer's game may not have taken.</summary>
+        public Message[] Undelivered { get; private set; } = new Message[0];
+
+        public TimeSpan? Deadline => IsBusy || WantsHurry ? TimeSpan.MinValue : Times.Earlier(SendAt, everSent > taken ? probeAt : (TimeSpan?)null);
+
+        /// <summary>Whether the game or the queue waits for receipts that the peer is free to hold back.</summary>
+        public bool WantsHurry => blocks != null && next > Math.Max(taken, hurried) && !IsBusy && SendAt == null
+            && (flushing || hurried <= taken && (next - taken < queue.Count || Pool.Lent > limits.QueueBytes / 2));
+
+        bool IsBusy => blocks?.IsBusy ?? snapshots.IsBusy;
+
+        TimeSpan? SendAt => waitsForAnswer || !CanSend() ? (TimeSpan?)null : restartDue ? restartAt : TimeSpan.MinValue;
 
         public bool IsStalled(TimeSpan now) => everSent > arrived && now - progressAt >= limits.Stall;
 
-        /// <summary>Queues a message. The terms are null before the handshake.</summary>
-        public void Add(ushort id, Slice message, Terms terms)
+        public bool HasRoom(int length) => queue.Count == 0 || Pool.Lent + length + Pool.Overhead <= limits.QueueBytes;
+
+        public void Add(ushort stream, uint tick, Slice message) => queue.Enqueue(new Message(stream, Delivery.Every, tick, false, Pool.Copy(message)));
+
+        public void Flush() => flushing = queue.Count > 0;
+
+        public void StartSession(Session opened)
         {
-            streams.TryGetValue(id, out OutboundStream stream);
-            if (stream != null && stream.Broken) throw new TickdeltaException(ErrorCause.PeerRestarted, $"stream {id} may have lost messages; Reset reopens it");
-            int largest = terms?.Snapshot ?? limits.Snapshot, most = terms?.Streams ?? limits.Streams;
-            if (message.Length > largest) throw Reject(ErrorCause.TooLarge, $"a message of {message.Length} bytes is over the limit of {largest}");
-            if (stream == null && streams.Count >= most) throw Reject(ErrorCause.TooManyStreams, $"stream {id} is over the limit of {most}");
-            if (queue.Count > 0 && pool.Lent + Cost(message) > limits.QueueBytes) throw Reject(ErrorCause.Full, $"the queue holds {pool.Lent} of {limits.QueueBytes} bytes");
-            if (stream == null) streams.Add(id, stream = new OutboundStream { Id = id });
-            queue.Enqueue(new Entry { Stream = stream, Bytes = pool.Copy(message) });
+            session = opened;
+            snapshots = session.Terms.Version == 1 ? new SnapshotWriter(session.Outbound, session.Terms) : null;
+            blocks = session.Terms.Version == 1 ? null : new BlockWriter(session.Outbound, session.Terms);
         }
 
-        public void Reset(ushort id)
+        public void WarmUp(int bytes) => blocks?.WarmUp(bytes);
+
+        /// <summary>Whether all that is queued is within the peer's limit.</summary>
+        public bool Fits(int largest)
         {
-            if (streams.TryGetValue(id, out OutboundStream stream)) stream.Broken = false;
+            bool fits = true;
+            for (int i = 0; i < queue.Count; i++) fits &= queue.At(i).Bytes.Count <= largest;
+            return fits;
         }
 
-        /// <summary>Checks what was queued before the handshake against the peer's limits, as it can be neither sent nor dropped.</summary>
-        public void CheckQueued(Terms terms)
+        /// <summary>Forgets a session, and gives up its messages.</summary>
+        public void Abandon()
         {
-            bool fits = streams.Count <= terms.Streams;
-            for (int i = 0; i < queue.Count; i++) fits &= queue.At(i).Bytes.Length <= terms.Snapshot;
-            if (!fits) throw new TickdeltaException(ErrorCause.Incompatible, $"the peer takes {terms.Streams} streams and {terms.Snapshot} bytes, and more is queued");
-        }
-
-        /// <summary>Forgets a session and its messages. It returns whether any stream was in use.</summary>
-        public bool Abandon()
-        {
-            while (queue.Count > 0) pool.Return(queue.Dequeue().Bytes);
-            taken = arrived = next = everSent = costInFlight = probeStamp = part.Count = 0;
-            foreach (OutboundStream stream in streams.Values) stream.Broken = true;
-            return streams.Count > 0;
+            if (queue.Count > 0) Undelivered = new Message[queue.Count];
+            for (int i = 0; queue.Count > 0; i++)
+            {
+                Message message = queue.Dequeue();
+                Undelivered[i] = message.With(new Slice(Slice.Of(message.Bytes).ToArray()));
+                Pool.Return(Slice.Of(message.Bytes));
+            }
+            taken = arrived = next = everSent = costInFlight = probeStamp = peersNext = hurried = 0;
+            restartDue = waitsForAnswer = flushing = false;
         }
 
         public void Reattach(TimeSpan now)
         {
-            part.Count = 0;
+            snapshots?.Abandon();
+            blocks?.Abandon();
+            restartDue = blocks != null && blocks.IsUsed;
+            waitsForAnswer = restartDue && everSent > arrived;
             probeStamp = 0;
             probeAt = progressAt = now;
             probeGap = firstProbeGap;
         }
 
-        public void TakeReceipt(long newTaken, long newArrived, long stamp, TimeSpan now)
+        public void TakeShortReceipt(ushort low, TimeSpan now)
         {
-            if (newArrived > everSent) throw TickdeltaException.Malformed("a receipt counts messages that were never sent");
-            if (newArrived > arrived || newTaken > taken) NoteProgress(now);
-            arrived = Math.Max(arrived, newArrived);
+            long count = Wire.Expand(low, taken);
+            TakeReceipt(new Receipt { Taken = count, Arrived = count }, now);
+        }
+
+        public void TakeReceipt(Receipt receipt, TimeSpan now)
+        {
+            if (receipt.Arrived > everSent) throw TickdeltaException.Malformed("a receipt counts messages that were never sent");
+            if (receipt.Arrived > arrived || receipt.Taken > taken || receipt.Next > peersNext && !receipt.IsBroken) NoteProgress(now);
+            if (receipt.Arrived > arrived) restartAt = now;
+            peersNext = Math.Max(peersNext, receipt.Next);
+            arrived = Math.Max(arrived, receipt.Arrived);
             next = Math.Max(next, arrived);
-            for (; taken < newTaken; taken++)
+            for (; taken < receipt.Taken; taken++)
             {
-                Slice bytes = queue.Dequeue().Bytes;
-                costInFlight -= Cost(bytes);
-                pool.Return(bytes);
+                Message message = queue.Dequeue();
+                costInFlight -= Cost(message);
+                Pool.Return(Slice.Of(message.Bytes));
             }
-            if (probeStamp == 0 || stamp < probeStamp) return;
-            probeStamp = 0;
-            if (arrived >= sentBeforeProbe) return;
-            next = arrived;
-            part.Count = 0;
+            flushing &= queue.Count > 0;
+
+            bool answers = probeStamp != 0 && receipt.Stamp >= probeStamp;
+            if (answers) probeStamp = 0;
+            if (answers) waitsForAnswer = false;
+            if (answers && arrived < sentBeforeProbe || receipt.IsBroken && receipt.Next > blocks.LastRestart) GoBack();
+        }
+
+        /// <summary>Returns whether the packet that is leaving should have a hurry.</summary>
+        public bool TakeHurry()
+        {
+            if (!WantsHurry) return false;
+            hurried = next;
+            return true;
         }
 
         /// <summary>Fills an empty packet for the reliable lane, if there is anything to send.</summary>
-        public bool TryWrite(Writer packet, int packetSize, Session session, TimeSpan now)
+        public void Write(Writer packet, int packetSize, TimeSpan now)
         {
-            while (part.Count == 0 && CanSend(session.Terms))
-            {
-                Entry entry = queue.At((int)(next - taken));
-                bool fits = entry.Bytes.Length + Wire.MaxHeader <= packetSize - packet.Length;
-                if (!fits && packet.Length > 0) return true;
-                Lay(entry, session, now);
-                if (fits)
-                {
-                    packet.Byte(Flags | SnapshotHeader.HasLength);
-                    packet.Sized(snapshot.Written.From(1));
-                }
-                else
-                {
-                    partSize = packetSize - Wire.MaxHeader;
-                    part = new Part { Stream = entry.Stream.Id, Target = entry.Stream.Target, Count = (snapshot.Length + partSize - 1) / partSize };
-                }
-            }
-            if (part.Count != 0) WritePart(packet, session.Outbound);
-            else if (packet.Length == 0 && everSent > taken && now >= probeAt) WriteProbe(packet, session, now);
-            return packet.Length > 0;
+            if (blocks != null) WriteBlock(packet, packetSize, now);
+            else WriteSnapshots(packet, packetSize, now);
+            if (packet.Length == 0 && everSent > taken && now >= probeAt) WriteProbe(packet, now);
         }
 
-        static long Cost(Slice message) => (long)message.Length + Pool.Overhead;
+        static long Cost(Message message) => (long)message.Bytes.Count + Pool.Overhead;
 
-        TickdeltaException Reject(ErrorCause cause, string why)
-        {
-            stats.Rejected++;
-            return new TickdeltaException(cause, why);
-        }
+        Message Upcoming() => queue.At((int)(next - taken));
 
-        bool CanSend(Terms terms)
+        bool CanSend()
         {
             long ahead = next - taken;
             if (ahead == queue.Count) return false;
-            return next < everSent || ahead == 0 || ahead < Wire.MaxUntaken && costInFlight + Cost(queue.At((int)ahead).Bytes) <= terms.Queue;
+            return next < everSent || ahead == 0 || ahead < Wire.MaxUntaken && costInFlight + Cost(Upcoming()) <= session.Terms.Queue;
+        }
+
+        void GoBack()
+        {
+            next = hurried = arrived;
+            snapshots?.Abandon();
+            blocks?.Abandon();
+            restartDue = blocks != null;
+            probeStamp = 0;
+            waitsForAnswer = false;
         }
 
         void NoteProgress(TimeSpan now)
@@ -152,43 +197,60 @@ namespace Tickdelta
             progressAt = now;
             probeGap = firstProbeGap;
             probeAt = now + probeGap;
+            if (blocks != null && !flushing) probeAt += roundTrip.Smoothed + (session.Terms.Watched && session.Terms.PeerWatched ? watchedReceiptWait : receiptWait);
         }
 
-        /// <summary>Lays out the next message as a snapshot under a new target.</summary>
-        void Lay(Entry entry, Session session, TimeSpan now)
+        Message TakeUpcoming(TimeSpan now)
         {
-            var header = new SnapshotHeader
-            {
-                Flags = Flags, Stream = entry.Stream.Id, Target = ++entry.Stream.Target, Base = 1, Epoch = 1, Order = next,
-                Format = session.Terms.Outbound(entry.Stream.Id).Id,
-            };
-            header.Checksum = header.ComputeChecksum(session.Outbound, entry.Bytes, entry.Bytes);
-            snapshot.Clear();
-            snapshot.Byte(Flags);
-            header.WriteFields(snapshot);
-            snapshot.Bytes(entry.Bytes);
-
+            Message message = Upcoming();
             if (everSent == arrived) NoteProgress(now);
-            if (next++ < everSent)
-            {
-                stats.Retries++;
-                return;
-            }
-            everSent = next;
-            costInFlight += Cost(entry.Bytes);
+            if (next < everSent) stats.Retries++;
+            else costInFlight += Cost(message);
+            next++;
+            everSent = Math.Max(everSent, next);
+            return message;
         }
 
-        void WritePart(Writer packet, Direction direction)
+        void WriteSnapshots(Writer packet, int packetSize, TimeSpan now)
         {
-            Slice rest = snapshot.Written.From(part.Index * partSize);
-            part.Data = rest.Cut(0, Math.Min(partSize, rest.Length));
-            body.Clear();
-            part.Write(body);
-            direction.WriteControl(packet, Kind.Part, body.Written);
-            if (++part.Index == part.Count) part.Count = 0;
+            while (!snapshots.IsBusy && CanSend())
+            {
+                if (packet.Length > 0 && !SnapshotWriter.Fits(Upcoming(), packetSize - packet.Length)) return;
+                long order = next;
+                snapshots.Start(packet, packetSize, TakeUpcoming(now), order);
+            }
+            if (snapshots.IsBusy) snapshots.WritePart(packet);
         }
 
-        void WriteProbe(Writer packet, Session session, TimeSpan now)
+        void WriteBlock(Writer packet, int packetSize, TimeSpan now)
+        {
+            if (!blocks.IsBusy && SendAt <= now)
+            {
+                if (restartDue) blocks.WriteRestart(packet, next);
+                if (restartDue) restartAt = now + restartGap;
+                restartDue = false;
+                long first = next;
+                Gather(blocks.Block, now);
+                blocks.Encode(first);
+            }
+            if (blocks.IsBusy) blocks.Write(packet, packetSize);
+        }
+
+        void Gather(Block block, TimeSpan now)
+        {
+            Terms terms = session.Terms;
+            uint format = terms.Outbound(Upcoming().Stream).Id;
+            block.Clear();
+            do
+            {
+                Message message = TakeUpcoming(now);
+                block.Add(message.Stream, message.Tick, Slice.Of(message.Bytes));
+            }
+            while (block.Count < Block.MaxEntries && CanSend() && terms.Outbound(Upcoming().Stream).Id == format
+                && (long)block.Bytes.Length + Upcoming().Bytes.Count <= Math.Min(BlockWriter.MaxBytes, terms.Snapshot));
+        }
+
+        void WriteProbe(Writer packet, TimeSpan now)
         {
             lastStamp = Math.Max(lastStamp + 1, session.Stamp(now));
             if (probeStamp == 0)
@@ -199,21 +261,9 @@ namespace Tickdelta
             body.Clear();
             body.Var(lastStamp);
             session.Outbound.WriteControl(packet, Kind.ReceiptProbe, body.Written);
+            session.NoteQuestion();
             if (probeGap < longestProbeGap) probeGap += probeGap;
             probeAt = now + probeGap;
-        }
-
-        sealed class OutboundStream
-        {
-            public ushort Id;
-            public long Target;
-            public bool Broken;
-        }
-
-        struct Entry
-        {
-            public OutboundStream Stream;
-            public Slice Bytes;
         }
     }
 }

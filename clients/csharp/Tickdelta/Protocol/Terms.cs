@@ -9,10 +9,12 @@ namespace Tickdelta
     internal sealed class Format
     {
         readonly Codec codec;
+        readonly Streaming streaming;
         Decoder decoder;
 
-        public Format(Codec codec, Slice peerDescription)
+        public Format(Codec codec, Slice peerDescription, bool peerStreams = false)
         {
+            streaming = peerStreams ? codec.Streaming : null;
             this.codec = codec;
             if (codec.Schema == null && peerDescription.Length > 0)
             {
@@ -23,6 +25,9 @@ namespace Tickdelta
             Id = default(Crc32C).Add(new Slice(Encoding.UTF8.GetBytes(codec.Name))).Add(1, 0).Add(description).Value;
         }
 
+        /// <summary>Its decoder has no state, so all sessions share it.</summary>
+        public static Format Raw { get; } = new Format(Codec.Raw, Slice.Empty);
+
         public uint Id { get; }
 
         /// <summary>The game's schema, or null.</summary>
@@ -32,6 +37,11 @@ namespace Tickdelta
         public Schema Agreed { get; }
 
         public Decoder Decoder => decoder ?? (decoder = codec.NewDecoder(Agreed));
+
+        public IBlockDecoder NewBlockDecoder(Terms terms, Limits limits) =>
+            streaming != null ? streaming.NewDecoder() : new EntriesDecoder(Decoder, limits.Incoming, terms.Streams, terms.Memory / 8);
+
+        public IBlockEncoder NewBlockEncoder() => streaming != null ? streaming.NewEncoder() : new EntriesEncoder();
     }
 
     /// <summary>What follows from the two offers of a session.</summary>
@@ -44,24 +54,47 @@ namespace Tickdelta
         readonly Formats defaults;
 
         /// <summary>Throws <see cref="ErrorCause.Incompatible"/> if the ends cannot agree.</summary>
-        public Terms(Offer own, Offer peer)
+        public Terms(Offer own, Offer peer, Limits limits)
         {
-            if (!peer.HasOurVersion)
+            if (!peer.SharesVersionWith(own))
             {
-                throw new TickdeltaException(ErrorCause.Incompatible, $"the peer speaks versions {peer.OldestVersion} to {peer.NewestVersion}, and this end {Wire.Version}");
+                throw new TickdeltaException(ErrorCause.Incompatible, $"the peer speaks versions {peer.OldestVersion} to {peer.NewestVersion}, and this end 1 to {own.NewestVersion}");
             }
-            Snapshot = Math.Min(own.Snapshot, peer.Snapshot);
+            Version = (int)Math.Min(own.NewestVersion, peer.NewestVersion);
+            Watched = Version > 1 && own.Watched;
+            PeerWatched = peer.Watched;
+            PeerReadsShortFrames = peer.ShortFrames;
+            Records = Math.Min(own.Records, peer.Records);
+            Memory = Math.Min(own.Memory, peer.Memory);
+            Snapshot = Math.Min(limits.Snapshot, peer.Snapshot);
             Streams = Math.Min(own.Streams, peer.Streams);
             Queue = Math.Min(own.Queue, peer.Queue);
             defaults = Agree(own.DefaultList, peer.DefaultList);
             foreach (ushort stream in own.StreamsWithLists.Union(peer.StreamsWithLists)) streams[stream] = Agree(own.ListOf(stream), peer.ListOf(stream));
         }
 
+        public int Version { get; }
+
+        public bool Watched { get; }
+
+        public bool PeerWatched { get; }
+
+        public bool PeerReadsShortFrames { get; }
+
+        public int Records { get; }
+
+        public int Memory { get; }
+
+        /// <summary>The largest message that this end may send.</summary>
         public int Snapshot { get; }
 
         public int Streams { get; }
 
         public int Queue { get; }
+
+        public Format DefaultInbound => defaults.Inbound;
+
+        public Format DefaultOutbound => defaults.Outbound;
 
         public Format Inbound(ushort stream) => Of(stream).Inbound;
 
@@ -79,7 +112,7 @@ namespace Tickdelta
         {
             if (name == null) throw new TickdeltaException(ErrorCause.Incompatible, $"no codec in common: this end has {Names(own)}, and the peer {Names(peer)}");
             var pair = name == raw.Name ? Tuple.Create(raw, raw) : Tuple.Create(Find(own, name), Find(peer, name));
-            if (!known.TryGetValue(pair, out Format format)) known[pair] = format = new Format(pair.Item1.Codec, pair.Item2.Description);
+            if (!known.TryGetValue(pair, out Format format)) known[pair] = format = new Format(pair.Item1.Codec, pair.Item2.Description, pair.Item2.Streams);
             return format;
         }
 

@@ -50,6 +50,14 @@ namespace Tickdelta
             deltas.RemoveAt(index);
         }
 
+        public void Forget(ushort stream)
+        {
+            for (int i = deltas.Count - 1; i >= 0; i--)
+            {
+                if (deltas[i].Header.Stream == stream) RemoveAt(i);
+            }
+        }
+
         public void Expire(TimeSpan now)
         {
             while (Deadline <= now) GiveUpOldest(DropReason.MissingBaseline, now);

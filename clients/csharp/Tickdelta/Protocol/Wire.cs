@@ -14,13 +14,22 @@ namespace Tickdelta
         Ping,
         Pong,
         Close,
+        Restart,
+        Loss,
+        CloseStream,
+        StreamClosed,
+        Shard,
+        Inputs,
+        Empty,
+        Piece,
+        NamedBlock,
         Hello = 0x74,
     }
 
     /// <summary>The constants and numbers of docs/wire-format.md.</summary>
     internal static class Wire
     {
-        public const int Version = 1;
+        public const int NewestVersion = 2;
         public const long MaxNumber = (1L << 62) - 1;
         public const int MaxParts = 1 << 20;
         public const int MaxUntaken = 16384;
@@ -29,14 +38,22 @@ namespace Tickdelta
         /// <summary>More than the header of any snapshot or part, with the latter's checksum.</summary>
         public const int MaxHeader = 48;
 
+        /// <summary>More than the header of a snapshot that has an order.</summary>
+        public const int MaxHeaderOfVersion2 = 56;
+
         public static long Number(ref Reader reader) => reader.Var(0, MaxNumber, "a number");
 
         public static ushort Stream(ref Reader reader) => (ushort)reader.Var(0, ushort.MaxValue, "a stream");
 
-        /// <summary>Returns the number with the given low 16 bits that lies nearest to another.</summary>
-        public static long Expand(ushort form, long near)
+        public static uint Tick(ref Reader reader) => (uint)reader.Var(0, uint.MaxValue, "a tick");
+
+        /// <summary>Returns the signed difference between the low bits of two numbers.</summary>
+        public static long Difference(long form, long near, int bits) => form - near << 64 - bits >> 64 - bits;
+
+        /// <summary>Returns the number with the given low bits that lies nearest to another.</summary>
+        public static long Expand(long form, long near, int bits = 16)
         {
-            long expanded = near + (short)(form - near);
+            long expanded = near + Difference(form, near, bits);
             return expanded < 0 ? form : expanded;
         }
     }
@@ -64,33 +81,6 @@ namespace Tickdelta
             packet.Byte((byte)kind);
             packet.Sized(body);
             packet.Fixed(4, Checksum(packet.Written.From(start)));
-        }
-    }
-
-    /// <summary>One message of a packet, split off but not yet verified.</summary>
-    internal struct Frame
-    {
-        public byte First;
-        public Slice Body;
-        Slice covered;
-        uint checksum;
-
-        public bool IsSnapshot => (First & SnapshotHeader.Always) != 0;
-
-        public static Frame Read(Slice packet, ref Reader reader)
-        {
-            int start = reader.Position;
-            var frame = new Frame { First = reader.Byte() };
-            frame.Body = frame.IsSnapshot && (frame.First & SnapshotHeader.HasLength) == 0 ? reader.Rest() : reader.Sized();
-            if (frame.IsSnapshot) return frame;
-            frame.covered = new Slice(packet.Array, start, reader.Position - start);
-            frame.checksum = (uint)reader.Fixed(4);
-            return frame;
-        }
-
-        public void VerifyControl(Direction direction)
-        {
-            if (direction.Checksum(covered) != checksum) throw new TickdeltaException(ErrorCause.Checksum, $"a control message of kind {First} is damaged");
         }
     }
 }

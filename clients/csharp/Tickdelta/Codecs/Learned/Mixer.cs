@@ -32,6 +32,25 @@ namespace Tickdelta
 
         public int Symbol(ulong[] votes, int rowCount, int rate)
         {
+            int[] share = shares;
+            int total = Weigh(votes, rowCount), target = (int)((long)range.Position(16) * total >> 16), symbol = 0, below = 0;
+            while (below + share[symbol] <= target) below += share[symbol++];
+            range.Select(16, Scale(below, total), Scale(below + share[symbol], total));
+            Learn(votes, rowCount, rate, symbol);
+            return symbol;
+        }
+
+        public void Encode(ulong[] votes, int rowCount, int rate, int symbol, RangeEncoder encoder)
+        {
+            int total = Weigh(votes, rowCount), below = 0;
+            for (int s = 0; s < symbol; s++) below += shares[s];
+            encoder.Select(16, Scale(below, total), Scale(below + shares[symbol], total));
+            Learn(votes, rowCount, rate, symbol);
+        }
+
+        /// <summary>Sets the shares, and returns their sum.</summary>
+        int Weigh(ulong[] votes, int rowCount)
+        {
             int[] share = shares, rows = Rows;
             int total = 0;
             for (int word = 0; word < RowWords; word++)
@@ -46,11 +65,12 @@ namespace Tickdelta
                 total += (share[4 * word] = Share(even)) + (share[4 * word + 1] = Share(odd))
                     + (share[4 * word + 2] = Share(even >> 32)) + (share[4 * word + 3] = Share(odd >> 32));
             }
+            return total;
+        }
 
-            int target = (int)((long)range.Position(16) * total >> 16), symbol = 0, below = 0;
-            while (below + share[symbol] <= target) below += share[symbol++];
-            range.Select(16, Scale(below, total), Scale(below + share[symbol], total));
-
+        void Learn(ulong[] votes, int rowCount, int rate, int symbol)
+        {
+            int[] share = shares, rows = Rows;
             dither = dither + 7 & 15;
             share[symbol] -= 4094;
             int bias = rate + dither * 256;
@@ -65,7 +85,6 @@ namespace Tickdelta
                     four = (four & ~TopBits) + (update & ~TopBits) ^ (four ^ update) & TopBits;
                 }
             }
-            return symbol;
         }
 
         static int Scale(int sum, int total) => (int)((((uint)sum << 16) + (uint)total - 1) / (uint)total);
