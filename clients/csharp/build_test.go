@@ -20,6 +20,7 @@ import (
 
 const (
 	packageDir = "Tickdelta"
+	samplesDir = "Samples~"
 	vectorsDir = "../../conformance/v1"
 	vectorsOf2 = "../../conformance/v2"
 )
@@ -38,7 +39,7 @@ func TestMain(m *testing.M) {
 // filesUnder lists a folder's files with an extension. It opens each, so that go test's cache notices a change.
 func filesUnder(dir, ext string) (paths []string) {
 	testkit.Must(0, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && (entry.Name() == "obj" || entry.Name() == "bin") {
+		if err == nil && (entry.Name() == "obj" || entry.Name() == "bin" || entry.Name() == samplesDir) {
 			return fs.SkipDir
 		}
 		if err == nil && filepath.Ext(path) == ext {
@@ -50,33 +51,55 @@ func filesUnder(dir, ext string) (paths []string) {
 	return paths
 }
 
-// build compiles the library by itself, so that it needs nothing from the tests. A public member without a comment is an error.
-var build = sync.OnceValues(func() (string, error) {
-	library := filepath.Join(buildDir, "Tickdelta.dll")
-	program := filepath.Join(buildDir, "Tickdelta.Tests.exe")
-	for _, args := range [][]string{
-		append(filesUnder(packageDir, ".cs"), "-target:library", "-doc:"+filepath.Join(buildDir, "Tickdelta.xml"), "-out:"+library),
-		append(filesUnder("Tests", ".cs"), "-r:"+library, "-out:"+program),
-	} {
-		if out, err := exec.Command("mcs", append(args, "-optimize", "-debug", "-warnaserror", "-langversion:7.2")...).CombinedOutput(); err != nil {
-			return "", fmt.Errorf("mcs: %w\n%s", err, out)
-		}
-	}
-	return program, nil
-})
+// program is the Tests program of one release.
+type program struct {
+	// source is its folder clients/csharp, or empty if that is not at hand.
+	source string
+	build  func() (string, error)
+}
 
-// command returns the Tests program with its arguments.
-func command(tb testing.TB, args ...string) *exec.Cmd {
+var present, firstRelease = newProgram("present", "."), newProgram("first", firstReleaseSource())
+
+func firstReleaseSource() string {
+	if checkout := os.Getenv("FIRST_RELEASE"); checkout != "" {
+		return filepath.Join(checkout, "clients", "csharp")
+	}
+	return ""
+}
+
+// newProgram compiles the library by itself, so that it needs nothing from the tests. A public member without a comment is an error.
+func newProgram(name, source string) program {
+	return program{source, sync.OnceValues(func() (string, error) {
+		dir := filepath.Join(buildDir, name)
+		testkit.Must(0, os.Mkdir(dir, 0o700))
+		library, tests := filepath.Join(dir, "Tickdelta.dll"), filepath.Join(dir, "Tickdelta.Tests.exe")
+		for _, args := range [][]string{
+			append(filesUnder(filepath.Join(source, packageDir), ".cs"), "-target:library", "-doc:"+filepath.Join(dir, "Tickdelta.xml"), "-out:"+library),
+			append(filesUnder(filepath.Join(source, "Tests"), ".cs"), "-r:"+library, "-out:"+tests),
+		} {
+			if out, err := exec.Command("mcs", append(args, "-optimize", "-debug", "-warnaserror", "-langversion:7.2")...).CombinedOutput(); err != nil {
+				return "", fmt.Errorf("mcs: %w\n%s", err, out)
+			}
+		}
+		return tests, nil
+	})}
+}
+
+// command returns the program with its arguments.
+func (p program) command(tb testing.TB, args ...string) *exec.Cmd {
 	tb.Helper()
+	if p.source == "" {
+		testenv.Missing(tb, "FIRST_RELEASE names no source of the first release")
+	}
 	words := strings.Fields(*prebuilt)
-	if len(words) == 0 {
+	if len(words) == 0 || p.source != "." {
 		testenv.Program(tb, "mcs")
 		mono := testenv.Program(tb, "mono")
-		program, err := build()
+		tests, err := p.build()
 		if err != nil {
 			tb.Fatal(err)
 		}
-		words = []string{mono, "--debug", program}
+		words = []string{mono, "--debug", tests}
 	}
 	ctx, cancel := context.WithTimeout(testkit.Lifetime(tb), 5*time.Minute)
 	tb.Cleanup(cancel)
@@ -85,7 +108,7 @@ func command(tb testing.TB, args ...string) *exec.Cmd {
 
 func run(tb testing.TB, args ...string) string {
 	tb.Helper()
-	out, err := command(tb, args...).CombinedOutput()
+	out, err := present.command(tb, args...).CombinedOutput()
 	if err != nil {
 		tb.Fatalf("%s: %v\n%s", args[0], err, out)
 	}

@@ -30,7 +30,7 @@ func TestGoldenVectors(t *testing.T) {
 // The judge also checks what the client sends.
 func TestGoldenVectorsOfVersion2(t *testing.T) {
 	filesUnder(vectorsOf2, ".txt")
-	judge := exec.Command("go", append([]string{"run", "../../deltamw/internal/vectors/judge", vectorsOf2}, command(t, "play").Args...)...)
+	judge := exec.Command("go", append([]string{"run", "../../deltamw/internal/vectors/judge", vectorsOf2}, present.command(t, "play").Args...)...)
 	if out, err := judge.CombinedOutput(); err != nil || !strings.Contains(string(out), " 0 skipped") {
 		t.Errorf("%v\n%s", err, out)
 	}
@@ -78,6 +78,10 @@ func TestEndpointFramingAndSchemas(t *testing.T) {
 	t.Log(run(t, "units"))
 }
 
+func TestInputsDrawingAndLinks(t *testing.T) {
+	t.Log(run(t, "features"))
+}
+
 func TestBothLanguagesReadASchemaFileAlike(t *testing.T) {
 	readAlike(t, "../../deltamw/schema/testdata/arena.toml")
 }
@@ -109,14 +113,15 @@ func TestBothLanguagesReadANumberAlike(t *testing.T) {
 
 // The engine's and the transport's types come from stand-ins, so this checks only the use of our own API.
 func TestTheManualCompiles(t *testing.T) {
-	command(t)
+	present.command(t)
 	if *prebuilt != "" {
 		t.Skip("it needs the build by Mono")
 	}
-	args := []string{"-target:library", "-r:" + filepath.Join(buildDir, "Tickdelta.dll"), "-out:" + filepath.Join(t.TempDir(), "manual.dll")}
+	args := []string{"-target:library", "-r:" + filepath.Join(buildDir, "present", "Tickdelta.dll"), "-out:" + filepath.Join(t.TempDir(), "manual.dll")}
 	manual := testkit.Must(os.ReadFile("../../docs/unity.md"))
 	s := testkit.Must(schema.Parse(regexp.MustCompile("(?s)```toml(.*?)```").FindSubmatch(manual)[1]))
 	args = append(args, save(t, "Arena.cs", generate.CSharp(s, "Arena")))
+	args = append(args, filesUnder(filepath.Join(packageDir, samplesDir, "Kcp2k"), ".cs")...)
 	blocks := regexp.MustCompile("(?s)```csharp\r?\n(.*?)```").FindAllSubmatch(manual, -1)
 	if len(blocks) == 0 {
 		t.Fatal("the manual has no C#")
@@ -135,6 +140,9 @@ func TestUnityPackageIsComplete(t *testing.T) {
 	testkit.Must(0, filepath.WalkDir(packageDir, func(path string, _ fs.DirEntry, err error) error {
 		if err != nil || path == packageDir {
 			return err
+		}
+		if filepath.Base(path) == samplesDir {
+			return fs.SkipDir
 		}
 		if asset, isMeta := strings.CutSuffix(path, ".meta"); isMeta {
 			_, err := os.Stat(asset)

@@ -17,6 +17,7 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/codec"
 	"github.com/tickdelta/tickdelta/deltamw/codec/fields"
 	"github.com/tickdelta/tickdelta/deltamw/codec/learned"
+	"github.com/tickdelta/tickdelta/deltamw/codec/protobuf"
 	"github.com/tickdelta/tickdelta/deltamw/codec/vcdiff"
 	"github.com/tickdelta/tickdelta/internal/demoworld"
 	"github.com/tickdelta/tickdelta/internal/testenv"
@@ -29,16 +30,17 @@ const lag = 3
 func TestSteadyStateAllocatesNothing(t *testing.T) {
 	testenv.NothingToRace(t)
 	t.Parallel()
-	for _, c := range []codec.Codec{learned.New(), vcdiff.New(), fields.New(demoworld.Schema()), fields.NewMask(demoworld.Schema())} {
-		t.Run(c.Name(), func(t *testing.T) { t.Log(run(t, "steady", record(t, c))) })
+	for _, c := range []codec.Codec{learned.New(), protobuf.New(), vcdiff.New(), fields.New(demoworld.Schema()), fields.NewMask(demoworld.Schema())} {
+		t.Run(c.Name(), func(t *testing.T) { t.Log(run(t, "steady", record(t, c, 2))) })
 	}
+	t.Run("version 1", func(t *testing.T) { t.Log(run(t, "steady", record(t, learned.New(), 1))) })
 }
 
 // record writes, in the format of the golden vectors, six rounds of a match on a stream of each contract. Acks are late,
 // large deltas go in parts, and the datagrams of every tenth tick are lost.
-func record(t *testing.T, c codec.Codec) string {
+func record(t *testing.T, c codec.Codec, version int) string {
 	const clientID, ticksInRound = 1<<63 | 1, 100
-	config := deltamw.Config{MaxVersion: 1, Codecs: []codec.Codec{c}, Lanes: transport.Limits{Reliable: 256, Unreliable: 256}}
+	config := deltamw.Config{MaxVersion: version, Codecs: []codec.Codec{c}, Lanes: transport.Limits{Reliable: 256, Unreliable: 256}}
 	server := testkit.Must(deltamw.NewEndpoint(config))
 	config.Rand = bytes.NewReader(testkit.Must(binary.Append(nil, binary.LittleEndian, []uint64{clientID, clientID + 1})))
 	client := testkit.Must(deltamw.NewEndpoint(config))

@@ -3,6 +3,7 @@ package csharp
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
 	"net"
@@ -27,6 +28,7 @@ import (
 const (
 	worldStream, echoStream = 1, 2
 	echoEvery, echoSize     = 100, 1500
+	inputStream, inputCount = 3, 150
 )
 
 // subject is a recording in the form that a codec takes.
@@ -54,9 +56,8 @@ func (s subject) config() deltamw.Config {
 type report struct{ received, mismatches, errors int }
 
 // receive runs the console client against a server, which it stops when the client has ended.
-func (s subject) receive(t *testing.T, network string, address net.Addr, serve func(context.Context)) (r report) {
-	_, port, _ := net.SplitHostPort(address.String())
-	client := command(t, network, port, s.Codec.Name(), s.schemaFile, saveFrames(t, s.States))
+func (s subject) receive(t *testing.T, from program, network string, address net.Addr, serve func(context.Context)) (r report) {
+	client := from.command(t, network, portOf(address), s.Codec.Name(), s.schemaFile, saveFrames(t, s.States))
 	ctx, stop := context.WithCancel(testkit.Lifetime(t))
 	var server waitgroup.Group
 	server.Go(func() { serve(ctx) })
@@ -74,13 +75,26 @@ func (s subject) receive(t *testing.T, network string, address net.Addr, serve f
 }
 
 // checkEchoes takes what the client sends, and then waits for the test to end.
-func (s subject) checkEchoes(ctx context.Context, t *testing.T, conn *deltamw.Conn) {
-	for i := 0; i < len(s.States); i += echoEvery {
+func (s subject) checkEchoes(ctx context.Context, t *testing.T, conn *deltamw.Conn, wantInputs uint32) {
+	var inputs uint32
+	for i := 0; i < len(s.States) || inputs < wantInputs; {
 		m, err := conn.Receive(ctx)
+		if err == nil && m.Stream == inputStream {
+			if m.Tick != inputs || !bytes.Equal(m.Bytes, binary.LittleEndian.AppendUint32(nil, inputs*inputs)) {
+				t.Errorf("input %d came as %x at tick %d", inputs, m.Bytes, m.Tick)
+			}
+			inputs++
+			continue
+		}
+		if i >= len(s.States) {
+			t.Errorf("%d of %d inputs came: %v", inputs, wantInputs, err)
+			return
+		}
 		if want := s.States[i]; err != nil || m.Stream != echoStream || !bytes.Equal(m.Bytes, want[:min(len(want), echoSize)]) {
 			t.Errorf("the client's echo of state %d is wrong or missing: %v", i, err)
 			return
 		}
+		i += echoEvery
 	}
 	<-ctx.Done()
 }
@@ -96,17 +110,27 @@ func (c bothLanes) Send(_ transport.Lane, msg []byte) error {
 
 func TestRecordingsOverLossyUDP(t *testing.T) {
 	t.Parallel()
-	for _, c := range [][2]string{{"tw-ddnet-crowd", "fields"}, {"protobuf-q3-tdm", "learned"}} {
-		t.Run(c[0], func(t *testing.T) {
+	for _, c := range []struct {
+		name, trace, codec string
+		client             program
+		inputs             uint32
+	}{
+		{"fields", "tw-ddnet-crowd", "fields", present, inputCount},
+		{"learned", "protobuf-q3-tdm", "learned", present, inputCount},
+		{"protobuf", "protobuf-q3-tdm", "protobuf", present, inputCount},
+		{"the first release", "protobuf-q3-tdm", "learned", firstRelease, 0},
+	} {
+		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
-			s := load(t, c[0], c[1])
+			s := load(t, c.trace, c.codec)
+			s.States = s.States[:800]
 			listener := testkit.Must(udp.Listen("127.0.0.1:0", udp.Config{IdleTimeout: time.Minute}))
 			defer listener.Close()
 			faults := netsim.Config{Seed: 1, Loss: 0.1, Delay: 2 * time.Millisecond, Reorder: 0.1, ReorderDelay: 10 * time.Millisecond}
 			relay := testkit.Must(netsim.NewUDPRelay(listener.Addr().String(), faults))
 			defer relay.Close()
 
-			r := s.receive(t, "udp", relay.Addr(), func(ctx context.Context) {
+			r := s.receive(t, c.client, "udp", relay.Addr(), func(ctx context.Context) {
 				channel, err := listener.Accept(ctx)
 				if err != nil {
 					return
@@ -116,7 +140,7 @@ func TestRecordingsOverLossyUDP(t *testing.T) {
 				var publisher waitgroup.Group
 				defer publisher.Wait()
 				publisher.Go(func() { s.publish(ctx, t, conn) })
-				s.checkEchoes(ctx, t, conn)
+				s.checkEchoes(ctx, t, conn, c.inputs)
 			})
 			down := relay.Stats().Down
 			if r.received < len(s.States)/4 || down.Lost == 0 || down.Reordered == 0 {
@@ -163,7 +187,7 @@ func TestChangeListsOverAChoppedStream(t *testing.T) {
 	s := load(t, "dirty-ddnet-crowd", "learned")
 	listener := testkit.Must(net.Listen("tcp", "127.0.0.1:0"))
 	defer listener.Close()
-	r := s.receive(t, "tcp", listener.Addr(), func(ctx context.Context) {
+	r := s.receive(t, present, "tcp", listener.Addr(), func(ctx context.Context) {
 		defer context.AfterFunc(ctx, func() { listener.Close() })()
 		socket, err := listener.Accept()
 		if err != nil {
@@ -177,7 +201,7 @@ func TestChangeListsOverAChoppedStream(t *testing.T) {
 				break
 			}
 		}
-		s.checkEchoes(ctx, t, conn)
+		s.checkEchoes(ctx, t, conn, inputCount)
 		if stats := conn.Stats(); stats.Deltas < uint64(len(s.States)/2) {
 			t.Errorf("only %d of %d messages went as deltas", stats.Deltas, len(s.States))
 		}

@@ -88,6 +88,7 @@ var directions = []struct {
 	{"deltamw/metrics", []string{"deltamw", "deltamw/traffic"}},
 	{"deltamw/traffic", []string{"deltamw", "transport", "internal/ipcost"}},
 	{"deltamw/netconn", []string{"deltamw", "deltamw/codec", "deltamw/traffic", "transport", "internal/burst", "internal/streamwire"}},
+	{"deltamw/playout", []string{"deltamw/schema"}},
 	{"deltamw/runner", []string{"deltamw", "deltamw/traffic", "transport", "internal/burst"}},
 	{"deltamw/session", []string{"deltamw", "deltamw/traffic", "transport"}},
 	{"plugins/plugintest", []string{"plugins", "deltamw/...", "internal/trace"}},

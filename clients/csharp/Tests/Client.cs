@@ -8,12 +8,12 @@ namespace Tickdelta.Tests
 {
     /// <summary>
     /// A console client. It compares each message of stream 1 with the state that the server was to send, sends the start of
-    /// every hundredth back on stream 2, and ends after the last. Under Every they must come in order; otherwise the tick says which it is.
+    /// every hundredth back on stream 2, and an input for every fourth on stream 3, and ends after the last. Under Every they must come in order; otherwise the tick says which it is.
     /// </summary>
     sealed class Client
     {
-        const ushort World = 1, Echo = 2;
-        const int EchoSize = 1500;
+        const ushort World = 1, Echo = 2, Inputs = 3;
+        const int EchoSize = 1500, MostInputs = 150;
 
         readonly List<Slice> states;
         readonly Endpoint end;
@@ -23,13 +23,14 @@ namespace Tickdelta.Tests
         readonly byte[] buffer = new byte[1 << 16];
         readonly Random random = new Random(1);
         readonly Queue<Slice> toEcho = new Queue<Slice>();
-        int received, mismatches, repeats, last = -1;
+        int inputs, received, mismatches, repeats, last = -1;
         long changes;
+        TimeSpan now, lastInputAt;
 
         public Client(Codec codec, List<Slice> states)
         {
             this.states = states;
-            var config = new Config { StreamCodecs = { [World] = new[] { codec } } };
+            var config = new Config { StreamCodecs = { [World] = new[] { codec } }, ShortFrames = true };
             config.Limits.Silence = TimeSpan.FromMinutes(1);
             end = new Endpoint(config);
             if (codec.Schema != null) tracker = new Tracker(codec.Schema);
@@ -42,15 +43,19 @@ namespace Tickdelta.Tests
             {
                 socket.Connect(new IPEndPoint(IPAddress.Loopback, port));
                 if (isStream) socket.NoDelay = true;
-                end.Reattach(isStream ? new Lanes(LengthFraming.MaxPacket, 0) : new Lanes(1200, 1200), clock.Elapsed);
+                end.Reattach(isStream ? new Lanes(LengthFraming.MaxPacket, 0) : new Lanes(1200, 1200), now);
                 end.Connect();
                 while (end.Error == null)
                 {
-                    foreach (Packet packet in end.Outgoing(clock.Elapsed)) Write(socket, isStream, packet.Bytes);
+                    // On a busy machine this process may stand still for longer than an input lives. Its clock then does too.
+                    now += TimeSpan.FromTicks(Math.Min(clock.Elapsed.Ticks, 20 * TimeSpan.TicksPerMillisecond));
+                    clock.Restart();
+                    foreach (Packet packet in end.Outgoing(now)) Write(socket, isStream, packet.Bytes);
                     if (socket.Poll(5000, SelectMode.SelectRead)) Read(socket, isStream);
                     foreach (Message message in end.Incoming()) Take(message);
                     while (toEcho.Count > 0 && end.Untaken < 8) end.Send(Echo, toEcho.Dequeue().Segment);
-                    if (last == states.Count - 1 && end.Untaken == 0 && toEcho.Count == 0) break;
+                    end.Flush();
+                    if (last == states.Count - 1 && end.Untaken == 0 && toEcho.Count == 0 && now - lastInputAt > TimeSpan.FromSeconds(1)) break;
                 }
                 Check.That(end.Error == null, $"a live connection, but: {end.Error}");
             }
@@ -67,8 +72,8 @@ namespace Tickdelta.Tests
         {
             var input = new ArraySegment<byte>(buffer, 0, socket.Receive(buffer, isStream ? Cut() : buffer.Length, SocketFlags.None));
             Check.That(input.Count > 0, "the server to stay");
-            if (!isStream) end.Handle(input, clock.Elapsed);
-            while (isStream && framing.TryRead(ref input, out ArraySegment<byte> packet)) end.Handle(packet, clock.Elapsed);
+            if (!isStream) end.Handle(input, now);
+            while (isStream && framing.TryRead(ref input, out ArraySegment<byte> packet)) end.Handle(packet, now);
         }
 
         /// <summary>Returns a size from 1 byte to 2 KiB, with small ones as likely as large ones.</summary>
@@ -84,6 +89,11 @@ namespace Tickdelta.Tests
             for (int passed = last + 1; passed <= index; passed++)
             {
                 if (passed % 100 == 0) toEcho.Enqueue(states[passed].Cut(0, Math.Min(states[passed].Length, EchoSize)));
+            }
+            for (; 4 * inputs <= index && inputs < MostInputs; inputs++)
+            {
+                end.SendInput(Inputs, (uint)inputs, new ArraySegment<byte>(BitConverter.GetBytes(inputs * inputs)));
+                lastInputAt = now;
             }
             last = index;
             received++;

@@ -7,7 +7,7 @@ namespace Tickdelta.Tests
 {
     static class Measure
     {
-        /// <summary>Receives, acks and reads a recorded conversation, and counts the bytes that its last third allocates.</summary>
+        /// <summary>Receives, acks and reads a recorded conversation, and counts the bytes that it allocates after its first seven seconds.</summary>
         public static void SteadyState(string path)
         {
             long before = GC.GetAllocatedBytesForCurrentThread();
@@ -15,13 +15,15 @@ namespace Tickdelta.Tests
             Check.That(GC.GetAllocatedBytesForCurrentThread() > before, "this runtime to count allocations");
 
             var end = new Endpoint(vector.NewConfig());
+            end.WarmUp(4096);
+            Playout playout = end.Interpolate(1);
             Tracker tracker = vector.Schemas().Values.Select(schema => new Tracker(schema)).FirstOrDefault();
             var framing = new LengthFraming();
             List<Step> steps = vector.Steps;
             long installed = 0, values = 0;
             for (int i = 0; i < steps.Count; i++)
             {
-                if (i == 2 * steps.Count / 3)
+                if (steps[i].Time < TimeSpan.FromSeconds(7))
                 {
                     installed = end.Stats.Installed;
                     before = GC.GetAllocatedBytesForCurrentThread();
@@ -29,6 +31,7 @@ namespace Tickdelta.Tests
                 TickdeltaException error = steps[i].Apply(end);
                 if (error != null) throw error;
                 foreach (Message message in end.Incoming()) values += tracker == null || message.Delivery != Delivery.Latest ? 0 : ReadAll(tracker, message);
+                playout.TrySample(steps[i].Time, out PlayoutFrame frame);
                 foreach (Packet packet in end.Outgoing(steps[i].Time))
                 {
                     for (ArraySegment<byte> framed = framing.Frame(packet.Bytes); framed.Count > 0;) framing.TryRead(ref framed, out ArraySegment<byte> _);

@@ -12,13 +12,16 @@ namespace Tickdelta.Tests
   damage DIR                   run them with each packet cut and corrupted first
   fuzz DIR ROUNDS              give the decoders and the endpoint made-up bytes
   nested SCHEMA ROUNDS         do that for a schema's canonical bytes, and damage those
-  units                        test the rest of the API
+  units|features               test the rest of the API
   schema FILE                  print a schema's description
   udp|tcp PORT CODEC SCHEMA STATES
                                receive STATES from a server on loopback
   unblock CODEC PAYLOADS       print the blocks of a stream
   block CODEC BLOCKS           print their payloads
-  steady VECTOR                check that the last third of a vector allocates nothing
+  session PORT                 play against a session server that returns each message
+  turned-away PORT PORT        print how a session ends that comes back to the second server
+  netconn PORT GREETING WRITES play against a netconn server that returns all bytes
+  steady VECTOR                check that a vector, once warm, allocates nothing
   decode CODEC SCHEMA PAYLOADS LAG PASSES
                                print the nanoseconds that a payload takes, and the CRC of all states
 SCHEMA is a schema file, canonical bytes in a .bin, or - for none.";
@@ -51,6 +54,10 @@ SCHEMA is a schema file, canonical bytes in a .bin, or - for none.";
                 case "tcp/4": new Client(Files.Codec(args[1], args[2]), Files.Frames(args[3])).Run(command, int.Parse(args[0])); break;
                 case "unblock/2": Blocks.Decode(Files.Codec(args[0], "-"), Files.Frames(args[1])); break;
                 case "block/2": Blocks.Encode(Files.Codec(args[0], "-"), Files.Frames(args[1])); break;
+                case "features/0": Features.Run(); break;
+                case "session/1": Sessions.Play(() => new TcpChannel(args[0])); break;
+                case "turned-away/2": Sessions.End(() => new TcpChannel(args[0]), () => new TcpChannel(args[1])); break;
+                case "netconn/3": NetConns.Echo(args[0], args[1], Files.Frames(args[2])); break;
                 case "steady/1": Measure.SteadyState(args[0]); break;
                 case "decode/5": Measure.DecodeTime(Files.Codec(args[0], args[1]), Files.Frames(args[2]), int.Parse(args[3]), int.Parse(args[4])); break;
                 default:

@@ -35,5 +35,15 @@ namespace Tickdelta
 
         /// <summary>Draws instance ids, which must differ. The default is the system's random source; a fixed one replays a recording.</summary>
         public Func<ulong> InstanceIds { get; set; }
+
+        /// <summary>A session tells a broken link by the keep-alives, and outlasts it.</summary>
+        internal Config ForSession(TimeSpan window)
+        {
+            var copy = (Config)MemberwiseClone();
+            copy.Watched = false;
+            copy.Limits = Limits?.CheckedCopy();
+            if (copy.Limits != null) copy.Limits.Silence = window;
+            return copy;
+        }
     }
 }

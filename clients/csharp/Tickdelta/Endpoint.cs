@@ -42,6 +42,8 @@ namespace Tickdelta
         /// <summary>The wire version in use, or 0 without a session.</summary>
         public int WireVersion => connection.Terms?.Version ?? 0;
 
+        internal bool PeerReadsShortFrames => Connected && connection.Terms.PeerReadsShortFrames;
+
         /// <summary>The figures so far. Every call returns the same object.</summary>
         public Stats Stats
         {
@@ -106,6 +108,15 @@ namespace Tickdelta
         /// <summary>Asks the peer to answer at once until <see cref="Untaken"/> is 0. Otherwise it saves packets by waiting a second or more.</summary>
         public void Flush() => connection.Sender.Flush();
 
+        /// <summary>Returns a stream's interpolation buffer, which from now on gets each state as it is decoded, also those that Incoming skips.</summary>
+        /// <param name="stream">A <see cref="Delivery.Latest"/> stream.</param>
+        /// <param name="tickRate">The server's ticks in a second. If it is 0, it is measured. Only a stream's first call sets it.</param>
+        public Playout Interpolate(ushort stream, double tickRate = 0)
+        {
+            if (tickRate != 0 && !(tickRate >= 1e-3 && tickRate <= 1e9)) throw new ArgumentOutOfRangeException(nameof(tickRate), "it must be 0, or from 0.001 to 10^9");
+            return connection.Interpolate(stream, tickRate);
+        }
+
         /// <summary>Makes the buffers for states of up to a size now, and again with each session, so that a match need not.</summary>
         public void WarmUp(int largestState)
         {
@@ -133,6 +144,8 @@ namespace Tickdelta
 
         /// <summary>Does the same, and gives the peer up to 118 bytes of a reason.</summary>
         public void CloseWith(string reason) => connection.End(TickdeltaException.ClosedWith(ErrorCause.Closed, reason ?? ""));
+
+        internal void End(ErrorCause cause, string why) => connection.End(new TickdeltaException(cause, why));
 
         /// <summary>The result of <see cref="Incoming"/>. Looping over it allocates nothing.</summary>
         public struct Messages

@@ -39,6 +39,10 @@ namespace Tickdelta
         Stalled,
         /// <summary>The peer kept sending what it should not. The connection has ended.</summary>
         Misbehaving,
+        /// <summary>A <see cref="SessionClient"/> came back, but the server has ended its session or restarted. The connection has ended.</summary>
+        SessionRefused,
+        /// <summary>The server has no room for another session. The connection has ended.</summary>
+        ServerFull,
     }
 
     /// <summary>Why a message or a call was refused, or why a connection ended. Nothing was half applied.</summary>

@@ -1,5 +1,6 @@
-// As much of kcp2k as docs/unity.md names, so that its code can be compiled without it.
+// As much of kcp2k as the sample names, so that it can be compiled without it.
 using System;
+using System.Net.Sockets;
 
 namespace kcp2k
 {
@@ -7,13 +8,17 @@ namespace kcp2k
 
     public enum ErrorCode { Timeout }
 
-    public class KcpConfig { }
+    public class KcpConfig
+    {
+        public KcpConfig(int FastResend = 0) { }
+    }
 
     public class KcpClient
     {
         public KcpClient(Action onConnected, Action<ArraySegment<byte>, KcpChannel> onData, Action onDisconnected, Action<ErrorCode, string> onError, KcpConfig config) { }
 
-        public bool connected;
+        protected Socket socket;
+        public int reliableMax, unreliableMax, SendQueueCount;
 
         public void Connect(string address, ushort port) { }
 

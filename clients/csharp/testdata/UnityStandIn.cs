@@ -1,4 +1,4 @@
-// As much of Unity as docs/unity.md names, so that its code can be compiled without it.
+// As much of Unity as docs/unity.md and the sample name, so that their code can be compiled without it.
 using System;
 
 namespace UnityEngine
@@ -11,6 +11,11 @@ namespace UnityEngine
     }
 
     public class MonoBehaviour : Object { }
+
+    public class DefaultExecutionOrder : Attribute
+    {
+        public DefaultExecutionOrder(int order) { }
+    }
 
     public class GameObject : Object
     {

@@ -26,6 +26,12 @@ namespace Tickdelta
 
         public void Truncate(int length) => Length = length;
 
+        public void RemoveFront(int count)
+        {
+            Length -= count;
+            if (count > 0) Buffer.BlockCopy(Array, count, Array, 0, Length);
+        }
+
         /// <summary>Makes room for so many bytes in all, or for as many as the limit allows.</summary>
         public void Reserve(int capacity)
         {

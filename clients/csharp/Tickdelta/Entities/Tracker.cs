@@ -52,6 +52,8 @@ namespace Tickdelta
         /// <summary>The state last seen, valid until the next successful <see cref="Update"/>.</summary>
         public Snapshot Snapshot => new Snapshot(schema, current.Written);
 
+        internal bool Holds(ArraySegment<byte> state) => current.Written.SameAs(Slice.Of(state));
+
         /// <summary>Copies a state, and returns its changes by type and then by id, valid until the next successful call.</summary>
         /// <exception cref="TickdeltaException">The bytes are no snapshot of the schema. The tracker is as it was.</exception>
         public Changes Update(ArraySegment<byte> state)

@@ -74,7 +74,7 @@ namespace Tickdelta
             if (inbox.Taken != reported && (isSure || receiptBy <= now) && riders.Length + Rider.Longest <= room)
             {
                 riders.Byte(Rider.Receipt);
-                riders.Fixed(2, (ulong)inbox.Taken);
+                riders.Fixed(4, (ulong)inbox.Taken);
                 NoteReceipt();
             }
             while (unacked.Count > 0 && riders.Length + 2 * Rider.Longest <= room)

@@ -23,12 +23,17 @@ namespace Tickdelta
         readonly Pool pool;
         readonly long most;
 
-        public Baselines(Pool pool, int records)
+        // So many spare memos are made along with the first.
+        int warmMemos;
+
+        public Baselines(Pool pool, int records, int warmMemos)
         {
+            this.warmMemos = warmMemos;
             this.pool = pool;
 
             // The sender has its baseline and its pending records in play. The rest is for late datagrams.
             most = 2 * (records + 1L);
+            stored.Capacity = 2 * warmMemos;
         }
 
         /// <summary>The size of the memos, in use or spare. The pool counts the states.</summary>
@@ -89,6 +94,11 @@ namespace Tickdelta
 
         Memo Copy(Memo memo)
         {
+            for (; warmMemos > 0; warmMemos--)
+            {
+                spareMemos.Push(memo.CopyInto(null));
+                MemoBytes += spareMemos.Peek().Size;
+            }
             Memo copy = spareMemos.Count > 0 ? spareMemos.Pop() : null;
             MemoBytes -= copy?.Size ?? 0;
             copy = memo.CopyInto(copy);

@@ -11,6 +11,8 @@ namespace Tickdelta
         /// <summary>What the models may hold under any limit on memory, since without one no message could arrive.</summary>
         public const int Allowance = 512 << 10;
 
+        const int MostRestartsInASecond = 16;
+
         static readonly TimeSpan complaintGap = TimeSpan.FromMilliseconds(100);
 
         readonly Dictionary<uint, IBlockDecoder> models = new Dictionary<uint, IBlockDecoder>();
@@ -19,7 +21,8 @@ namespace Tickdelta
         readonly Writer pieces;
         Format format;
         long first;
-        TimeSpan complainAt;
+        int restarts;
+        TimeSpan complainAt, countedUntil;
 
         public BlockReader(Session session)
         {
@@ -67,6 +70,17 @@ namespace Tickdelta
                 session.Stats.Drop(DropReason.Duplicate);
                 return false;
             }
+
+            // New models take far more work than a restart takes bytes.
+            if (now >= countedUntil) restarts = 0;
+            if (restarts == 0) countedUntil = now + TimeSpan.FromSeconds(1);
+            if (restarts == MostRestartsInASecond)
+            {
+                session.Stats.Drop(DropReason.Gap);
+                Break(now);
+                return false;
+            }
+            restarts++;
             models.Clear();
             pieces.Clear();
             format = session.Terms.DefaultInbound;

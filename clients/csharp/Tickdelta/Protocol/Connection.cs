@@ -1,4 +1,5 @@
 using System;
+using System.Collections.Generic;
 using System.Text;
 
 namespace Tickdelta
@@ -10,6 +11,7 @@ namespace Tickdelta
         readonly Handshake handshake;
         readonly Writer packet = new Writer();
         readonly Ring<TimeSpan> recentErrors = new Ring<TimeSpan>();
+        readonly Dictionary<ushort, Playout> playouts = new Dictionary<ushort, Playout>();
         Session session;
         TimeSpan? heardAt;
         bool calling;
@@ -116,12 +118,22 @@ namespace Tickdelta
             Datagrams.Pool.WarmUp(Math.Min(bytes, Inputs.MaxSize), Inputs.MaxCount + 1);
             Sender.WarmUp(bytes);
             session?.WarmUp(bytes);
+            foreach (Playout playout in playouts.Values) playout.Pool.WarmUp(bytes, 32);
+        }
+
+        public Playout Interpolate(ushort stream, double tickRate)
+        {
+            if (playouts.TryGetValue(stream, out Playout playout)) return playout;
+            playout = playouts[stream] = new Playout(tickRate, RoundTrip, Limits.Memory / 4);
+            playout.Pool.WarmUp(warmBytes, warmBytes > 0 ? 32 : 0);
+            return playout;
         }
 
         public void Installed(Message message)
         {
             Stats.Installed++;
             Stats.InstalledBytes += message.Bytes.Count;
+            if (message.Delivery == Delivery.Latest && playouts.TryGetValue(message.Stream, out Playout playout)) playout.Add(message.Tick, Slice.Of(message.Bytes), Now);
         }
 
         public void Heard(TimeSpan now)

@@ -9,7 +9,7 @@ namespace Tickdelta
     /// <summary>Sends what may be lost or replaced: inputs, datagrams and states, each uncoded and within one packet.</summary>
     internal sealed class Datagrams
     {
-        static readonly TimeSpan inputLifetime = TimeSpan.FromSeconds(1), longestRepeatGap = TimeSpan.FromSeconds(2);
+        static readonly TimeSpan inputLifetime = TimeSpan.FromSeconds(1), longestInputGap = TimeSpan.FromMilliseconds(300), longestRepeatGap = TimeSpan.FromSeconds(2);
         static readonly TimeSpan ackWait = TimeSpan.FromMilliseconds(110), reliableAckWait = TimeSpan.FromMilliseconds(510);
 
         readonly List<Stream> streams = new List<Stream>();
@@ -183,6 +183,9 @@ namespace Tickdelta
         void NoteSent(Stream stream, int count, Lanes lanes, TimeSpan now)
         {
             TimeSpan gap = roundTrip.Timeout + (lanes.Unreliable == 0 ? reliableAckWait : ackWait);
+
+            // One slow frame can stretch the round trip beyond the life of an input.
+            if (stream.Way == Way.SendInput && gap > longestInputGap) gap = longestInputGap;
             if (count <= stream.Sent)
             {
                 stats.Retries++;

@@ -65,7 +65,8 @@ namespace Tickdelta
 
         /// <summary><see cref="Hurry"/>, <see cref="Receipt"/> or <see cref="Ack"/>.</summary>
         public byte Kind;
-        public ushort Stream, Packed;
+        public ushort Stream;
+        public uint Packed;
 
         public static bool Starts(byte first) => first >= Hurry && first <= Ack + StreamFollows;
 
@@ -73,7 +74,7 @@ namespace Tickdelta
         {
             var rider = new Rider { Kind = first < Ack ? first : Ack };
             if (first >= Ack) rider.Stream = first - Ack == StreamFollows ? Wire.Stream(ref reader) : (ushort)(first - Ack);
-            if (first != Hurry) rider.Packed = (ushort)reader.Fixed(2);
+            if (first != Hurry) rider.Packed = (uint)reader.Fixed(first == Receipt ? 4 : 2);
             return rider;
         }
 

@@ -1,5 +1,4 @@
 using System;
-using System.Security.Cryptography;
 
 namespace Tickdelta
 {
@@ -183,11 +182,6 @@ namespace Tickdelta
             return id;
         }
 
-        static ulong RandomId()
-        {
-            var bytes = new byte[8];
-            using (var random = RandomNumberGenerator.Create()) random.GetBytes(bytes);
-            return Bits.Load(bytes, 0, 8) | 1;
-        }
+        static ulong RandomId() => Randomness.Draw() | 1;
     }
 }

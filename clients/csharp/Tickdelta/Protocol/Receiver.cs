@@ -22,6 +22,7 @@ namespace Tickdelta
         // For each id that has closed, the number from which a later stream counts.
         readonly Dictionary<ushort, long> bounds = new Dictionary<ushort, long>();
         readonly int version;
+        int warmMemos;
 
         // Version 1 answers at once, and version 2 through Answers.
         bool acksDue, receiptDue;
@@ -57,7 +58,8 @@ namespace Tickdelta
 
         public void WarmUp(int bytes)
         {
-            pool.WarmUp(bytes, 2 * (limits.PendingRecords + 1));
+            warmMemos = Math.Min(limits.PendingRecords, 24);
+            pool.WarmUp(bytes, 4 * warmMemos);
             rebuilt.Reserve(bytes);
             reassembly.WarmUp(bytes);
             shards.WarmUp(bytes);
@@ -375,7 +377,7 @@ namespace Tickdelta
 
         InboundStream Open(Message first)
         {
-            var stream = new InboundStream(first.Stream, first.Delivery, new Baselines(pool, limits.PendingRecords));
+            var stream = new InboundStream(first.Stream, first.Delivery, new Baselines(pool, limits.PendingRecords, warmMemos));
             streams.Add(stream.Id, stream);
             streamList.Add(stream);
             return stream;

@@ -127,9 +127,9 @@ namespace Tickdelta
             probeGap = firstProbeGap;
         }
 
-        public void TakeShortReceipt(ushort low, TimeSpan now)
+        public void TakeShortReceipt(uint low, TimeSpan now)
         {
-            long count = Wire.Expand(low, taken);
+            long count = Wire.Expand(low, taken, 32);
             TakeReceipt(new Receipt { Taken = count, Arrived = count }, now);
         }
 

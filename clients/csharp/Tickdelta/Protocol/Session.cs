@@ -300,7 +300,7 @@ namespace Tickdelta
             for (var reader = new Reader(riders); reader.Left > 0;)
             {
                 Rider rider = Rider.Read(reader.Byte(), ref reader);
-                int delay = rider.Packed >> Rider.TargetBits;
+                uint delay = rider.Packed >> Rider.TargetBits;
                 TimeSpan? held = delay == Rider.UnknownDelay ? (TimeSpan?)null : TimeSpan.FromMilliseconds(Rider.DelayUnit * delay);
                 if (rider.Kind == Rider.Hurry) Answers.Hurry(now);
                 else if (rider.Kind == Rider.Receipt) connection.Sender.TakeShortReceipt(rider.Packed, now);

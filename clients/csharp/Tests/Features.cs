@@ -1,0 +1,215 @@
+using System;
+using System.Collections.Generic;
+using System.Linq;
+using System.Reflection;
+
+namespace Tickdelta.Tests
+{
+    /// <summary>Tests of what needs wire version 2 or no wire at all. Each public method is one.</summary>
+    static class Features
+    {
+        internal static void Run()
+        {
+            foreach (MethodInfo test in typeof(Features).GetMethods(BindingFlags.Public | BindingFlags.Static)) test.Invoke(null, null);
+        }
+
+        static ArraySegment<byte> Number(int value) => new ArraySegment<byte>(BitConverter.GetBytes(value));
+
+        static TimeSpan Seconds(double seconds) => new TimeSpan((long)(seconds * TimeSpan.TicksPerSecond));
+
+        public static void InputsSurviveLossAndMeasureTheRoundTrip()
+        {
+            var pair = new Pair();
+            pair.Run(200);
+            pair.Loss = 0.2;
+            for (int i = 0; i < 10000; i++)
+            {
+                pair.A.SendInput(9, (uint)i, Number(i));
+                pair.Run(16);
+            }
+            pair.Run(1000);
+            Check.That(pair.TakenByB.Select(bytes => BitConverter.ToInt32(bytes, 0)).SequenceEqual(Enumerable.Range(0, 10000)), "each input once and in order");
+            Check.That(pair.A.Stats.SentPackets < 10100 && pair.B.Stats.SentPackets < 3000, "a packet for each input, and few for the acks");
+            Check.That(pair.A.RoundTrip >= Seconds(0.040) && pair.A.RoundTrip < Seconds(0.070), $"a round trip near 40 ms, not {pair.A.RoundTrip}");
+            Check.Throws<InvalidOperationException>(() => pair.A.Send(9, Number(1)));
+            Check.Fails(ErrorCause.TooLarge, () => pair.A.SendInput(9, 0, new ArraySegment<byte>(new byte[513])));
+        }
+
+        public static void ANewInputDisplacesOldRepeats()
+        {
+            var pair = new Pair(new Config { Lanes = new Lanes(128, 128) });
+            pair.Run(200);
+            var random = new Random(1);
+            var input = new byte[70];
+            for (int i = 0; i < 100; i++)
+            {
+                random.NextBytes(input);
+                pair.A.SendInput(1, 0, new ArraySegment<byte>(input));
+                pair.Run(1);
+            }
+            pair.Run(25);
+            Check.That(pair.TakenByB.Count == 100 && pair.A.Stats.Drops(DropReason.Unacked) > 0, "no input to wait for an ack");
+        }
+
+        public static void TheLastPublishedStateArrives()
+        {
+            var pair = new Pair { Loss = 0.5 };
+            for (int i = 0; i <= 100; i++)
+            {
+                pair.A.Publish(1, (uint)i, Number(i));
+                pair.Run(30);
+            }
+            pair.Run(5000);
+            Check.Equal(BitConverter.ToInt32(pair.TakenByB.Last(), 0), 100, "the last state");
+        }
+
+        public static void ACloseHasAReasonAndReturnsWhatWasNotTaken()
+        {
+            var pair = new Pair();
+            pair.A.Send(1, Number(1));
+            pair.Run(200);
+            pair.BTakes = false;
+            pair.A.SendAt(2, 7, Number(2));
+            pair.Run(50);
+            pair.B.CloseWith("x" + new string('é', 100));
+            pair.Run(50);
+            Check.Equal(pair.A.Error.Reason, "x" + new string('é', 58), "the reason, cut between letters");
+            Message lost = pair.A.Undelivered.Single();
+            Check.That(lost.Stream == 2 && lost.Tick == 7 && lost.Bytes.SequenceEqual(Number(2)), "only the message that was not taken");
+        }
+
+        public static void IncomingBoundsOneDirection()
+        {
+            var pair = new Pair(new Config { Limits = { Incoming = 10 } });
+            pair.Run(200);
+            pair.A.Send(1, new ArraySegment<byte>(new byte[11]));
+            Check.Fails(ErrorCause.TooLarge, () => pair.B.Send(1, new ArraySegment<byte>(new byte[11])));
+            pair.Run(50);
+            Check.Equal(pair.TakenByB.Count, 1, "the number of messages");
+        }
+
+        public static void WatchedEndsAreSilentUntilAQuestionGoesUnanswered()
+        {
+            var pair = new Pair(new Config { Watched = true }, new Config { Watched = true });
+            pair.Run(1000);
+            long packets = pair.A.Stats.SentPackets + pair.B.Stats.SentPackets;
+            pair.Run(30000);
+            Check.That(pair.A.Connected && pair.A.Stats.SentPackets + pair.B.Stats.SentPackets == packets, "no packet while idle");
+            pair.Loss = 1;
+            pair.A.Send(1, Number(1));
+            pair.Run(20000);
+            Check.Equal(pair.A.Error?.Cause, ErrorCause.PeerGone, "the end");
+        }
+
+        public static void PumpLosesNothingToAFullWindow()
+        {
+            var ends = new[] { new Endpoint(new Config { ShortFrames = true }), new Endpoint(new Config { ShortFrames = true }) };
+            var framings = new[] { new LengthFraming(), new LengthFraming() };
+            var random = new Random(1);
+            long written = 0;
+            int taken = 0;
+            ends[0].Connect();
+            for (int frame = 0; frame < 3000; frame++)
+            {
+                if (frame < 2000) ends[0].Send(1, Number(frame));
+                int from = frame % 2, to = 1 - from;
+                TimeSpan now = TimeSpan.FromMilliseconds(frame);
+                framings[from].Pump(ends[from], now, bytes =>
+                {
+                    var input = new ArraySegment<byte>(bytes.Array, bytes.Offset, Math.Min(bytes.Count, random.Next(8)));
+                    int count = input.Count;
+                    written += count;
+                    while (framings[to].TryRead(ref input, out ArraySegment<byte> packet)) Check.That(ends[to].Handle(packet, now) == null, "a sound packet");
+                    return count;
+                });
+                foreach (Message message in ends[1].Incoming()) Check.That(message.Bytes.SequenceEqual(Number(taken++)), "the next message");
+            }
+            Check.Equal(taken, 2000, "the number of messages");
+            Check.That(written < ends.Sum(end => end.Stats.SentBytes + 2 * end.Stats.SentPackets), "short lengths");
+
+            foreach (string bad in new[] { "8100", "80808080" })
+            {
+                ArraySegment<byte> input = Check.Unhex("fe000001" + bad);
+                Check.Fails(ErrorCause.Malformed, () => new LengthFraming().TryRead(ref input, out ArraySegment<byte> _));
+            }
+        }
+
+        public static void NetConnReadsTheManualsExampleHoweverItIsCutOrDamaged()
+        {
+            byte[] example = Check.Unhex("0102 0102030405060708 01 fd00 09 3fa40e523c974f6d75 5898c1a1 ff0a 05 5c42341c3f 224e246d fe02aabb").Array;
+            const string north = "6d6f7665206e6f727468";
+            for (int cut = 0; cut <= example.Length; cut++)
+            {
+                Check.Equal(string.Join(" ", NetConns.Read(example, cut)), $"0102 {north} {north} 6a756d70 packet aabb ", "the writes");
+            }
+            Check.Equal(string.Concat(NetConns.Read(example.Take(6), 3)), "010201020304", "the bytes of a server that never answers");
+            Check.Fails(ErrorCause.Malformed, () => NetConns.Read(example.Take(20), 0));
+            for (int at = 23; at < 27; at++) Check.Fails(ErrorCause.Checksum, () => NetConns.Read(example.Select((b, i) => (byte)(i == at ? b ^ 1 : b)), 0));
+            for (int bit = 8 * 11; bit < 8 * (example.Length - 4); bit++)
+            {
+                try
+                {
+                    List<string> writes = NetConns.Read(example.Select((b, i) => (byte)(i == bit / 8 ? b ^ 1 << bit % 8 : b)), 0);
+                    
+                    // A packet has checksums of its own.
+                    Check.That($"0102{north}{north}6a756d70".StartsWith(string.Concat(writes.Where(write => !write.StartsWith("packet")))), "no wrong write");
+                }
+                catch (TickdeltaException)
+                {
+                    // Nearly all damage ends here.
+                }
+            }
+        }
+
+        public static void ASteadyMoverIsDrawnSmoothlyThroughLossAndJitter()
+        {
+            const uint firstTick = uint.MaxValue - 500;
+            for (int seed = 1; seed <= 6; seed++)
+            {
+                var random = new Random(seed);
+                var arrivals = new Queue<Tuple<int, double>>(Enumerable.Range(0, 1800).Where(_ => random.NextDouble() >= 0.05)
+                    .Select(tick => Tuple.Create(tick, tick / 30.0 + 0.030 + 0.040 * random.NextDouble())).OrderBy(arrival => arrival.Item2));
+                var roundTrip = new RoundTrip();
+                roundTrip.Add(Seconds(0.1), TimeSpan.Zero);
+                var playout = new Playout(seed % 2 * 30, roundTrip, 1 << 20);
+                double drawn = 0, delays = 0;
+                int newest = -1;
+                for (double now = 0; now < 60; now += 1 / 60.0)
+                {
+                    while (arrivals.Count > 0 && arrivals.Peek().Item2 <= now)
+                    {
+                        int tick = arrivals.Dequeue().Item1;
+                        if (tick > newest) playout.Add(firstTick + (uint)tick, Slice.Of(Number(tick)), Seconds(now));
+                        newest = Math.Max(newest, tick);
+                    }
+                    if (!playout.TrySample(Seconds(now), out PlayoutFrame frame)) continue;
+                    int earlier = BitConverter.ToInt32(frame.Earlier.ToArray(), 0), later = BitConverter.ToInt32(frame.Later.ToArray(), 0);
+                    double position = earlier + frame.T * (later - earlier);
+                    Check.That(position >= drawn && (now < 2 || position - drawn < 0.6), $"a step near half a tick, not from {drawn} to {position}");
+                    drawn = position;
+                    delays += frame.Delay.TotalMilliseconds;
+                    Check.That(now < 2 || playout.TryGetServerTick(Seconds(now), out double estimate)
+                        && Math.Abs(Math.IEEERemainder(estimate - firstTick - 30 * now, 1L << 32)) < 0.75, "the server's tick");
+                }
+                Console.WriteLine($"{100.0 * playout.StarvedFrames / playout.Frames:F2}% of frames starved, at a delay of {delays / playout.Frames:F0} ms");
+                Check.That(playout.StarvedFrames <= playout.Frames / 100 && delays / playout.Frames < 150, "at most 1% of frames to starve, at a fair delay");
+            }
+        }
+
+        public static void EntitiesKeepTimeWithWhatIsDrawn()
+        {
+            var schema = new Schema(new EntityType("dot", Field.UInt("x", bits: 8)));
+            var dots = new Entities<double[]>(schema, 0, bytes => new double[] { bytes.ElementAt(1), bytes.Last() }, (a, b, t, into) => new[] { a[0], a[1] + t * (b[1] - a[1]) });
+            var log = new List<string>();
+            dots.Created += dot => log.Add($"+{dot[0]}");
+            dots.Changed += (old, dot) => log.Add($"{dot[0]}:{old[1]}>{dot[1]}");
+            dots.Removed += dot => log.Add($"-{dot[0]}");
+            dots.Drawn += dot => log.Add($"{dot[0]}@{dot[1]}");
+            ArraySegment<byte> first = Check.Unhex("00010010 00020000"), second = Check.Unhex("00010020 00020140");
+            dots.Draw(new PlayoutFrame { Earlier = first, Later = second, T = 0.5 });
+            dots.Draw(new PlayoutFrame { Earlier = second, Later = second });
+            dots.Update(Check.Unhex(""));
+            Check.Equal(string.Join(" ", log), "+1 +2 1@24 2@0 1:16>32 -2 +2 1@32 2@64 -1 -2", "the events");
+        }
+    }
+}

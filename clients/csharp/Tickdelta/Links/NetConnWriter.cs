@@ -1,0 +1,121 @@
+using System;
+
+namespace Tickdelta
+{
+    /// <summary>The constants of docs/netconn-format.md.</summary>
+    internal static class NetConnWire
+    {
+        public const byte LongBlock = 0xFC, Codec = 0xFD, Packet = 0xFE, Header = 0xFF;
+        public const int MaxBlock = 65536, MaxPayload = 131072, MaxPacket = 16384, MaxHeader = 32, MaxCodecFrames = 8;
+
+        // The last byte lists the codecs that this end decodes.
+        public const ulong Hello = 0x03_746C656474_9CF7;
+
+        public static readonly Codec[] Codecs = { Tickdelta.Codec.Learned, Tickdelta.Codec.Protobuf };
+
+        /// <summary>Returns the length of the first of the writes that a message stands for.</summary>
+        public static int FirstWrite(int length, int header) => header > 0 && length > header ? header : length;
+
+        public static Crc32C Add(Crc32C crc, Block block, int header)
+        {
+            for (int i = 0; i < block.Count; i++)
+            {
+                int length = block.Message(i).Length, first = FirstWrite(length, header);
+                crc = AddVar(crc, first);
+                if (first < length) crc = AddVar(crc, length - first);
+            }
+            return crc.Add(block.Bytes.Written);
+        }
+
+        static Crc32C AddVar(Crc32C crc, int value)
+        {
+            for (; value >= 0x80; value >>= 7) crc = crc.Add(1, (ulong)(value | 0x80));
+            return crc.Add(1, (ulong)value);
+        }
+    }
+
+    /// <summary>Turns a game's writes into the bytes for a server of the Go package netconn. One thread at a time may use it.</summary>
+    public sealed class NetConnWriter
+    {
+        const int MaxQueued = 4 << 20;
+
+        readonly StreamEncoder encoder = new StreamEncoder();
+        readonly Block block = new Block();
+        readonly Writer payload = new Writer(), output = new Writer();
+        Crc32C crc;
+        int sent;
+
+        /// <summary>Starts a connection. Its hello is the first <see cref="Output"/>.</summary>
+        public NetConnWriter() : this(Randomness.Draw()) { }
+
+        internal NetConnWriter(ulong id)
+        {
+            Id = id;
+            crc = crc.Add(8, id);
+            output.Fixed(8, NetConnWire.Hello);
+            output.Fixed(8, id);
+            output.Byte(NetConnWire.Codec);
+            output.Byte(0);
+        }
+
+        internal ulong Id { get; }
+
+        /// <summary>Queues a write. Those between two calls of <see cref="Output"/> share a frame.</summary>
+        /// <exception cref="TickdeltaException">More than 4 MiB wait for the socket, and nothing was queued.</exception>
+        public void Write(ArraySegment<byte> bytes)
+        {
+            MakeRoom();
+            for (Slice rest = Slice.Of(bytes); rest.Length > 0;)
+            {
+                int length = Math.Min(rest.Length, NetConnWire.MaxBlock);
+                if (block.Count == Block.MaxEntries || block.Bytes.Length + length > NetConnWire.MaxBlock) Seal();
+                block.Add(0, 0, rest.Cut(0, length));
+                rest = rest.From(length);
+            }
+        }
+
+        /// <summary>Queues a packet of an <see cref="Endpoint"/> whose lanes are <c>new Lanes(16384, 0)</c>.</summary>
+        public void WritePacket(ArraySegment<byte> packet)
+        {
+            if (packet.Count == 0 || packet.Count > NetConnWire.MaxPacket) throw new ArgumentException($"a packet has 1 to {NetConnWire.MaxPacket} bytes", nameof(packet));
+            MakeRoom();
+            Seal();
+            output.Byte(NetConnWire.Packet);
+            output.Sized(Slice.Of(packet));
+        }
+
+        /// <summary>Codes what is queued, and returns all that waits for the socket. It is valid until the next call but <see cref="Sent"/>.</summary>
+        public ArraySegment<byte> Output()
+        {
+            Seal();
+            return output.Written.From(sent).Segment;
+        }
+
+        /// <summary>Says how many of those bytes the socket took.</summary>
+        public void Sent(int count)
+        {
+            if (count < 0 || count > output.Length - sent) throw new ArgumentOutOfRangeException(nameof(count));
+            sent += count;
+        }
+
+        void MakeRoom()
+        {
+            output.RemoveFront(sent);
+            sent = 0;
+            if (output.Length > MaxQueued) throw new TickdeltaException(ErrorCause.Full, $"more than {MaxQueued} bytes wait for the socket");
+        }
+
+        void Seal()
+        {
+            if (block.Count == 0) return;
+            payload.Clear();
+            encoder.Encode(block, payload);
+            crc = NetConnWire.Add(crc, block, 0);
+            block.Clear();
+            output.Byte((byte)Math.Min(payload.Length, NetConnWire.LongBlock));
+            if (payload.Length >= NetConnWire.LongBlock) output.Var(payload.Length);
+            output.Bytes(payload.Written);
+            output.Fixed(4, crc.Value);
+        }
+    }
+}
