@@ -1,7 +1,7 @@
 #!/bin/sh
 # Measures the tables of docs/benchmarks.md, and rewrites them and the chart in place.
 #
-#   TICKDELTA_DATA=/path/to/data scripts/benchmarks.sh [codecs] [replay]
+#   TICKDELTA_DATA=/path/to/data scripts/benchmarks.sh [wire] [codecs] [replay]
 set -eu
 
 traces=$(cd "${TICKDELTA_DATA:?must name the folder of recordings}/traces" && pwd)
@@ -10,13 +10,33 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 go build -o "$work/tickdelta" ./cmd/tickdelta
 
-codecs() {
-	set --
-	for name in $(tail -n +2 "$traces/reference.csv" | cut -d, -f1); do
+snapshots=$(tail -n +2 "$traces/reference.csv" | cut -d, -f1)
+messages='msgs-channeld-inputs msgs-ddnet msgs-goworld msgs-q3 bzflag-tcp-down stk-race8-udp dirty-ddnet-crowd
+	teeworlds-udp-down minetest-udp-down'
+
+# on NAMES ARGUMENT... runs tickdelta on the named traces.
+on() {
+	names=$1
+	shift
+	for name in $names; do
 		set -- "$@" "$traces/$name.trace.zst"
 	done
-	"$work/tickdelta" bench --markdown "$@"
+	"$work/tickdelta" "$@"
 }
+
+# The titles are Markdown, so their backquotes are meant.
+# shellcheck disable=SC2016
+wire() {
+	on "$messages" compare --json --length 20s >"$work/messages"
+	on "$snapshots" compare --json --length 20s --state >"$work/reliable"
+	on "$snapshots" compare --json --length 20s --state --transport enet --lane unreliable >"$work/unreliable"
+	go run ./cmd/internal/figures docs/chart.svg \
+		'Messages on KCP, through `netconn`' netconn "$work/messages" \
+		'Snapshots on KCP, through `Publish` with `Chained`' 'Publish, chained' "$work/reliable" \
+		'Snapshots as ENet datagrams, through `Publish`' Publish "$work/unreliable"
+}
+
+codecs() { on "$snapshots" bench --markdown; }
 
 # The runs mostly sleep, so they go side by side.
 replay() {
@@ -46,11 +66,11 @@ replay() {
 	}'
 }
 
-[ $# -gt 0 ] || set -- codecs replay
+[ $# -gt 0 ] || set -- wire codecs replay
 for section; do
 	case $section in
-	codecs | replay) "$section" >"$work/table" ;;
-	*) echo "usage: $0 [codecs] [replay]" >&2 && exit 2 ;;
+	wire | codecs | replay) "$section" >"$work/table" ;;
+	*) echo "usage: $0 [wire] [codecs] [replay]" >&2 && exit 2 ;;
 	esac
 	awk -v section="$section" -v table="$work/table" '
 		$0 == "<!-- end " section " -->" { inside = 0 }
@@ -59,4 +79,3 @@ for section; do
 	' docs/benchmarks.md >"$work/page"
 	cat "$work/page" >docs/benchmarks.md
 done
-awk -f scripts/chart.awk docs/benchmarks.md >docs/chart.svg

@@ -74,10 +74,12 @@ func anchors(page string) (slugs []string) {
 	return slugs
 }
 
-func TestTheReadmeShowsTheDropInAsItIsCompiled(t *testing.T) {
+func TestTheReadmeShowsTheGameLoopsAsTheyAreCompiled(t *testing.T) {
 	_, snippet, _ := strings.Cut(read(t, root, "README.md"), "```go\n")
+	// The first snippet is the drop-in's two lines.
+	_, snippet, _ = strings.Cut(snippet, "```go\n")
 	snippet, _, found := strings.Cut(snippet, "```")
-	if !found || !strings.Contains(read(t, root, "examples", "dropin", "main.go"), snippet) {
-		t.Errorf("examples/dropin/main.go does not contain\n%s", snippet)
+	if !found || !strings.Contains(read(t, root, "examples", "wrap", "main.go"), snippet) {
+		t.Errorf("examples/wrap/main.go does not contain\n%s", snippet)
 	}
 }

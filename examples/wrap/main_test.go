@@ -2,5 +2,5 @@ package main
 
 func Example() {
 	main()
-	// Output: tick 1: door=open
+	// Output: the client sees door=open
 }
