@@ -231,6 +231,8 @@ func (c *Client) refuse(player game.Conn, err error) {
 func (c *Client) keepAttached(s *session, secret string) {
 	ticker := time.NewTicker(watchInterval)
 	defer ticker.Stop()
+	// looks counts the ticks of this silence. While the process itself stands still there are none, and the link is not to blame.
+	looks := 0
 	for {
 		select {
 		case <-s.conn.Done():
@@ -238,7 +240,11 @@ func (c *Client) keepAttached(s *session, secret string) {
 		case <-ticker.C:
 		}
 		silence := s.traffic.silence()
-		if silence < breakAfter {
+		looks++
+		if silence < watchInterval/2 {
+			looks = 0
+		}
+		if silence < breakAfter || looks < int(breakAfter/watchInterval) {
 			continue
 		}
 		err := c.reattach(s, secret)
