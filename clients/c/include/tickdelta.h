@@ -79,7 +79,7 @@ typedef struct td_limits {
     uint32_t errors;          /* 16 */
     td_time waiting_age;      /* 250 ms */
     td_time error_window;     /* 10 s */
-    td_time silence;          /* 10 s */
+    td_time silence;          /* 10 s, or 60 s for a session */
     td_time stall;            /* 60 s */
 } td_limits;
 

@@ -73,7 +73,7 @@ static void init_field(field *f) {
     for (unsigned i = 0; i < sizeof f->power; i++) {
         f->power[i] = (uint8_t)x;
         f->log[x] = (uint8_t)(i % 255);
-        x = x << 1 ^ (x & 0x80 ? 0x11d : 0);
+        x = (x << 1 ^ (x >> 7) * 0x11d) & 255;
     }
 }
 

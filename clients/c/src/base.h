@@ -142,7 +142,7 @@ TD_INLINE int64_t td_shl(int64_t a, int bits) { return (int64_t)((uint64_t)a << 
 TD_INLINE uint64_t td_abs(int64_t x) { return x < 0 ? 0 - (uint64_t)x : (uint64_t)x; }
 TD_INLINE int td_abs_bitlen(int64_t x) { return td_bitlen(td_abs(x)); }
 TD_INLINE int64_t td_unzigzag(uint64_t x) { return (int64_t)(x >> 1 ^ (0 - (x & 1))); }
-TD_INLINE uint64_t td_zigzag(int64_t x) { return (uint64_t)x << 1 ^ (uint64_t)(x >> 63); }
+TD_INLINE uint64_t td_zigzag(int64_t x) { return (uint64_t)x << 1 ^ (0 - (uint64_t)(x < 0)); }
 
 /* These take 1 to 64 bits. */
 TD_INLINE uint64_t td_low_bits(uint64_t x, int bits) { return x & UINT64_MAX >> (64 - bits); }

@@ -22,7 +22,7 @@ static bool fill_time(td_time *field, td_time fallback, td_time least, td_time m
 }
 
 /* Returns what is wrong with the limits, or NULL. */
-static const char *fill_limits(td_limits *l, uint32_t memory) {
+static const char *fill_limits(td_limits *l, uint32_t memory, bool has_session) {
     if (!fill_count(&l->snapshot, TD_MIN(1 << 20, memory / 16), memory / 4))
         return "limits.snapshot is more than a quarter of the memory";
     if (!fill_count(&l->incoming, l->snapshot, l->snapshot)) return "limits.incoming is more than limits.snapshot";
@@ -36,7 +36,8 @@ static const char *fill_limits(td_limits *l, uint32_t memory) {
         return "limits.waiting_age is not from 1 ms to an hour";
     if (!fill_time(&l->error_window, 10 * TD_SECOND, TD_MILLISECOND, HOUR))
         return "limits.error_window is not from 1 ms to an hour";
-    if (!fill_time(&l->silence, 10 * TD_SECOND, 2 * TD_SECOND, 24 * HOUR)) return "limits.silence is not from 2 s to a day";
+    if (!fill_time(&l->silence, (has_session ? 60 : 10) * TD_SECOND, 2 * TD_SECOND, 24 * HOUR))
+        return "limits.silence is not from 2 s to a day";
     if (!fill_time(&l->stall, 60 * TD_SECOND, TD_SECOND, 24 * HOUR)) return "limits.stall is not from 1 s to a day";
     return NULL;
 }
@@ -61,7 +62,7 @@ static td_status set_up(td_client *c, const td_config *config) {
     env->limits = config->limits;
     env->now = TD_START;
     env->deadline = TD_NEVER;
-    env->detail = fill_limits(&env->limits, env->memory);
+    env->detail = fill_limits(&env->limits, env->memory, config->session);
     if (env->detail) return TD_CONFIG;
     if (config->seed == 0 && !config->random)
         return td_because(env, TD_CONFIG, "seed is zero; it must be random, and new for each client");

@@ -70,7 +70,8 @@ td_status td_netconn_init(td_netconn **conn, void *memory, size_t size, uint64_t
 
 static uint32_t sum_length(const td_netconn *c, uint32_t sum, size_t length) {
     uint8_t bytes[10];
-    return td_crc_update(&c->crc, sum, td_span(bytes, td_store_varint(bytes, length)));
+    size_t size = td_store_varint(bytes, length);
+    return td_crc_update(&c->crc, sum, td_span(bytes, size));
 }
 
 /* With a header, a longer message stands for two writes. */

@@ -29,7 +29,7 @@ TD_INLINE uint64_t value_of(reading r, int64_t x) {
 TD_INLINE unsigned sign_of(int64_t x) { return (unsigned)(x > 0) + (unsigned)(x >= 0); }
 
 /* Returns how many low bits to drop so that x keeps this many. */
-TD_INLINE int excess_bits(int64_t x, int kept) { return TD_MAX(td_bitlen((uint64_t)(x ^ x >> 63)) - kept, 0); }
+TD_INLINE int excess_bits(int64_t x, int kept) { return TD_MAX(td_bitlen((uint64_t)(x < 0 ? ~x : x)) - kept, 0); }
 
 TD_INLINE const pb_move *move_back(const pb_visit *v, unsigned back) {
     return &v->moves[(v->move_count - 1 - back) % PB_MOVES_KEPT];

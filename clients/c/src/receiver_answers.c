@@ -111,8 +111,8 @@ static size_t receipt_numbers(const td_receiver *r, uint64_t stamp, uint64_t num
 
 bool td_pack_receipt(td_receiver *r, td_packer *packer) {
     uint64_t numbers[5];
-    if (!td_pack_sealed(packer, &r->pairing->out, TD_RECEIPT, numbers, receipt_numbers(r, 0, numbers), td_span(NULL, 0)))
-        return false;
+    size_t count = receipt_numbers(r, 0, numbers);
+    if (!td_pack_sealed(packer, &r->pairing->out, TD_RECEIPT, numbers, count, td_span(NULL, 0))) return false;
     note_receipt_sent(r);
     r->answers.receipt_urgent = false;
     return true;

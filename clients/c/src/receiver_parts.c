@@ -62,7 +62,8 @@ void td_pack_part_acks(td_receiver *r, td_packer *packer) {
         partial *p = partial_at(r, i);
         if (!p->ack_due) continue;
         uint8_t bitmap[TD_ACK_SPAN / 8];
-        td_bytes later = td_span(bitmap, td_assembly_bitmap(&p->assembly, bitmap));
+        size_t size = td_assembly_bitmap(&p->assembly, bitmap);
+        td_bytes later = td_span(bitmap, size);
         p->ack_due =
             !td_pack_sealed(packer, &r->pairing->out, TD_PART_ACK, TD_NUMBERS(p->stream, p->target, p->assembly.leading), later);
     }

@@ -244,7 +244,8 @@ static td_status start_snapshot(td_sender *s, size_t packet_size) {
     snapshot.order = o->sent;
     bool fits = snapshot.payload.size + TD_MAX_HEAD <= packet_size;
     uint8_t head[TD_MAX_HEAD];
-    td_append(&o->current.payload, td_span(head, td_write_raw_head(head, &s->pairing->out, 1, &snapshot, fits)));
+    size_t head_size = td_write_raw_head(head, &s->pairing->out, 1, &snapshot, fits);
+    td_append(&o->current.payload, td_span(head, head_size));
     td_append(&o->current.payload, snapshot.payload);
     td_release(state);
     if (o->current.payload.failed) return td_no_memory(s->env);

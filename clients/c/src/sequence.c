@@ -71,20 +71,42 @@ TD_INLINE void put(td_sequence *s, unsigned value, unsigned mark, unsigned step)
     advance(s, 1);
 }
 
+/* Copies 1 to 64 bytes that do not overlap, more quickly than a call would. */
+TD_INLINE void copy_gap(uint8_t *to, const uint8_t *from, unsigned count) {
+    if (count >= 16) {
+        for (unsigned done = 0; done < count - 16; done += 16) TD_MEMCPY(to + done, from + done, 16);
+        TD_MEMCPY(to + count - 16, from + count - 16, 16);
+    } else if (count >= 4) {
+        unsigned second = count / 8 * 4;
+        TD_MEMCPY(to, from, 4);
+        TD_MEMCPY(to + second, from + second, 4);
+        TD_MEMCPY(to + count - 4 - second, from + count - 4 - second, 4);
+        TD_MEMCPY(to + count - 4, from + count - 4, 4);
+    } else {
+        to[0] = from[0];
+        to[count / 2] = from[count / 2];
+        to[count - 1] = from[count - 1];
+    }
+}
+
 /* The step of a cold byte is never read, so it is left as it is. */
 void td_sequence_pass(td_sequence *s, unsigned count) {
     unsigned scar = s->scar;
     s->scar = 0;
     if (count == 0) return;
     uint8_t *out = output(s, count);
-    for (unsigned done = 0; done < count;) {
-        uint32_t to = (s->pos + done) % TD_WINDOW;
-        uint32_t from = (to - s->distance) % TD_WINDOW;
-        unsigned part = TD_MIN(count - done, TD_WINDOW - TD_MAX(to, from));
-        TD_MEMMOVE(s->value + to, s->value + from, part);
-        TD_MEMMOVE(s->mark + to, s->mark + from, part);
-        if (out) TD_MEMCPY(out + done, s->value + to, part);
-        done += part;
+    uint32_t to = s->pos % TD_WINDOW;
+    uint32_t from = (to - s->distance) % TD_WINDOW;
+    bool wraps = TD_MAX(to, from) + count > TD_WINDOW || s->distance + count > TD_WINDOW;
+    if (!wraps) {
+        if (out) copy_gap(out, s->value + from, count);
+        copy_gap(s->value + to, s->value + from, count);
+        copy_gap(s->mark + to, s->mark + from, count);
+    }
+    for (unsigned i = 0; wraps && i < count; i++) {
+        if (out) out[i] = TD_AT(s->value, from + i);
+        TD_AT(s->value, to + i) = TD_AT(s->value, from + i);
+        TD_AT(s->mark, to + i) = TD_AT(s->mark, from + i);
     }
     if (scar > TD_AT(s->mark, s->pos)) TD_AT(s->mark, s->pos) = (uint8_t)scar;
     advance(s, count);
@@ -493,6 +515,19 @@ static void decode_coded(td_sequence *s, td_block *block, td_bytes payload) {
     } while (s->status == TD_OK && s->kind != TD_END_BLOCK);
 }
 
+static void put_stored(td_sequence *s, td_bytes message) {
+    uint8_t *out = output(s, message.size);
+    if (out) td_copy(out, message.data, message.size);
+    while (message.size > 0) {
+        uint32_t at = s->pos % TD_WINDOW;
+        uint32_t part = (uint32_t)TD_MIN(message.size, TD_WINDOW - at);
+        td_copy(s->value + at, message.data, part);
+        td_zero(s->mark + at, part);
+        advance(s, part);
+        message = td_after(message, part);
+    }
+}
+
 static void decode_stored(td_sequence *s, td_block *block, td_bytes payload) {
     td_reader reader = td_reader_on(td_after(payload, 1));
     bool lone = payload.data[0] == 255;
@@ -510,7 +545,7 @@ static void decode_stored(td_sequence *s, td_block *block, td_bytes payload) {
         const td_entry *entry = &TD_ITEMS(block->entries, td_entry)[i];
         td_bytes message = td_take(&reader, entry->size);
         start_message(s, TD_LIKE_NONE, s->count - 1, 0, entry);
-        for (size_t j = 0; j < message.size; j++) put(s, message.data[j], 0, 0);
+        put_stored(s, message);
         td_sequence_close(s, i + 1 == count);
     }
     td_zero(s->echoes, sizeof s->echoes);

@@ -8,7 +8,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "../src/client.h"
 
@@ -314,14 +313,7 @@ static struct {
     td_sequence_encoder *encoder;
     td_protobuf_sequence protobuf;
     td_block block;
-    int64_t nanoseconds;
 } alone;
-
-static int64_t thread_time(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
-}
 
 static void replace_held(size_t slot, td_shared *state, td_memo *memo) {
     td_release(alone.held[slot].state);
@@ -343,7 +335,6 @@ static void use_codec(void) {
     alone.schema = NULL;
     alone.learned = td_sequence_new(alone.heap);
     alone.encoder = td_sequence_encoder_new(alone.heap);
-    alone.nanoseconds = 0;
     alone.format.codec = (enum td_codec)number();
     td_bytes schema = hex();
     if (schema.size) print_error(td_schema_parse(alone.heap, schema, &alone.schema));
@@ -359,10 +350,8 @@ static void decode(void) {
     td_delta delta = {alone.schema, td_shared_bytes(base->state), base->memo, td_span(payload.data, payload.size), limit};
     td_buffer state = td_buffer_on(alone.heap);
     td_memo *memo = NULL;
-    int64_t started = thread_time();
     td_status status = td_decoder_of(&alone.format)(&delta, &state, &memo);
     if (status == TD_OK) replace_held(slot, td_share(&state), memo);
-    alone.nanoseconds += thread_time() - started;
     if (status == TD_OK) print_line("state", td_shared_bytes(alone.held[slot].state));
     print_error(status);
     td_buffer_free(&state);
@@ -372,11 +361,9 @@ static void decode(void) {
 static void decode_block(void) {
     size_t limit = (size_t)number();
     td_bytes payload = hex();
-    int64_t started = thread_time();
     td_status status = alone.format.codec == TD_CODEC_LEARNED
                            ? td_sequence_decode(alone.learned, &alone.block, payload, limit)
                            : td_protobuf_sequence_decode(&alone.protobuf, &alone.block, payload, limit);
-    alone.nanoseconds += thread_time() - started;
     td_reader bytes = td_reader_on(td_contents(&alone.block.bytes));
     for (size_t i = 0; status == TD_OK && i < TD_COUNT(alone.block.entries, td_entry); i++) {
         td_entry entry = TD_ITEMS(alone.block.entries, td_entry)[i];
@@ -401,8 +388,6 @@ static void encode_block(void) {
     print_line("payload", td_contents(&payload));
     td_buffer_free(&payload);
 }
-
-static void print_time(void) { printf("nanoseconds %" PRId64 "\n", alone.nanoseconds); }
 
 int main(void) {
     static const struct {
@@ -433,8 +418,7 @@ int main(void) {
                     {"codec", use_codec},
                     {"decode", decode},
                     {"decode-block", decode_block},
-                    {"encode-block", encode_block},
-                    {"time", print_time}};
+                    {"encode-block", encode_block}};
     const size_t count = sizeof commands / sizeof *commands;
     char *line = NULL;
     size_t capacity = 0;
