@@ -101,7 +101,10 @@ func (s *splitter) accept(f *frame, state []byte, err error) {
 	case errors.Is(err, ErrDeclined):
 		// The changes of form around a declined snapshot are part of what the plugin costs.
 		s.measure(f.whole, f.whole)
-	case errors.Is(err, pool.ErrShed):
+	default:
+		s.audit.Missed()
+	}
+	if errors.Is(err, pool.ErrShed) {
 		f.bypass = err
 	}
 	if verdict := s.audit.Verdict(); verdict.Worse {

@@ -35,6 +35,8 @@ type Audit struct {
 	// run is nil during a pause, of which pauseLeft snapshots are left.
 	run              *run
 	pause, pauseLeft int
+	// measured says that run has been given a snapshot.
+	measured bool
 }
 
 // New returns an Audit that favours the plugin until it has a verdict. The codec takes packed states.
@@ -49,6 +51,7 @@ func (a *Audit) Next() bool {
 	a.pauseLeft = max(a.pauseLeft-1, 0)
 	if a.run == nil && a.pauseLeft == 0 && a.budget.startRun() {
 		a.run = &run{wasWorse: a.verdict.Worse}
+		a.measured = false
 	}
 	return a.run != nil || !a.verdict.Worse
 }
@@ -58,6 +61,7 @@ func (a *Audit) Next() bool {
 func (a *Audit) Measure(with, without []byte) bool {
 	a.mu.Lock()
 	run := a.run
+	a.measured = true
 	a.mu.Unlock()
 	if run == nil {
 		return false
@@ -79,6 +83,18 @@ func (a *Audit) Measure(with, without []byte) bool {
 	a.verdict = verdict
 	a.run = nil
 	return turned
+}
+
+// Missed says that the plugin was not there for a snapshot. A run that has measured
+// nothing gives its turn back. Otherwise every stream would in time hold one, and
+// all would begin just as they return to the plugin.
+func (a *Audit) Missed() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.run != nil && !a.measured {
+		a.run = nil
+		a.budget.cancelRun()
+	}
 }
 
 // Verdict returns the outcome of the last run.

@@ -91,3 +91,42 @@ func TestStreamsTakeTurnsUnlessThePluginLoses(t *testing.T) {
 		t.Errorf("of 100 streams, %d were judged with a good plugin, and %d with a bad one", good, bad)
 	}
 }
+
+func TestRunsDoNotPileUpWhileThePluginIsAway(t *testing.T) {
+	budget := new(Budget)
+	audits := make([]*Audit, 100)
+	for i := range audits {
+		audits[i] = New(sized{}, budget)
+	}
+	for range 1000 {
+		for _, a := range audits {
+			a.Next()
+			a.Missed()
+		}
+	}
+	judged := 0
+	for range shortestRun {
+		for _, a := range audits {
+			play(a, 1, 50, 100)
+		}
+	}
+	for _, a := range audits {
+		if a.Verdict() != (Verdict{}) {
+			judged++
+		}
+	}
+	if judged != burst {
+		t.Errorf("%d runs began with the plugin's return, want %d", judged, burst)
+	}
+}
+
+func TestRunOutlastsAMissedSnapshot(t *testing.T) {
+	a := New(sized{}, new(Budget))
+	play(a, shortestRun-1, 400, 100)
+	a.Next()
+	a.Missed()
+	play(a, 1, 400, 100)
+	if !a.Verdict().Worse {
+		t.Error("the run began afresh")
+	}
+}

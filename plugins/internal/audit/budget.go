@@ -7,6 +7,8 @@ const (
 	snapshotsPerMeasure = 8
 	// This many runs may start together.
 	burst = 4
+	// A run pays this much when it starts, and the rest when it ends.
+	price = shortestRun * snapshotsPerMeasure
 )
 
 // Budget keeps the audits of one host from taking much of its time when many
@@ -26,7 +28,6 @@ func (b *Budget) earn() {
 }
 
 func (b *Budget) startRun() bool {
-	const price = shortestRun * snapshotsPerMeasure
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.alarmed {
@@ -37,6 +38,12 @@ func (b *Budget) startRun() bool {
 	}
 	b.debt += price
 	return true
+}
+
+func (b *Budget) cancelRun() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.debt = max(b.debt-price, 0)
 }
 
 func (b *Budget) endRun(length int, worse bool) {
