@@ -68,7 +68,7 @@ func (c *Conn) install(game func(deltamw.Message) error) func(deltamw.Message) e
 			}
 			m.Bytes = bytes.Clone(m.Bytes)
 			c.reports <- m // The connection's lock makes this the only sender.
-		case game != nil && m.Stream != c.link.stream && !c.link.owns(m.Stream):
+		case game != nil && !c.link.takes(m):
 			return game(m)
 		}
 		return nil
@@ -76,7 +76,7 @@ func (c *Conn) install(game func(deltamw.Message) error) func(deltamw.Message) e
 }
 
 func (c *Conn) isReport(m deltamw.Message) bool {
-	return c.link.owns(m.Stream) && m.Stream == c.link.stream+reportOffset
+	return c.link.takes(m) && m.Stream == c.link.stream+reportOffset
 }
 
 func (c *Conn) followReports() {

@@ -102,8 +102,21 @@ func TestConnInACoreRoomGoesThroughItsPlugin(t *testing.T) {
 			t.Errorf("%+v", s)
 		}
 		testkit.WantError(t, room.Publish(packedStream, 5, nil), deltamw.ErrDelivery)
-		testkit.NoError(t, room.SendAt(fixture.World, 6, fixture.StateAt(6)))
-		wantReceived(t, b, fixture.World, 6)
+	})
+}
+
+func TestRoomMessagesOnThePluginsStreamsArrive(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a, b := wrapped(t, quickHost(t))
+		var room deltamw.Room
+		testkit.NoError(t, room.Join(a))
+		for _, stream := range []deltamw.StreamID{fixture.World, packedStream, reportStream} {
+			testkit.NoError(t, room.SendAt(stream, 6, fixture.StateAt(6)))
+			wantReceived(t, b, stream, 6)
+		}
+		if err := b.Link().Stats().Err; err != nil {
+			t.Errorf("a message was taken for a report: %v", err)
+		}
 	})
 }
 

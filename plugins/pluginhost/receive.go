@@ -44,11 +44,7 @@ type fingerprint struct{ tick, sum uint32 }
 // arrival, at an end that only publishes too. Handle keeps no bytes. It waits for
 // an embedded encoder, and never for a program.
 func (l *Link) Handle(m deltamw.Message) bool {
-	if m.Stream != l.stream && !l.owns(m.Stream) {
-		return false
-	}
-	// A deltamw.Room can Send on the game's stream, past the Link. Such a message must not be lost.
-	if m.Stream == l.stream && m.Delivery == deltamw.Every {
+	if !l.takes(m) {
 		return false
 	}
 	if join := l.handle(m); join != nil {
@@ -57,6 +53,12 @@ func (l *Link) Handle(m deltamw.Message) bool {
 		l.wake()
 	}
 	return true
+}
+
+// takes reports whether a message is the Link's. A deltamw.Room can Send on any
+// stream, past the Link, and such a message must not be lost.
+func (l *Link) takes(m deltamw.Message) bool {
+	return m.Delivery != deltamw.Every && (m.Stream == l.stream || l.owns(m.Stream))
 }
 
 // owns reports whether a stream is one of the two that the plugin takes besides the game's.
