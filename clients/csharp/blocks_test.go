@@ -15,6 +15,7 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/codec/learned"
 	"github.com/tickdelta/tickdelta/deltamw/codec/protobuf"
 	"github.com/tickdelta/tickdelta/internal/bench"
+	"github.com/tickdelta/tickdelta/internal/testenv"
 	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
@@ -79,6 +80,8 @@ func exchangeBlocks(t *testing.T, c codec.Codec, blocks []codec.Block) (ofGo, of
 }
 
 func TestVectorsOfLearnedStreams(t *testing.T) {
+	testenv.NothingToRace(t)
+	t.Parallel()
 	var sequences []struct {
 		Name   string
 		Blocks []struct {
@@ -112,6 +115,8 @@ func TestVectorsOfLearnedStreams(t *testing.T) {
 }
 
 func TestVectorsOfProtobuf(t *testing.T) {
+	testenv.NothingToRace(t)
+	t.Parallel()
 	var chains []struct {
 		Name   string
 		Stream bool
@@ -149,6 +154,8 @@ func TestVectorsOfProtobuf(t *testing.T) {
 
 // Messages of a few types drift, grow and shrink, on streams and at ticks of every size.
 func TestMadeUpBlocksCrossInBothDirections(t *testing.T) {
+	testenv.NothingToRace(t)
+	t.Parallel()
 	rng := rand.New(rand.NewPCG(1, 1))
 	types := make([][]byte, 12)
 	blocks := make([]codec.Block, 1500)
@@ -171,6 +178,8 @@ func TestMadeUpBlocksCrossInBothDirections(t *testing.T) {
 }
 
 func TestRecordedBlocksCrossInBothDirections(t *testing.T) {
+	testenv.NothingToRace(t)
+	t.Parallel()
 	for _, c := range []struct {
 		trace, codec string
 		// The client's encoder is made for inputs, and must stay near Go's on them.

@@ -29,6 +29,8 @@ func TestGoldenVectors(t *testing.T) {
 
 // The judge also checks what the client sends.
 func TestGoldenVectorsOfVersion2(t *testing.T) {
+	testenv.NothingToRace(t)
+	t.Parallel()
 	filesUnder(vectorsOf2, ".txt")
 	judge := exec.Command("go", append([]string{"run", "../../deltamw/internal/vectors/judge", vectorsOf2}, present.command(t, "play").Args...)...)
 	if out, err := judge.CombinedOutput(); err != nil || !strings.Contains(string(out), " 0 skipped") {
@@ -79,6 +81,8 @@ func TestEndpointFramingAndSchemas(t *testing.T) {
 }
 
 func TestInputsDrawingAndLinks(t *testing.T) {
+	testenv.NothingToRace(t)
+	t.Parallel()
 	t.Log(run(t, "features"))
 }
 

@@ -7,7 +7,7 @@ namespace Tickdelta.Tests
 {
     static class Measure
     {
-        /// <summary>Receives, acks and reads a recorded conversation, and counts the bytes that it allocates after its first seven seconds.</summary>
+        /// <summary>Receives, acks and reads a recorded conversation, and counts the bytes that it allocates after its first four seconds.</summary>
         public static void SteadyState(string path)
         {
             long before = GC.GetAllocatedBytesForCurrentThread();
@@ -18,12 +18,13 @@ namespace Tickdelta.Tests
             end.WarmUp(4096);
             Playout playout = end.Interpolate(1);
             Tracker tracker = vector.Schemas().Values.Select(schema => new Tracker(schema)).FirstOrDefault();
+            tracker?.WarmUp(4096);
             var framing = new LengthFraming();
             List<Step> steps = vector.Steps;
             long installed = 0, values = 0;
             for (int i = 0; i < steps.Count; i++)
             {
-                if (steps[i].Time < TimeSpan.FromSeconds(7))
+                if (steps[i].Time < TimeSpan.FromSeconds(4))
                 {
                     installed = end.Stats.Installed;
                     before = GC.GetAllocatedBytesForCurrentThread();

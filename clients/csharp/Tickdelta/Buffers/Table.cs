@@ -8,6 +8,15 @@ namespace Tickdelta
         public T[] Items = new T[0];
         public int Count;
 
+        int reserved;
+
+        /// <summary>Makes room for so many items, in this table and in each that copies it.</summary>
+        public void Reserve(int capacity)
+        {
+            reserved = capacity;
+            if (capacity > Items.Length) Array.Resize(ref Items, capacity);
+        }
+
         /// <summary>Adds items of any content, and returns the index of the first. It may replace <see cref="Items"/>.</summary>
         public int Extend(int count)
         {
@@ -38,6 +47,8 @@ namespace Tickdelta
 
         public void CopyFrom(Table<T> other)
         {
+            Reserve(other.reserved);
+
             // A table that must grow takes the room that the original has needed, within reason, so that it seldom grows again.
             if (other.Count > Items.Length) Items = new T[Math.Min(other.Items.Length, 4L * other.Count)];
             Count = 0;

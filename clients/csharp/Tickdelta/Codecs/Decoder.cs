@@ -9,6 +9,9 @@ namespace Tickdelta
         /// Whatever the payload, it throws nothing but <see cref="TickdeltaException"/>.
         /// </summary>
         public abstract Memo Decode(Slice baseline, Memo memo, Slice payload, Writer target);
+
+        /// <summary>Gives its memos the room that states of a size usually need.</summary>
+        public virtual void WarmUp(int bytes) { }
     }
 
     /// <summary>What a codec has learned up to one snapshot.</summary>

@@ -48,6 +48,12 @@ namespace Tickdelta
 
         public long Size => pool.Lent + memoBytes;
 
+        public void WarmUp(int bytes)
+        {
+            pool.WarmUp(bytes, 4);
+            message.Reserve(bytes);
+        }
+
         public void Decode(Slice payload, Block block)
         {
             var reader = new Reader(payload);

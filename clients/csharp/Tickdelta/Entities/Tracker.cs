@@ -52,6 +52,13 @@ namespace Tickdelta
         /// <summary>The state last seen, valid until the next successful <see cref="Update"/>.</summary>
         public Snapshot Snapshot => new Snapshot(schema, current.Written);
 
+        /// <summary>Makes the buffers for states of up to a size now, so that a match need not.</summary>
+        public void WarmUp(int largestState)
+        {
+            current.Reserve(largestState);
+            before.Reserve(largestState);
+        }
+
         internal bool Holds(ArraySegment<byte> state) => current.Written.SameAs(Slice.Of(state));
 
         /// <summary>Copies a state, and returns its changes by type and then by id, valid until the next successful call.</summary>

@@ -57,7 +57,7 @@ namespace Tickdelta
         /// <summary>Makes the model of the default format ahead of its first block.</summary>
         public void WarmUp(int bytes)
         {
-            ModelOf(format);
+            (ModelOf(format) as EntriesDecoder)?.WarmUp(bytes);
             block.Bytes.Reserve(bytes);
             pieces.Reserve(bytes);
         }

@@ -19,6 +19,8 @@ namespace Tickdelta
             }
         }
 
+        public void WarmUp() => matrix.Reserve(Shard.MaxCount * Shard.MaxCount);
+
         /// <summary>Given any <paramref name="count"/> shards by index, turns those of parity into the data shards that are missing.</summary>
         public void Recover(Slice[] shards, int count)
         {

@@ -1,3 +1,4 @@
+using System;
 using System.Collections.Generic;
 
 namespace Tickdelta
@@ -94,6 +95,7 @@ namespace Tickdelta
         public void WarmUp(int bytes)
         {
             joined.Reserve(bytes);
+            open.Capacity = Math.Max(open.Capacity, 8);
             while (spare.Count < 8) spare.Push(new Assembly(pool));
         }
 

@@ -60,6 +60,9 @@ namespace Tickdelta
         {
             warmMemos = Math.Min(limits.PendingRecords, 24);
             pool.WarmUp(bytes, 4 * warmMemos);
+
+            // A memo takes several times its state, and each stream has many.
+            session.Terms.WarmUp(Math.Min(bytes, limits.Memory / 2048));
             rebuilt.Reserve(bytes);
             reassembly.WarmUp(bytes);
             shards.WarmUp(bytes);

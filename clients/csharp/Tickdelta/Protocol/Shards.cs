@@ -51,6 +51,8 @@ namespace Tickdelta
         public void WarmUp(int bytes)
         {
             joined.Reserve(bytes);
+            open.Capacity = Math.Max(open.Capacity, 8);
+            parity.WarmUp();
             while (spare.Count < 8) spare.Push(new Set());
         }
 

@@ -100,6 +100,12 @@ namespace Tickdelta
 
         public Format Outbound(ushort stream) => Of(stream).Outbound;
 
+        /// <summary>Makes the decoders of all streams.</summary>
+        public void WarmUp(int bytes)
+        {
+            foreach (Formats formats in streams.Values.Append(defaults)) formats.Inbound.Decoder.WarmUp(bytes);
+        }
+
         Formats Of(ushort stream) => streams.TryGetValue(stream, out Formats formats) ? formats : defaults;
 
         Formats Agree(Offer.Entry[] own, Offer.Entry[] peer) => new Formats

@@ -22,6 +22,7 @@ namespace Tickdelta
             this.stats = stats;
             this.pool = pool;
             this.replies = replies;
+            deltas.Capacity = Math.Min(limits.WaitingDeltas, 64) + 1;
         }
 
         public int Count => deltas.Count;

@@ -24,6 +24,12 @@ namespace Tickdelta
             bodies = new BodyReader(places, input);
         }
 
+        public override void WarmUp(int bytes)
+        {
+            initial.Reserve(bytes);
+            memo.Reserve(bytes);
+        }
+
         public override Memo Decode(Slice baseline, Memo baselineMemo, Slice payload, Writer target)
         {
             FieldsMemo before = (FieldsMemo)baselineMemo ?? initial;

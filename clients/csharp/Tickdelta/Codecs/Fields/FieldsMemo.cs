@@ -43,6 +43,18 @@ namespace Tickdelta
             return memo;
         }
 
+        public void Reserve(int stateBytes)
+        {
+            const int usualParts = 64;
+            Odds.Reserve(usualParts * PartOdds.Float.Length);
+            Slots.Reserve(4 * usualParts);
+            Parts.Reserve(usualParts);
+            Recent.Reserve(usualParts * PartModel.RecentCount);
+            Samples.Reserve();
+            Histories.Reserve(stateBytes / 16);
+            Moves.Reserve(stateBytes / 4);
+        }
+
         /// <summary>Becomes a copy of another memo's models, with no entities.</summary>
         public void StartFrom(FieldsMemo other)
         {

@@ -10,6 +10,12 @@ namespace Tickdelta
 
         public long Size => 24L * keys.Items.Length + bodies.Items.Length;
 
+        public void Reserve()
+        {
+            keys.Reserve(MaxCount);
+            bodies.Reserve(MaxBytes);
+        }
+
         public void CopyFrom(Samples other)
         {
             keys.CopyFrom(other.keys);

@@ -36,6 +36,12 @@ namespace Tickdelta
             return copy;
         }
 
+        public void Reserve(int stateBytes)
+        {
+            Tracks.Reserve(stateBytes / 2);
+            Warm.Reserve(stateBytes);
+        }
+
         /// <summary>Becomes a copy of another memo's rows and counts, with no tracks and no warm bits.</summary>
         public void StartFrom(LearnedMemo other)
         {

@@ -9,6 +9,8 @@ namespace Tickdelta
 
         public long Size => 8L * words.Items.Length;
 
+        public void Reserve(int bits) => words.Reserve(bits / 64 + 2);
+
         public void Clear() => words.Count = 0;
 
         public void CopyFrom(WarmBits other) => words.CopyFrom(other.words);

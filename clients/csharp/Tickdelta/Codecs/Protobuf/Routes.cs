@@ -27,6 +27,8 @@ namespace Tickdelta.Records
         readonly RouteMemo own = new RouteMemo { Table = new RecordTable() };
         int limit = -1;
 
+        public override void WarmUp(int bytes) => learned.WarmUp(bytes);
+
         public override Memo Decode(Slice baseline, Memo memo, Slice payload, Writer target)
         {
             var before = (RouteMemo)memo;
