@@ -5,11 +5,15 @@ go 1.26.2
 require (
 	github.com/tickdelta/tickdelta v1.1.0
 	github.com/tickdelta/tickdelta/adapters/kcp v1.1.0
+	github.com/tickdelta/tickdelta/adapters/websocket v1.1.0
+	github.com/tickdelta/tickdelta/adapters/webtransport v1.1.0
 	github.com/tickdelta/tickdelta/plugins v1.1.0
 	github.com/xtaci/kcp-go/v5 v5.7.6
 )
 
 require (
+	github.com/coder/websocket v1.8.16 // indirect
+	github.com/dunglas/httpsfv v1.1.1 // indirect
 	github.com/fatih/color v1.13.0 // indirect
 	github.com/golang/protobuf v1.5.4 // indirect
 	github.com/hashicorp/go-hclog v1.6.3 // indirect
@@ -26,6 +30,9 @@ require (
 	github.com/pelletier/go-toml/v2 v2.2.4 // indirect
 	github.com/pion/transport/v5 v5.1.4 // indirect
 	github.com/pkg/errors v0.9.1 // indirect
+	github.com/quic-go/qpack v0.6.0 // indirect
+	github.com/quic-go/quic-go v0.66.0 // indirect
+	github.com/quic-go/webtransport-go v0.14.0 // indirect
 	github.com/tjfoc/gmsm v1.4.1 // indirect
 	golang.org/x/crypto v0.59.0 // indirect
 	golang.org/x/net v0.63.0 // indirect

@@ -48,6 +48,9 @@ var (
 
 func TestEveryLinkInTheDocsLeadsSomewhere(t *testing.T) {
 	err := filepath.WalkDir(root, func(page string, _ fs.DirEntry, err error) error {
+		if filepath.Base(page) == "node_modules" {
+			return fs.SkipDir
+		}
 		if err != nil || filepath.Ext(page) != ".md" {
 			return err
 		}
