@@ -105,7 +105,7 @@ func TestLibFuzzer(t *testing.T) {
 				t.Fatalf("%v\n%s", err, output[max(len(output)-4000, 0):])
 			}
 			lines := strings.Split(strings.TrimSpace(string(output)), "\n")
-			t.Log(lines[max(len(lines)-2, 0):])
+			t.Log(target, lines[len(lines)-1])
 		})
 	}
 }

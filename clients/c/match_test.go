@@ -209,6 +209,24 @@ func TestSmallestMemoryShedsAndGoesOn(t *testing.T) {
 	testkit.WantEqual(t, "the server's events", len(l.atServer), 150)
 }
 
+func TestLargestStatesFitTheDefaultMemory(t *testing.T) {
+	l := newLink(t, release.driver(t), path{delay: 100 * ms, loss: 0.02}, deltamw.Config{})
+	l.client.do("option takes 0")
+	state := testkit.Noise(1, 1<<20)
+	for tick := range 200 {
+		state[tick*4099] ^= 0xff
+		testkit.NoError(t, l.server.Publish(1, uint32(tick), state[:len(state)-tick%7*3000]))
+		l.run(tickTime)
+	}
+	testkit.NoError(t, l.server.Publish(1, 200, state))
+	l.run(20 * time.Second)
+	l.client.do("option takes 1")
+	l.do("wait")
+	wantLines(t, "the state", l.atClient, []string{messageLine(1, "latest", 200, state)})
+	wantLines(t, "errors", l.errors, nil)
+	testkit.WantEqual(t, "requests for a resync", l.client.figure("resyncs"), 0)
+}
+
 func TestEndings(t *testing.T) {
 	start := func(t *testing.T, config deltamw.Config) *link {
 		l := newLink(t, sanitized.driver(t), calm, config)

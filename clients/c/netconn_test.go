@@ -2,6 +2,8 @@ package c_test
 
 import (
 	"bytes"
+	"encoding/binary"
+	"hash/crc32"
 	"io"
 	"net"
 	"slices"
@@ -81,13 +83,33 @@ func TestNetconnFrames(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			d := sanitized.driver(t)
-			mark := lastHex(d.do("netconn-output")[0])[8:16]
-			for i := range mark {
-				mark[i] ^= 0xff
-			}
+			mark := d.netconnMark()
 			wantLines(t, "before the mark", d.do("netconn-read", append([]byte{7}, mark[:3]...)), []string{"write 07"})
 			wantLines(t, "a false mark", d.do("netconn-read", mark[:5]), []string{"write " + toHex(mark[:3])})
 			wantLines(t, "the frames", d.do("netconn-read", toHex(mark[5:])+"01"+c.frames), c.want)
 		})
 	}
+}
+
+func (d *driver) netconnMark() []byte {
+	mark := lastHex(d.do("netconn-output")[0])[8:16]
+	for i := range mark {
+		mark[i] ^= 0xff
+	}
+	return mark
+}
+
+func TestNetconnGivesAHeaderApart(t *testing.T) {
+	d := sanitized.driver(t)
+	mark := d.netconnMark()
+	sum := crc32.Checksum(slices.Concat(mark, fromHex("0203aabbccddee")), crc32.MakeTable(crc32.Castagnoli))
+	received := binary.LittleEndian.AppendUint32(slices.Concat(mark, fromHex("01fd00ff0206ffaabbccddee")), sum)
+	wantLines(t, "the writes", d.do("netconn-read", received), []string{"write aabb", "write ccddee"})
+}
+
+func TestNetconnGivesWhatItHeldBackAtTheEnd(t *testing.T) {
+	d := sanitized.driver(t)
+	start := d.netconnMark()[:4]
+	wantLines(t, "before the end", d.do("netconn-read", start), nil)
+	wantLines(t, "at the end", d.do("netconn-read"), []string{"write " + toHex(start)})
 }
