@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.16)
-project(tickdelta VERSION 0.2.0 LANGUAGES C)
+project(tickdelta LANGUAGES C)
 
 option(TICKDELTA_EXAMPLES "Build the examples, which need POSIX sockets and libenet" OFF)
 
