@@ -26,7 +26,6 @@ export const MAX_PACKET = 2 << 20;
 export const MAX_STREAM = 0xffff;
 const DEFAULT_MEMORY = 32 << 20;
 const MAX_MEMORY = 1 << 30;
-const SESSION_WINDOW = 60_000;
 const NO_SCHEMA = new Uint8Array(0);
 
 function codecBits(names: readonly Codec[] = []): number {
@@ -46,8 +45,7 @@ export async function setUp(options: Options, shortFrames: boolean): Promise<Nat
   const scratch = 2 * Math.max(MAX_PACKET, 2 * whole("limits.snapshot", limits.snapshot ?? 0, memory));
   const native = await Native.create(scratch, memory, options);
 
-  const given = { ...limits, silence: limits.silence || (session ? SESSION_WINDOW : 0) };
-  native.call.setLimits(...limitNames.map((name) => whole(`limits.${name}`, given[name] ?? 0, 2 ** 31 - 1)));
+  native.call.setLimits(...limitNames.map((name) => whole(`limits.${name}`, limits[name] ?? 0, 2 ** 31 - 1)));
 
   let used = schema.length;
   for (const [key, stream] of Object.entries(options.streams ?? {})) {
