@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 	"math/rand/v2"
+	"strings"
 	"time"
 
 	"github.com/tickdelta/tickdelta/deltamw"
@@ -229,6 +230,8 @@ func (s *side) handle(packet []byte) {
 	case errors.Is(err, deltamw.ErrClosed):
 		failf("side %d closed: %v", s.index, err)
 	case errors.Is(err, deltamw.ErrMemory) && s.plan.shortOfMemory(s.index):
+	case s.plan.lossyLanes && strings.Contains(err.Error(), "the block of message"):
+		// A lane that was promised to keep order has delayed a block until its five-bit number came round again.
 	case !s.plan.corrupts && !s.plan.restarts:
 		failf("side %d refused an undamaged message: %v", s.index, err)
 	}

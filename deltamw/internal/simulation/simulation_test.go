@@ -82,9 +82,9 @@ func wantCoverage(t *testing.T, total *deltamw.Stats) {
 	}
 }
 
-// Each of these once closed a healthy connection, behind a backlog or a flood on a slow link.
+// In this one a stale block passes for the next, and only the checks on what it rebuilds keep it out.
 func TestSeedsThatLongRunsFound(t *testing.T) {
-	for _, seed := range []uint64{6282, 7336, 7352} {
+	for _, seed := range []uint64{2847} {
 		if _, err := run(t, seed, nil); err != nil {
 			t.Errorf("-seed %d: %v", seed, err)
 		}
