@@ -8,7 +8,8 @@ import "github.com/tickdelta/tickdelta/deltamw/internal/store"
 // While the pool is full, a connection acts as it does at its own limit: it frees what
 // it can do without, compresses less, and refuses calls with ErrMemory. Connections that
 // grow at the same moment may each pass the limit by one message. A connection gives its
-// share back when it ends, so close every one.
+// share back when it ends, so close every one. The last quarter of the pool is kept for
+// receiving: Send returns ErrQueueFull rather than add to a queue there.
 type MemoryPool struct{ pool *store.Pool }
 
 // NewMemoryPool returns a pool of the given size in bytes.

@@ -76,6 +76,12 @@ func (s *Sender) Accept(id uint16, delivery uint8, sub Submission) error {
 	if err := sub.Share.check(each.base().checker, sub.State); err != nil {
 		return fmt.Errorf("stream %d: %w", id, err)
 	}
+	// Queues that filled the pool would leave no room to receive, and two such ends would wait for each other.
+	if delivery == wire.Every && s.HasEveryMessages() && s.common.Account.CrowdsPool(sub.State.Size()) {
+		s.common.Counters.Rejected++
+		s.Hurry()
+		return fmt.Errorf("%w: stream %d: the rest of Config.Pool is kept for receiving: %w", report.ErrQueueFull, id, report.ErrMemory)
+	}
 	if made := each.makeRoom(sub.State); !made {
 		return s.refuseForMemory(id, delivery, len(sub.State.B))
 	}

@@ -13,6 +13,10 @@ import (
 // states only some snapshots become candidates, and baselines are a little older.
 const memoBudget = 768 << 10
 
+// maxDepartures is how often a repeat gives a record a new lease. A receiver of version 1 that has
+// installed a snapshot and then shed it cannot ack it, so only a probe that finds it lost ends the repeats.
+const maxDepartures = 4
+
 // record is a snapshot that was sent. It is a candidate for the baseline as long as it has its snapshot.
 type record struct {
 	target   uint64
@@ -22,11 +26,13 @@ type record struct {
 	size int
 	// sentAt is when that began to leave, and leftAt when it had last left whole.
 	sentAt, leftAt path.Instant
+	// departures counts the times that it has left whole.
+	departures int
 	// timed says that its ack measures the round trip.
 	timed bool
 	// inFlight is how many records were pending with it.
 	inFlight int
-	// parts is the number of its parts on a reliable lane, and partsAcked how many have arrived.
+	// parts is the number of its parts, and partsAcked how many have arrived on a reliable lane.
 	parts, partsAcked int
 }
 

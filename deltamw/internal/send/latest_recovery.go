@@ -4,6 +4,7 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/internal/path"
 	"github.com/tickdelta/tickdelta/deltamw/internal/report"
 	"github.com/tickdelta/tickdelta/deltamw/internal/wire"
+	"github.com/tickdelta/tickdelta/transport"
 )
 
 func (l *latest) handleAck(a ack) {
@@ -17,7 +18,10 @@ func (l *latest) handleAck(a ack) {
 	}
 	l.ackLag = max(l.ackLag*3/4, r.sentAt.Sub(l.baselines.pending[0].sentAt)+a.heldFor)
 	l.noteTransferred(a.target)
-	l.bursts.noteAck(l.Now(), index)
+	// An ack of a small delta, or any on a reliable lane, passes over others only because it was held back.
+	if r.parts > 0 && l.FastLane() == transport.Unreliable {
+		l.bursts.noteAck(l.Now(), index)
+	}
 	l.confirm(index, l.FastLane())
 	l.afterProgress()
 }

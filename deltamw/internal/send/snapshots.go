@@ -268,7 +268,8 @@ func (s *snapshots) packMessage(m *outbound, p *wire.Packer) packed {
 	}
 	// The ack of a repeated message could answer either copy, and a transfer times its own parts.
 	r.timed = r.timed && r.leftAt == 0 && m.transfer == nil
-	if result == packedLast {
+	if result == packedLast && r.departures < maxDepartures {
+		r.departures++
 		r.leftAt = now
 	}
 	s.watch.begin(s.moment())

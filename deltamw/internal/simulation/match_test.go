@@ -222,16 +222,24 @@ func (m *match) roundTrip() time.Duration {
 	return m.sides[0].out.weather.Delay + m.sides[1].out.weather.Delay + 2*m.plan.tick
 }
 
+func (m *match) queued() int64 {
+	return m.sides[0].end.Stats().QueuedBytes + m.sides[1].end.Stats().QueuedBytes
+}
+
 // await calls it a stall if done takes a hundred round trips, or for that long nothing is installed.
 func (m *match) await(what string, done func() bool) {
 	patience := 10*time.Second + 20*m.roundTrip()
-	installed, progressAt := uint64(0), m.now
+	installed, progressAt, queued := uint64(0), m.now, m.queued()
 	for began := m.now; !done(); {
 		for !m.step() {
 			continue
 		}
 		if n := m.sides[0].end.Stats().Installed + m.sides[1].end.Stats().Installed; n != installed {
 			installed, progressAt = n, m.now
+		}
+		// A long queue takes a round trip for each Limits.QueueBytes of the peer.
+		if n := m.queued(); n < queued {
+			queued, began = n, m.now
 		}
 		if m.now.Sub(progressAt) > patience || m.now.Sub(began) > 30*patience {
 			failf("stall: %v after the network healed, still waiting for %s", m.now.Sub(began), what)

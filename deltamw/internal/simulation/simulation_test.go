@@ -82,9 +82,10 @@ func wantCoverage(t *testing.T, total *deltamw.Stats) {
 	}
 }
 
-// In this one a stale block passes for the next, and only the checks on what it rebuilds keep it out.
+// In order: a stale block passes for the next; a snapshot that the receiver has shed is repeated;
+// queues fill a pool; and twice the route grows longer.
 func TestSeedsThatLongRunsFound(t *testing.T) {
-	for _, seed := range []uint64{2847} {
+	for _, seed := range []uint64{2847, 4026, 4657, 5144, 5360} {
 		if _, err := run(t, seed, nil); err != nil {
 			t.Errorf("-seed %d: %v", seed, err)
 		}

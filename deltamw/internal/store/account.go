@@ -44,6 +44,11 @@ func (a *Account) Free() int {
 // Pooled reports whether other connections, and not the account's own limit, decide what is free.
 func (a *Account) Pooled() bool { return a.Free() < a.limit-a.used }
 
+// CrowdsPool reports whether size more bytes would leave less than a quarter of the pool free.
+func (a *Account) CrowdsPool(size int) bool {
+	return a.pool != nil && a.pool.Used()+int64(size) > a.pool.limit-a.pool.limit/4
+}
+
 // Charge adds memory that is not a Bytes or a Snapshot. A negative size credits it.
 func (a *Account) Charge(size int) {
 	a.used += size
