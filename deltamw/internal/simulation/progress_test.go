@@ -23,7 +23,8 @@ func (m *match) keepPace() {
 	m.plan.tick = max(m.plan.tick, 33*time.Millisecond)
 	m.playSteadily(warmUp, func() {})
 
-	const measured = 2 * time.Second
+	// A spawn wave holds a stream up for a few round trips, which must not be all that is measured.
+	measured := 2*time.Second + 8*m.roundTrip()
 	var updates [2]map[deltamw.StreamID]int
 	for i, s := range m.sides {
 		updates[i] = map[deltamw.StreamID]int{}
