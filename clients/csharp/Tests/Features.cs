@@ -15,6 +15,8 @@ namespace Tickdelta.Tests
 
         static ArraySegment<byte> Number(int value) => new ArraySegment<byte>(BitConverter.GetBytes(value));
 
+        static string NumbersTaken(Pair pair) => string.Join(" ", pair.TakenByB.Select(bytes => BitConverter.ToInt32(bytes, 0)));
+
         static TimeSpan Seconds(double seconds) => new TimeSpan((long)(seconds * TimeSpan.TicksPerSecond));
 
         public static void InputsSurviveLossAndMeasureTheRoundTrip()
@@ -61,6 +63,61 @@ namespace Tickdelta.Tests
             }
             pair.Run(5000);
             Check.Equal(BitConverter.ToInt32(pair.TakenByB.Last(), 0), 100, "the last state");
+        }
+
+        public static void ARestartedPeerGetsTheStateThatTheOldOneAcked()
+        {
+            var pair = new Pair();
+            pair.A.Publish(1, 0, Number(7));
+            pair.Run(1000);
+            pair.B = new Endpoint();
+            pair.Run(5000);
+            Check.Equal(NumbersTaken(pair), "7 7", "the state, once for each peer");
+        }
+
+        public static void AReceiptForAllEndsTheWaitForALostAnswer()
+        {
+            var pair = new Pair();
+            pair.Run(200);
+            pair.A.Send(1, Number(0));
+            pair.A.Flush();
+            pair.Run(30);
+
+            // The receipt is under way, and the probe that follows re-attaching gets no answer.
+            pair.A.Reattach(new Lanes(1200, 1200), pair.Now);
+            pair.Loss = 1;
+            pair.Run(50);
+            Check.Equal(pair.A.Untaken, 0, "the number of messages without a receipt");
+            pair.Loss = 0;
+            pair.A.Send(1, Number(1));
+            pair.Run(3000);
+            Check.Equal(NumbersTaken(pair), "0 1", "the messages");
+        }
+
+        public static void ALateReceiptSkipsRepeatsWithoutDamage()
+        {
+            // With this limit a block holds one message.
+            var pair = new Pair(null, new Config { Limits = { Incoming = 4 } });
+            pair.Run(200);
+            pair.A.Send(1, Number(0));
+            pair.A.Send(1, Number(1));
+            var onOldChannel = new List<byte[]>();
+            foreach (Packet packet in pair.A.Outgoing(pair.Now)) onOldChannel.Add(packet.Bytes.ToArray());
+
+            // The answer to the probe lacks both, so A goes back. Then they come after all.
+            pair.A.Reattach(new Lanes(1200, 1200), pair.Now);
+            pair.Pass(pair.A);
+            pair.Pass(pair.B);
+            foreach (byte[] packet in onOldChannel) pair.B.Handle(new ArraySegment<byte>(packet), pair.Now);
+            foreach (Message message in pair.B.Incoming()) pair.TakenByB.Add(message.Bytes.ToArray());
+            pair.Pass(pair.A, reliableWindow: 1);
+            pair.Pass(pair.B);
+            Check.That(pair.A.Stats.Retries == 1 && pair.A.Untaken == 0, "a receipt for both after one repeat");
+
+            pair.A.Send(1, Number(2));
+            pair.Run(1000);
+            Check.Equal(NumbersTaken(pair), "0 1 2", "the messages");
+            Check.Equal(string.Join(" ", pair.Errors), "", "the errors");
         }
 
         public static void ACloseHasAReasonAndReturnsWhatWasNotTaken()

@@ -54,6 +54,17 @@ namespace Tickdelta.Tests
             }
         }
 
+        /// <summary>Gives one end's packets to the other at once, until so many have gone on the reliable lane.</summary>
+        public void Pass(Endpoint from, int reliableWindow = int.MaxValue)
+        {
+            for (var packets = from.Outgoing(Now); reliableWindow > 0 && packets.MoveNext();)
+            {
+                if (packets.Current.Lane == Lane.Reliable) reliableWindow--;
+                TickdeltaException error = (from == A ? B : A).Handle(packets.Current.Bytes, Now);
+                if (error != null) Errors.Add(error.Cause);
+            }
+        }
+
         /// <summary>Gives B a control message that passes for one of A's.</summary>
         public TickdeltaException Forge(Kind kind, Slice body)
         {

@@ -56,6 +56,10 @@ namespace Tickdelta
             if (way == Way.SendInput && stream.Queue.Count == Inputs.MaxCount) Retire(stream, DropReason.Unacked);
             stream.Queue.Enqueue(new Entry { Tick = tick, Bytes = Pool.Copy(bytes) });
             stream.RepeatGap = TimeSpan.Zero;
+            if (way != Way.Publish) return;
+            stream.StateTick = tick;
+            stream.State.Clear();
+            stream.State.Bytes(bytes);
         }
 
         /// <summary>Starts over for a new peer, who needs the latest states and nothing else that was sent.</summary>
@@ -64,6 +68,7 @@ namespace Tickdelta
             foreach (Stream stream in streams)
             {
                 while (stream.Sent > 0 && stream.Way != Way.Publish) Retire(stream, DropReason.Unacked);
+                if (stream.Way == Way.Publish && stream.Queue.Count == 0) stream.Queue.Enqueue(new Entry { Tick = stream.StateTick, Bytes = Pool.Copy(stream.State.Written) });
                 stream.Sent = 0;
                 stream.Front = 1;
             }
@@ -199,6 +204,10 @@ namespace Tickdelta
         sealed class Stream
         {
             public readonly Ring<Entry> Queue = new Ring<Entry>();
+
+            /// <summary>What was published last. It outlasts its ack, for a peer that restarts.</summary>
+            public readonly Writer State = new Writer();
+            public uint StateTick;
             public ushort Id;
             public Way Way;
 

@@ -140,7 +140,12 @@ namespace Tickdelta
             if (receipt.Arrived > arrived) restartAt = now;
             peersNext = Math.Max(peersNext, receipt.Next);
             arrived = Math.Max(arrived, receipt.Arrived);
-            next = Math.Max(next, arrived);
+
+            // The peer's reader counts the messages of the blocks, so only a restart can skip some.
+            if (arrived > next) GoBack();
+
+            // No probe is repeated once all is taken, so a lost answer would never be made good.
+            waitsForAnswer &= arrived < everSent;
             for (; taken < receipt.Taken; taken++)
             {
                 Message message = queue.Dequeue();
