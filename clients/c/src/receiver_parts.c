@@ -2,6 +2,8 @@
 #include "receiver.h"
 
 enum { MAX_PARTS = 1 << 20, MAX_DATA_SHARDS = 127, MAX_ABANDONED = 256, LOSS_SAMPLE = 64 };
+/* A part this far beyond the first missing one counts as lost. Else parts in reverse order would take quadratic time to sort. */
+enum { MAX_PARTS_AHEAD = 4096 };
 
 typedef struct piece {
     uint16_t stream;
@@ -86,7 +88,7 @@ static td_status add_piece(td_receiver *r, partial *p, const piece *m) {
     if (p->assembly.count != m->count || p->shard_size != (m->is_shard ? m->data.size : 0)) {
         return td_because(env, TD_MALFORMED, "the pieces of a snapshot differ in their count or size");
     }
-    if (td_assembly_has(&p->assembly, m->index)) {
+    if (m->index >= p->assembly.leading + MAX_PARTS_AHEAD || td_assembly_has(&p->assembly, m->index)) {
         env->stats.dropped++;
         return TD_OK;
     }

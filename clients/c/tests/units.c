@@ -1,4 +1,4 @@
-/* Tests of what needs no server: the allocator, the config, the framer, and the first answers of a session. */
+/* Tests of what needs no server: the allocator, the config, the framer, parts, and the first answers of a session. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -143,6 +143,26 @@ static void framer_takes_both_forms_at_any_cut(void) {
     CHECK(td_frame_split(&(td_framer){true, false}, &(td_bytes){(const uint8_t *)"\x81\0", 2}, 9, &packet) == TD_MALFORMED);
 }
 
+static void give_part(td_receiver *receiver, uint64_t count, uint64_t index) {
+    uint8_t bytes[16] = {0, 1}; /* The stream and the target. */
+    size_t size = 2 + td_store_varint(bytes + 2, 2 * count);
+    size += td_store_varint(bytes + size, index);
+    td_reader body = td_reader_on(td_span(bytes, size + 1));
+    CHECK(td_receive_part(receiver, &body) == TD_OK);
+}
+
+static void parts_far_ahead_count_as_lost_until_the_gap_is_filled(void) {
+    enum { COUNT = 6000, KEPT = 4096 };
+    td_client *client = attached(false);
+    td_pairing pairing = {.env = &client->env};
+    td_receiver receiver;
+    td_receiver_init(&receiver, &pairing, &client->inbox, &client->playouts);
+    for (uint64_t left = COUNT; left > 0; left--) give_part(&receiver, COUNT, left - 1);
+    CHECK(client->env.stats.dropped == COUNT - KEPT);
+    for (uint64_t index = KEPT; index < COUNT - 1; index++) give_part(&receiver, COUNT, index);
+    CHECK(client->env.stats.dropped == COUNT - KEPT);
+}
+
 int main(void) {
     heap_keeps_blocks_apart_and_merges_them_again();
     config_errors_name_their_cause();
@@ -150,5 +170,6 @@ int main(void) {
     full_queue_takes_nothing_and_gives_all_back();
     sessions_act_on_each_answer();
     framer_takes_both_forms_at_any_cut();
+    parts_far_ahead_count_as_lost_until_the_gap_is_filled();
     return EXIT_SUCCESS;
 }
