@@ -109,6 +109,10 @@ func (w workshop) answers(program *exec.Cmd, questions []string) []string {
 func clientSources(t *testing.T) (paths []string) {
 	root := testkit.Must(filepath.Abs("../../../clients/csharp/Tickdelta"))
 	testkit.NoError(t, filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
+		if filepath.Base(path) == "Samples~" {
+			// They need Unity and kcp2k, and are no part of the library.
+			return filepath.SkipDir
+		}
 		if err == nil && filepath.Ext(path) == ".cs" {
 			paths = append(paths, path)
 			_, err = os.ReadFile(path)
