@@ -93,6 +93,18 @@ func (s *splitter) split(f *frame, send func(*frame)) {
 	}})
 }
 
+// splitAndReport splits a frame, and returns the refusal that Publish owes the game. With a
+// program that is always an earlier frame's, however quickly the program answers for this one.
+func (s *splitter) splitAndReport(f *frame, send func(*frame), takeRefusal func() error) error {
+	if s.host.synchronous {
+		s.split(f, send)
+		return takeRefusal()
+	}
+	earlier := takeRefusal()
+	s.split(f, send)
+	return earlier
+}
+
 // accept takes the plugin's answer for a frame.
 func (s *splitter) accept(f *frame, state []byte, err error) {
 	switch {

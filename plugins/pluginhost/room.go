@@ -107,10 +107,13 @@ func (r *Room) Len() int {
 func (r *Room) Publish(tick uint32, state []byte) error {
 	f := newFrame(tick, state, 0)
 	if r.prepare() {
-		r.splitter.split(f, r.send)
-	} else {
-		r.send(f)
+		return r.splitter.splitAndReport(f, r.send, r.takeRefusal)
 	}
+	r.send(f)
+	return r.takeRefusal()
+}
+
+func (r *Room) takeRefusal() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	refusal := r.refusal

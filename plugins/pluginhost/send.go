@@ -38,10 +38,9 @@ func (l *Link) PublishWithHeader(tick uint32, state []byte, headerSize int) erro
 	}
 	f := newFrame(tick, state, headerSize)
 	if l.prepare() {
-		l.splitter.split(f, l.sendAndWake)
-	} else {
-		l.send(f)
+		return l.splitter.splitAndReport(f, l.sendAndWake, l.takeRefusal)
 	}
+	l.send(f)
 	return l.takeRefusal()
 }
 
