@@ -7,5 +7,5 @@
 // This package has what needs gRPC, and aliases for the rest. Package
 // [encoder] defines an encoder, and package [pluginhost] has the Host with its
 // methods. A game that embeds its encoder imports only those two, and links no gRPC.
-// docs/plugins.md is the guide.
+// docs/guides/plugins.md is the guide.
 package plugins

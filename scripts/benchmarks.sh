@@ -1,5 +1,5 @@
 #!/bin/sh
-# Measures the tables of docs/benchmarks.md, and rewrites them and the chart in place.
+# Measures the tables of docs/reference/benchmarks.md, and rewrites them and the chart in place.
 #
 #   TICKDELTA_DATA=/path/to/data scripts/benchmarks.sh [wire] [codecs] [replay]
 set -eu
@@ -30,7 +30,7 @@ wire() {
 	on "$messages" compare --json --length 20s >"$work/messages"
 	on "$snapshots" compare --json --length 20s --state >"$work/reliable"
 	on "$snapshots" compare --json --length 20s --state --transport enet --lane unreliable >"$work/unreliable"
-	go run ./cmd/internal/figures docs/chart.svg \
+	go run ./cmd/internal/figures docs/reference/chart.svg \
 		'Messages on KCP, through `netconn`' netconn "$work/messages" \
 		'Snapshots on KCP, through `Publish` with `Chained`' 'Publish, chained' "$work/reliable" \
 		'Snapshots as ENet datagrams, through `Publish`' Publish "$work/unreliable"
@@ -76,6 +76,6 @@ for section; do
 		$0 == "<!-- end " section " -->" { inside = 0 }
 		!inside
 		$0 == "<!-- begin " section " -->" { inside = 1; print ""; while ((getline line <table) > 0) print line; print "" }
-	' docs/benchmarks.md >"$work/page"
-	cat "$work/page" >docs/benchmarks.md
+	' docs/reference/benchmarks.md >"$work/page"
+	cat "$work/page" >docs/reference/benchmarks.md
 done

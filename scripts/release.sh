@@ -75,6 +75,9 @@ manual() {
 	for page in docs/*.md; do
 		sed "s#](\.\./#]($repository/#g" "$page" >"$1/$page"
 	done
+	for page in docs/*/*.md; do
+		sed "s#](\.\./\.\./#]($repository/#g" "$page" >"$1/$page"
+	done
 }
 
 refuse_to_mislabel

@@ -8,7 +8,7 @@ import (
 	"github.com/tickdelta/tickdelta/internal/udpsock"
 )
 
-// The wire format of kcp2k, which docs/framing.md describes.
+// The wire format of kcp2k, which docs/spec/framing.md describes.
 const (
 	// A datagram starts with its lane and the connection's cookie.
 	laneReliable   = 1

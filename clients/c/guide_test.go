@@ -24,7 +24,7 @@ void spawn(struct arena_entity), update(struct arena_entity), despawn(uint32_t, 
 `
 	arena := testkit.Must(schema.New(schema.Type{Name: "player", Fields: []schema.Field{{Name: "x", Kind: schema.Float32}}}))
 	header := testkit.File(t, "arena.h", generate.C(arena, "arena"))
-	guide := testkit.Must(os.ReadFile("../../docs/c.md"))
+	guide := testkit.Must(os.ReadFile("../../docs/guides/c.md"))
 	blocks := regexp.MustCompile("(?s)```c\r?\n(.*?)```").FindAllSubmatch(guide, -1)
 	testkit.WantEqual(t, "blocks of C", len(blocks), 2)
 	for _, block := range blocks {

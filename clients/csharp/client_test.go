@@ -122,7 +122,7 @@ func TestTheManualCompiles(t *testing.T) {
 		t.Skip("it needs the build by Mono")
 	}
 	args := []string{"-target:library", "-r:" + filepath.Join(buildDir, "present", "Tickdelta.dll"), "-out:" + filepath.Join(t.TempDir(), "manual.dll")}
-	manual := testkit.Must(os.ReadFile("../../docs/unity.md"))
+	manual := testkit.Must(os.ReadFile("../../docs/guides/unity.md"))
 	s := testkit.Must(schema.Parse(regexp.MustCompile("(?s)```toml(.*?)```").FindSubmatch(manual)[1]))
 	args = append(args, save(t, "Arena.cs", generate.CSharp(s, "Arena")))
 	args = append(args, filesUnder(filepath.Join(packageDir, samplesDir, "Kcp2k"), ".cs")...)

@@ -1,4 +1,4 @@
 // Package csharp has no Go code but tests. They build the C# client in this
 // folder with Mono, and run it against the golden vectors and a Go server.
-// docs/unity.md is the client's manual.
+// docs/guides/unity.md is the client's manual.
 package csharp

@@ -1,6 +1,6 @@
 // Command bridge carries an unmodified game's traffic over tickdelta: `bridge
 // server` runs beside the game's server, and `bridge client` beside a player.
-// docs/bridge.md is the operator's guide.
+// docs/guides/bridge.md is the operator's guide.
 package main
 
 import (

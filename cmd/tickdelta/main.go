@@ -1,5 +1,5 @@
 // Command tickdelta is the developer's toolbox: it shows the middleware at work
-// and measures it on recordings. docs/cli.md describes each subcommand.
+// and measures it on recordings. docs/reference/cli.md describes each subcommand.
 package main
 
 import (

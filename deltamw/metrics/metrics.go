@@ -1,5 +1,5 @@
 // Package metrics exports the [deltamw.Stats] of any number of connections to
-// Prometheus, as totals. docs/metrics.md says how to read them.
+// Prometheus, as totals. docs/reference/metrics.md says how to read them.
 package metrics
 
 import (

@@ -8,7 +8,7 @@
 // the servers first: one without tickdelta takes a [Client] for junk.
 //
 // The connection underneath must deliver its bytes in order and without loss, as
-// TCP, TLS and kcp-go do. docs/dropin.md has the details.
+// TCP, TLS and kcp-go do. docs/guides/dropin.md has the details.
 package netconn
 
 import (

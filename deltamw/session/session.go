@@ -5,7 +5,7 @@
 //	client, err := session.Dial(ctx, dial, session.Config{})
 //	server, err := session.Listen(listener, session.Config{})
 //
-// docs/sessions.md has the details.
+// docs/guides/sessions.md has the details.
 package session
 
 import (

@@ -77,7 +77,7 @@ func TestStrangersAreTurnedAway(t *testing.T) {
 	}
 }
 
-// These are the examples of docs/session-format.md.
+// These are the examples of docs/spec/session-format.md.
 func TestTheFormatIsFixed(t *testing.T) {
 	first := tag{1, 2, 3, 4, 5, 6, 7, 8}
 	secret := token(bytes.Repeat([]byte{0xaa}, len(token{})))

@@ -9,7 +9,7 @@ import (
 	"github.com/tickdelta/tickdelta/transport"
 )
 
-// docs/session-format.md specifies these messages.
+// docs/spec/session-format.md specifies these messages.
 const (
 	magic   = "\xf7\x9ctdses"
 	version = 1

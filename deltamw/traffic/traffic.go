@@ -5,7 +5,7 @@
 //
 // One [Meter] serves any number of connections. Give it to the Config of package
 // netconn, runner or session, or let [Meter.Wrap] make the deltamw.Conn.
-// docs/metrics.md says how to read the figures.
+// docs/reference/metrics.md says how to read the figures.
 package traffic
 
 import (
@@ -21,7 +21,7 @@ import (
 // Link names the transport under the connections, whose headers and acks the estimate adds.
 type Link uint8
 
-// The transports that a [Meter] knows. docs/metrics.md gives the sizes assumed for each.
+// The transports that a [Meter] knows. docs/reference/metrics.md gives the sizes assumed for each.
 const (
 	// KCP is kcp-go without FEC or encryption.
 	KCP Link = iota

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""The field encoder of ../plugin, in Python. docs/plugins.md walks through it.
+"""The field encoder of ../plugin, in Python. docs/guides/plugins.md walks through it.
 
 It needs the packages grpcio and protobuf, and this from the repository's root:
 

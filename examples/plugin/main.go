@@ -1,6 +1,6 @@
 // Plugin is a field encoder for a made-up game, whose snapshot is 11 bytes for
 // each unit, in order of id: u16 id, f32 x, f32 y, u8 health, all big-endian.
-// docs/plugins.md walks through it.
+// docs/guides/plugins.md walks through it.
 package main
 
 import (

@@ -50,7 +50,7 @@ func WriteTable(w io.Writer, groups []Group) error {
 	return err
 }
 
-// WriteMarkdown writes the tables of docs/benchmarks.md: the means, then sizes
+// WriteMarkdown writes the tables of docs/reference/benchmarks.md: the means, then sizes
 // and encoding times with a row for each trace.
 func WriteMarkdown(w io.Writer, groups []Group) error {
 	names := slices.DeleteFunc(codecsIn(groups), func(name string) bool { return name == "raw" })

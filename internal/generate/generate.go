@@ -1,6 +1,6 @@
 // Package generate writes typed C#, TypeScript and C that read the canonical
 // snapshots of one schema. Each result is one file that needs only its
-// language's standard library. docs/generate.md describes them.
+// language's standard library. docs/guides/generate.md describes them.
 //
 // Lanes and blobs both lie in the order of their fields, so generated code reads
 // a body in one pass with two positions, and needs no table of offsets.

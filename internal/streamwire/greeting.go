@@ -1,6 +1,6 @@
 // Package streamwire is the wire format of package netconn, without goroutines
 // or a clock, so that "tickdelta compare" counts the very bytes that it sends.
-// docs/netconn-format.md specifies it.
+// docs/spec/netconn-format.md specifies it.
 package streamwire
 
 import (

@@ -24,7 +24,7 @@ func blockOf(writes ...string) *codec.Block {
 	return block
 }
 
-// example is the client's frames in docs/netconn-format.md.
+// example is the client's frames in docs/spec/netconn-format.md.
 func example() []byte {
 	encoder := NewEncoder(exampleID)
 	wire := testkit.Must(encoder.AppendBlock(nil, blockOf("move north"), 0))

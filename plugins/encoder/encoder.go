@@ -2,7 +2,7 @@
 // encoder that imports it can be embedded at no cost.
 //
 // Package plugins makes an encoder a program, and package pluginhost links it
-// into a game. docs/plugins.md is the guide.
+// into a game. docs/guides/plugins.md is the guide.
 package encoder
 
 import "github.com/tickdelta/tickdelta/deltamw/schema"

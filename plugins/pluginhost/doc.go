@@ -9,5 +9,5 @@
 //
 // [Host.Wrap] is to a plugin what [deltamw.Wrap] is to the core. A game that
 // drives an Endpoint uses [Host.Configure] and a [Link]. A [Room] splits a
-// snapshot once for many clients. docs/plugins.md is the guide.
+// snapshot once for many clients. docs/guides/plugins.md is the guide.
 package pluginhost

@@ -1,5 +1,5 @@
 // Package framed carries the reliable lane over a stream of bytes, with a length
-// before each message. docs/framing.md has the format.
+// before each message. docs/spec/framing.md has the format.
 package framed
 
 import (

@@ -1,5 +1,5 @@
 /*
- * The tickdelta client for C and C++. docs/c.md is its guide.
+ * The tickdelta client for C and C++. docs/guides/c.md is its guide.
  *
  * It owns no socket, thread, clock or heap. The game gives it one block of memory, the packets that arrive and
  * the time, and takes from it messages and the packets to send. One thread at a time may use an object, and
@@ -67,7 +67,7 @@ const char *td_status_name(td_status status);
 /* Bits of a set of codecs. TD_FIELDS includes fields2. It and TD_MASK need a schema. */
 enum { TD_LEARNED = 1, TD_PROTOBUF = 2, TD_FIELDS = 4, TD_MASK = 8, TD_VCDIFF = 16, TD_RAW = 32 };
 
-/* A zero field takes its default. docs/limits.md explains each. The limit on memory is the size of the block. */
+/* A zero field takes its default. docs/reference/limits.md explains each. The limit on memory is the size of the block. */
 typedef struct td_limits {
     uint32_t snapshot;        /* 1 MiB, or a sixteenth of the memory if that is less */
     uint32_t incoming;        /* snapshot */

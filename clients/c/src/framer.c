@@ -1,4 +1,4 @@
-/* The length framing of docs/framing.md. */
+/* The length framing of docs/spec/framing.md. */
 #include "client.h"
 
 #define MARK 0xfe000001u

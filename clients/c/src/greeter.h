@@ -1,4 +1,4 @@
-/* The client's side of docs/session-format.md: it proves who it is on each new channel, and notices a dead one. */
+/* The client's side of docs/spec/session-format.md: it proves who it is on each new channel, and notices a dead one. */
 #ifndef TD_GREETER_H
 #define TD_GREETER_H
 

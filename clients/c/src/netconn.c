@@ -1,4 +1,4 @@
-/* The client's side of docs/netconn-format.md. */
+/* The client's side of docs/spec/netconn-format.md. */
 #include "codec.h"
 #include "crc.h"
 #include "random.h"

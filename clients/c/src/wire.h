@@ -1,4 +1,4 @@
-/* Reads and writes the messages of docs/wire-format.md and docs/wire-format-2.md. It keeps no protocol state. */
+/* Reads and writes the messages of docs/spec/wire-format.md and docs/spec/wire-format-2.md. It keeps no protocol state. */
 #ifndef TD_WIRE_H
 #define TD_WIRE_H
 

@@ -21,7 +21,7 @@ namespace Tickdelta.Tests
             }
         }
 
-        /// <summary>Reads a client's frames of docs/netconn-format.md as if a server with the mirrored id had sent them.</summary>
+        /// <summary>Reads a client's frames of docs/spec/netconn-format.md as if a server with the mirrored id had sent them.</summary>
         public static List<string> Read(IEnumerable<byte> bytes, int cut)
         {
             var reader = new NetConnReader(new NetConnWriter(~0x0807060504030201UL));

@@ -1,4 +1,4 @@
-// Packets on a byte stream. docs/framing.md has the format.
+// Packets on a byte stream. docs/spec/framing.md has the format.
 
 import { TickdeltaError } from "./errors.js";
 import { MAX_PACKET } from "./setup.js";

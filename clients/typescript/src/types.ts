@@ -10,7 +10,7 @@ export type Lanes = Readonly<Record<Lane, number>>;
 
 export type State = "detached" | "connecting" | "connected" | "ended";
 
-/** Sizes are in bytes and times in milliseconds. docs/limits.md explains each. */
+/** Sizes are in bytes and times in milliseconds. docs/reference/limits.md explains each. */
 export interface Limits {
   /** All that the client may hold: 32 MiB by default, and at least 1 MiB. */
   memory?: number;

@@ -14,7 +14,7 @@ import (
 	"github.com/tickdelta/tickdelta/transport"
 )
 
-// These tests are a client written from docs/bridge-protocol.md, with the public packages alone.
+// These tests are a client written from docs/spec/bridge-protocol.md, with the public packages alone.
 
 type welcome struct {
 	Refused, Secret, Game string

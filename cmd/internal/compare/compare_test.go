@@ -203,7 +203,7 @@ func TestTypesShowWhichMessageDoesNotCompress(t *testing.T) {
 	}
 }
 
-// messageTraces are those that docs/dropin.md gives figures for.
+// messageTraces are those that docs/guides/dropin.md gives figures for.
 var messageTraces = []string{"msgs-channeld-inputs", "msgs-goworld", "msgs-q3", "bzflag-tcp-down"}
 
 const played = 25 * time.Second

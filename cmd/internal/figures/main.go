@@ -1,5 +1,5 @@
 // Command figures turns the output of tickdelta compare --json into the headline table of
-// docs/benchmarks.md, which it prints, and into the README's chart. scripts/benchmarks.sh runs it.
+// docs/reference/benchmarks.md, which it prints, and into the README's chart. scripts/benchmarks.sh runs it.
 //
 //	figures CHART.svg [TITLE WAY FILE.json]...
 package main

@@ -1,4 +1,4 @@
 // Package socketcost measures what a whole server spends on each client over real
-// sockets, beside a loop that only moves the same datagrams. docs/capacity.md has
+// sockets, beside a loop that only moves the same datagrams. docs/reference/capacity.md has
 // the command.
 package socketcost

@@ -13,7 +13,7 @@ import (
 
 // example returns the manual's block of code in a language.
 func example(t *testing.T, language string) []byte {
-	manual := testkit.Must(os.ReadFile("../../../docs/generate.md"))
+	manual := testkit.Must(os.ReadFile("../../../docs/guides/generate.md"))
 	block := regexp.MustCompile("(?s)```" + language + "\r?\n(.*?)```").FindSubmatch(manual)
 	if block == nil {
 		t.Fatalf("the manual has no %s", language)

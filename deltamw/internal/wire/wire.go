@@ -1,4 +1,4 @@
-// Package wire reads and writes the protocol's messages, as docs/wire-format.md
+// Package wire reads and writes the protocol's messages, as docs/spec/wire-format.md
 // specifies them. It checks form and checksums, and keeps no protocol state.
 package wire
 

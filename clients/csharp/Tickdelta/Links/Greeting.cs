@@ -2,7 +2,7 @@ using System.Security.Cryptography;
 
 namespace Tickdelta
 {
-    /// <summary>The messages of docs/session-format.md on one channel.</summary>
+    /// <summary>The messages of docs/spec/session-format.md on one channel.</summary>
     internal sealed class Greeting
     {
         public const byte Welcome = 0, Refused = 1, Full = 2, OtherVersion = 3, Probe = 4, Alive = 5;

@@ -2,7 +2,7 @@ using System;
 
 namespace Tickdelta
 {
-    /// <summary>The constants of docs/netconn-format.md.</summary>
+    /// <summary>The constants of docs/spec/netconn-format.md.</summary>
     internal static class NetConnWire
     {
         public const byte LongBlock = 0xFC, Codec = 0xFD, Packet = 0xFE, Header = 0xFF;

@@ -26,7 +26,7 @@ namespace Tickdelta
         Hello = 0x74,
     }
 
-    /// <summary>The constants and numbers of docs/wire-format.md.</summary>
+    /// <summary>The constants and numbers of docs/spec/wire-format.md.</summary>
     internal static class Wire
     {
         public const int NewestVersion = 2;

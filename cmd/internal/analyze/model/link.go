@@ -12,7 +12,7 @@ import (
 	"github.com/tickdelta/tickdelta/cmd/internal/capture"
 )
 
-// kcp2k's framing, which docs/framing.md describes.
+// kcp2k's framing, which docs/spec/framing.md describes.
 const (
 	prefixSize = 5
 	kindSize   = 1

@@ -1,6 +1,6 @@
 // Package link is the bridge's side that faces the other bridge: the two
 // transports, their certificates, and the greeting that opens a channel.
-// docs/bridge-protocol.md specifies what it sends.
+// docs/spec/bridge-protocol.md specifies what it sends.
 package link
 
 import (

@@ -7,7 +7,7 @@
 // go deltamw's unreliable packets, and datagrams of the game that gain nothing by coding.
 //
 // A Mux has no socket, goroutine or clock, so the bridge and a prediction from a
-// packet capture run the same code. docs/bridge-protocol.md has its format.
+// packet capture run the same code. docs/spec/bridge-protocol.md has its format.
 package mux
 
 import (

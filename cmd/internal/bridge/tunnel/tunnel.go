@@ -3,7 +3,7 @@
 // prediction from a packet capture run the same code.
 //
 // Each direction of a player's connection has a [Packer] at one end and an
-// [Unpacker] at the other. docs/bridge-protocol.md describes what passes
+// [Unpacker] at the other. docs/spec/bridge-protocol.md describes what passes
 // between them.
 package tunnel
 
