@@ -6,7 +6,7 @@
 // Any bytes come back exactly. A short prefix or length framing before a message
 // is understood, and what is not protobuf goes as the default codec would send it.
 //
-// docs/codecs/protobuf.md explains it, and protobuf-format.md specifies the format.
+// docs/guides/protobuf.md explains it, and docs/codecs/protobuf-format.md specifies the format.
 package protobuf
 
 import (
