@@ -104,6 +104,19 @@ func (e *Endpoint) unlock() {
 // beginTurn and endTurn enclose a call that moves the protocol on.
 func (e *Endpoint) beginTurn() {
 	e.turn.Lock()
+	e.enterTurn()
+}
+
+// tryTurn begins a turn unless another is under way.
+func (e *Endpoint) tryTurn() (began bool) {
+	began = e.turn.TryLock()
+	if began {
+		e.enterTurn()
+	}
+	return began
+}
+
+func (e *Endpoint) enterTurn() {
 	e.mu.Lock()
 	e.inTurn = true
 }

@@ -87,15 +87,19 @@ func (c *Conn) busy() bool {
 
 // offer codes a state at once if it can, because a game drains its Endpoints on a single core.
 func (e *Endpoint) offer(stream StreamID, delivery Delivery, sub send.Submission) error {
-	if delivery != Latest || !e.turn.TryLock() {
-		e.lock()
-		defer e.unlock()
-		return e.submitStored(stream, delivery, sub)
+	if delivery == Latest {
+		if began := e.tryTurn(); began {
+			defer e.endTurn()
+			return e.submitAndCode(stream, sub)
+		}
 	}
-	e.mu.Lock()
-	e.inTurn = true
-	defer e.endTurn()
-	err := e.submitStored(stream, delivery, sub)
+	e.lock()
+	defer e.unlock()
+	return e.submitStored(stream, delivery, sub)
+}
+
+func (e *Endpoint) submitAndCode(stream StreamID, sub send.Submission) error {
+	err := e.submitStored(stream, Latest, sub)
 	if err == nil && e.session != nil && e.session.Live() {
 		e.sender.Advance(uint16(stream))
 	}
