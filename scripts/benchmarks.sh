@@ -4,7 +4,8 @@
 #   TICKDELTA_DATA=/path/to/data scripts/benchmarks.sh [wire] [codecs] [replay]
 set -eu
 
-traces=$(cd "${TICKDELTA_DATA:?must name the folder of recordings}/traces" && pwd)
+data=$(cd "${TICKDELTA_DATA:?must name the folder of recordings}" && pwd)
+traces=$data/traces
 cd "$(dirname "$0")/.."
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
@@ -30,10 +31,14 @@ wire() {
 	on "$messages" compare --json --length 20s >"$work/messages"
 	on "$snapshots" compare --json --length 20s --state >"$work/reliable"
 	on "$snapshots" compare --json --length 20s --state --transport enet --lane unreliable >"$work/unreliable"
+	go run ./cmd/internal/figures bridge "$data"/games/*.pcap* \
+		"$traces/teeworlds-udp-down.trace.zst,$traces/teeworlds-udp-up.trace.zst" \
+		"$traces/minetest-udp-down.trace.zst,$traces/minetest-udp-up.trace.zst" >"$work/bridge"
 	go run ./cmd/internal/figures docs/reference/chart.svg \
 		'Messages on KCP, through `netconn`' netconn "$work/messages" \
 		'Snapshots on KCP, through `Publish` with `Chained`' 'Publish, chained' "$work/reliable" \
-		'Snapshots as ENet datagrams, through `Publish`' Publish "$work/unreliable"
+		'Snapshots as ENet datagrams, through `Publish`' Publish "$work/unreliable" \
+		'Unmodified games, through the bridge' bridge "$work/bridge"
 }
 
 codecs() { on "$snapshots" bench --markdown; }

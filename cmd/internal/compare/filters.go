@@ -16,8 +16,22 @@ import (
 	"github.com/tickdelta/tickdelta/transport"
 )
 
-// deflateLevel is the lowest at which this library finds matches in small writes.
-const deflateLevel = 7
+// Compressor is a stream of deflate or zstd, set up as tickdelta's rival.
+type Compressor interface {
+	io.WriteCloser
+	Flush() error
+	Reset(io.Writer)
+}
+
+// NewDeflate takes the lowest level at which this library finds matches in small writes.
+func NewDeflate(w io.Writer) (Compressor, error) { return flate.NewWriter(w, 7) }
+
+// NewZstd takes a window of 128 KiB, as a server with many connections would choose.
+func NewZstd(w io.Writer) (Compressor, error) { return newZstd(w) }
+
+func newZstd(w io.Writer) (*zstd.Encoder, error) {
+	return zstd.NewWriter(w, zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false), zstd.WithWindowSize(128<<10))
+}
 
 var errMismatch = errors.New("a message arrived with other bytes")
 
@@ -97,7 +111,7 @@ func snappyFilter(s *script, _ *bytes.Buffer) (filter, error) {
 
 // deflateFilter is one stream, or on an unreliable lane a new one for each datagram.
 func deflateFilter(s *script, wire *bytes.Buffer) (filter, error) {
-	writer, err := flate.NewWriter(wire, deflateLevel)
+	writer, err := NewDeflate(wire)
 	reader := flate.NewReader(wire)
 	if s.Lane == transport.Reliable {
 		return streamFilter(writer, reader), err
@@ -119,9 +133,9 @@ func deflateFilter(s *script, wire *bytes.Buffer) (filter, error) {
 	}, err
 }
 
-// zstdFilter has a window of 128 KiB, as a server with many connections would choose.
+// zstdFilter is one stream, or on an unreliable lane a frame for each datagram.
 func zstdFilter(s *script, wire *bytes.Buffer) (filter, error) {
-	writer, writerErr := zstd.NewWriter(wire, zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false), zstd.WithWindowSize(128<<10))
+	writer, writerErr := newZstd(wire)
 	reader, readerErr := zstd.NewReader(byteSource{wire}, zstd.WithDecoderConcurrency(1))
 	err := errors.Join(writerErr, readerErr)
 	if s.Lane == transport.Reliable {
@@ -143,12 +157,7 @@ func zstdFilter(s *script, wire *bytes.Buffer) (filter, error) {
 // byteSource hides a buffer from zstd, which would take its present content for the whole stream.
 type byteSource struct{ io.Reader }
 
-type flushingWriter interface {
-	io.Writer
-	Flush() error
-}
-
-func streamFilter(writer flushingWriter, reader io.Reader) filter {
+func streamFilter(writer Compressor, reader io.Reader) filter {
 	return filter{
 		pack: func(_ *bytes.Buffer, write []byte) error {
 			_, err := writer.Write(write)

@@ -2,6 +2,11 @@
 // docs/reference/benchmarks.md, which it prints, and into the README's chart. scripts/benchmarks.sh runs it.
 //
 //	figures CHART.svg [TITLE WAY FILE.json]...
+//
+// Its other form measures the bridge, and prints the same kind of JSON with a way called "bridge".
+// A recording is a packet capture, or DOWN,UP for the two traces of a game on UDP.
+//
+//	figures bridge RECORDING...
 package main
 
 import (
@@ -21,8 +26,11 @@ func main() {
 }
 
 func run(args []string, out io.Writer) error {
+	if len(args) > 1 && args[0] == "bridge" {
+		return measureBridge(args[1:], out)
+	}
 	if len(args) < 4 || len(args)%3 != 1 {
-		return errors.New("usage: figures CHART.svg [TITLE WAY FILE.json]")
+		return errors.New("usage: figures CHART.svg [TITLE WAY FILE.json]..., or figures bridge RECORDING")
 	}
 	var all []summary
 	for group := range slices.Chunk(args[1:], 3) {

@@ -6,26 +6,27 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 )
 
 // report is what the figures need of one trace's output.
 type report struct {
-	Trace string
-	Ways  []struct {
-		Name    string
-		IPBytes float64 `json:"ip_bytes"`
-	}
+	Trace string `json:"trace"`
+	Ways  []way  `json:"ways"`
+}
+
+type way struct {
+	Name    string  `json:"name"`
+	IPBytes float64 `json:"ip_bytes"`
 }
 
 // least returns the IP bytes of the smallest of the named ways.
 func (r *report) least(names ...string) (float64, error) {
 	least := math.Inf(1)
-	for _, way := range r.Ways {
-		for _, name := range names {
-			if way.Name == name {
-				least = min(least, way.IPBytes)
-			}
+	for _, each := range r.Ways {
+		if slices.Contains(names, each.Name) {
+			least = min(least, each.IPBytes)
 		}
 	}
 	if math.IsInf(least, 1) {
@@ -59,14 +60,14 @@ type summary struct {
 	ofPlain, ofBest ratios
 }
 
-func summarise(title, way string, reports []byte) (summary, error) {
+func summarise(title, wayName string, reports []byte) (summary, error) {
 	s := summary{title: title}
 	for decoder := json.NewDecoder(bytes.NewReader(reports)); decoder.More(); {
 		var r report
 		if err := decoder.Decode(&r); err != nil {
 			return s, err
 		}
-		ours, noWay := r.least(way)
+		ours, noWay := r.least(wayName)
 		plain, noPlain := r.least("none")
 		best, noRival := r.least("deflate stream", "zstd stream", "deflate", "zstd")
 		if err := errors.Join(noWay, noPlain, noRival); err != nil {
