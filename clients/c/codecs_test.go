@@ -179,6 +179,31 @@ func TestDecodersAgreeWithGoOnSoundAndDamagedPayloads(t *testing.T) {
 	d.useCodec("learned", nil)
 }
 
+// A copy would cost each new entity the size of its neighbour, so that a short payload could keep the client busy for minutes.
+func TestNewEntityDoesNotCopyTheNeighbourThatItStartsFrom(t *testing.T) {
+	const nameSize = 1 << 18
+	small := hero{Position: [3]float32{1, 2, 3}, Speed: [3]float32{4, 5, 6}, Depth: 7, Health: 8}
+	large := small
+	large.Name = strings.Repeat("x", nameSize)
+	bind := testkit.Must(schema.Bind[hero](nestedSchema))
+	state := func(heroes map[uint64]*hero) []byte {
+		builder := schema.NewBuilder(nestedSchema)
+		for id, h := range heroes {
+			bind.Add(builder, id, 0, h)
+		}
+		return testkit.Must(builder.Finish(nil))
+	}
+	states := [][]byte{state(map[uint64]*hero{2: &large}), state(map[uint64]*hero{1: &small, 2: &large})}
+	payloads := encodeStates(fields.New(nestedSchema), states, 1)
+
+	d := release.driver(t)
+	d.useCodec("fields", nestedSchema)
+	d.do("decode 0 1", decodeLimit, payloads[0])
+	d.do("growth")
+	wantLines(t, "the state", d.do("decode 1 2", decodeLimit, payloads[1]), []string{"state " + toHex(states[1])})
+	testkit.WantBetween(t, "the memory that decoding took", toInt(d.do("growth")[0]), nameSize, nameSize*3/2)
+}
+
 func (d *driver) encodeBlock(block *codec.Block) []byte {
 	words := []any{"encode-block", len(block.Entries)}
 	for _, line := range entryLines(block) {

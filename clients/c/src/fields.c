@@ -356,7 +356,8 @@ static bool read_reference(walk *w, td_key key, td_fields_record *r) {
         found = find_sample(d->memo, key, false, choice - SAMPLES, &index, &body);
     }
     if (!found) return td_fields_fail(d, TD_MALFORMED);
-    if (choice != OWN_SAMPLE) body = td_fields_reference(d, layout, body);
+    /* The next body is read where it lies. Else a few bits could have a large one copied for each of many small entities. */
+    if (choice != OWN_SAMPLE && choice != NEXT_BODY) body = td_fields_reference(d, layout, body);
     begin_record(r, layout, 1, choice >= SAMPLES ? 3 : TD_MIN(choice, 2), body);
     r->forgets_long_rows = choice != OWN_SAMPLE;
     return d->status == TD_OK;

@@ -358,6 +358,14 @@ static void decode(void) {
     discard(payload);
 }
 
+/* Prints the most memory that the codecs have taken since the last call, beyond what they had then. */
+static void print_growth(void) {
+    static size_t used_before;
+    printf("%zu\n", alone.heap->peak - used_before);
+    used_before = alone.heap->used;
+    alone.heap->peak = used_before;
+}
+
 static void decode_block(void) {
     size_t limit = (size_t)number();
     td_bytes payload = hex();
@@ -417,6 +425,7 @@ int main(void) {
                     {"netconn-read", netconn_read},
                     {"codec", use_codec},
                     {"decode", decode},
+                    {"growth", print_growth},
                     {"decode-block", decode_block},
                     {"encode-block", encode_block}};
     const size_t count = sizeof commands / sizeof *commands;
