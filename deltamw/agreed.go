@@ -3,7 +3,7 @@ package deltamw
 // Codec returns the name of the codec agreed for what this end sends on a stream,
 // and the names that the peer listed for that stream, which must not be changed.
 // Until the ends agree it returns "" and nil. The answer may change when the peer restarts.
-// The successor of a [codec.Upgradable] is reported under the name that Config has.
+// The agreed name is always one that Config has: "fields" also stands for its later format, "fields2".
 func (e *Endpoint) Codec(stream StreamID) (agreed string, peer []string) {
 	e.lock()
 	defer e.unlock()

@@ -145,14 +145,21 @@ func (c *Conn) handle(packet []byte) (untaken bool) {
 	return e.inbox.HasUntaken()
 }
 
+// corker is a channel that puts the messages it is sent between Cork and Uncork into
+// as few datagrams as it can. The bridge's link is the only one.
+type corker interface {
+	Cork()
+	Uncork()
+}
+
 // flush sends up to most packets, until the Endpoint has no more or its lanes
 // are busy. Without a channel it only runs the timers.
 func (c *Conn) flush(a *attached, most int) error {
 	busy := [2]bool{true, true}
 	if a != nil {
-		if corker, ok := a.channel.(transport.Corker); ok {
-			corker.Cork()
-			defer corker.Uncork()
+		if packer, ok := a.channel.(corker); ok {
+			packer.Cork()
+			defer packer.Uncork()
 		}
 		freed := false
 		for lane, held := range a.held {

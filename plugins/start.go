@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/tickdelta/tickdelta/plugins/internal/child"
-	"github.com/tickdelta/tickdelta/plugins/pluginhost"
+	"github.com/tickdelta/tickdelta/plugins/internal/pool"
 )
 
 // Errors of [Start]. For a missing file it returns one that matches
@@ -34,5 +34,6 @@ type Program struct {
 // for it. They live until the Host is closed or this process ends. The context
 // bounds only the start of the first.
 func Start(ctx context.Context, program Program, options Options) (*Host, error) {
-	return pluginhost.Run(ctx, child.Program(program), options)
+	start := pool.StartHost.(func(context.Context, pool.Program, Options) (*Host, error))
+	return start(ctx, child.Program(program), options)
 }

@@ -23,13 +23,9 @@ import (
 	ws "github.com/coder/websocket"
 
 	"github.com/tickdelta/tickdelta/adapters/internal/framed"
-	"github.com/tickdelta/tickdelta/adapters/internal/origin"
 	"github.com/tickdelta/tickdelta/internal/admit"
 	"github.com/tickdelta/tickdelta/internal/printable"
 )
-
-// ErrForeignOrigin means that a page has tried to connect which Config.Origins does not allow.
-var ErrForeignOrigin = origin.ErrForeign
 
 // Config sets the limits of either end. The zero value works.
 type Config struct {

@@ -99,7 +99,7 @@ func TestChromium(t *testing.T) {
 		t.Fatalf("the page says %q", got)
 	}
 	testkit.WantError(t, <-ends, transport.ErrClosed, "by the peer")
-	testkit.WantError(t, foreign.Stats().LastForeign, websocket.ErrForeignOrigin, "http://127.0.0.1:")
+	testkit.WantError(t, foreign.Stats().LastForeign, nil, "origin is not allowed", "http://127.0.0.1:")
 }
 
 func TestRefusalsAreNamedAndCounted(t *testing.T) {

@@ -39,8 +39,7 @@ type ListenerStats struct {
 	Unauthorized uint64
 	// Foreign counts the requests of pages that Config.Origins does not allow.
 	Foreign uint64
-	// LastForeign names the origin of the last of them, and wraps
-	// [ErrForeignOrigin]. It is nil before the first.
+	// LastForeign describes the latest of those requests, with its origin. It is nil before the first.
 	LastForeign error
 }
 

@@ -25,10 +25,6 @@ const (
 	clockSlack = 2 * 24 * time.Hour
 )
 
-// Hash is the SHA-256 of a certificate. In JSON it is an array of 32 numbers,
-// from which a page makes a Uint8Array.
-type Hash = [sha256.Size]byte
-
 // Pinned is a self-signed certificate that a browser accepts by its hash, in the
 // option serverCertificateHashes. It needs no domain and no authority.
 //
@@ -52,12 +48,12 @@ func (p *Pinned) TLSConfig() *tls.Config {
 // Hashes returns the hashes of the certificate and of its successor, so a client
 // that trusts both can connect for at least a week. They are only as safe as
 // their way to the client: use HTTPS.
-func (p *Pinned) Hashes() ([]Hash, error) {
+func (p *Pinned) Hashes() ([][sha256.Size]byte, error) {
 	current, next, err := p.at(time.Now())
 	if err != nil {
 		return nil, err
 	}
-	return []Hash{sha256.Sum256(current.Leaf.Raw), sha256.Sum256(next.Leaf.Raw)}, nil
+	return [][sha256.Size]byte{sha256.Sum256(current.Leaf.Raw), sha256.Sum256(next.Leaf.Raw)}, nil
 }
 
 // ServeHTTP answers with Hashes in JSON, for the server that a page comes from.
@@ -120,7 +116,7 @@ func newCertificate(turnBegins time.Time) (*tls.Certificate, error) {
 
 // TrustHashes returns a configuration for [Dial] that does as a browser does: it
 // takes a certificate with one of these hashes, while that is valid, and no other.
-func TrustHashes(hashes ...Hash) *tls.Config {
+func TrustHashes(hashes ...[sha256.Size]byte) *tls.Config {
 	hashes = slices.Clone(hashes)
 	verify := func(state tls.ConnectionState) error {
 		leaf, now := state.PeerCertificates[0], time.Now()

@@ -24,19 +24,14 @@ import (
 
 	"github.com/tickdelta/tickdelta/adapters/internal/duplex"
 	"github.com/tickdelta/tickdelta/adapters/internal/framed"
-	"github.com/tickdelta/tickdelta/adapters/internal/origin"
 	"github.com/tickdelta/tickdelta/internal/admit"
 	"github.com/tickdelta/tickdelta/internal/printable"
 	"github.com/tickdelta/tickdelta/internal/udpsock"
 )
 
-var (
-	// ErrFraming ends a channel, together with [transport.ErrClosed], when the
-	// peer's stream does not hold length-framed messages.
-	ErrFraming = framed.ErrFraming
-	// ErrForeignOrigin means that a page has tried to connect which Config.Origins does not allow.
-	ErrForeignOrigin = origin.ErrForeign
-)
+// ErrFraming ends a channel, together with [transport.ErrClosed], when the
+// peer's stream does not hold length-framed messages.
+var ErrFraming = framed.ErrFraming
 
 // Config sets the limits of [Listen] and [Dial]. The zero value works.
 type Config struct {

@@ -89,7 +89,7 @@ func TestChromium(t *testing.T) {
 		t.Fatalf("the page says %q", got)
 	}
 	testkit.WantError(t, <-ends, transport.ErrClosed, "by the peer")
-	testkit.WantError(t, foreign.Stats().LastForeign, webtransport.ErrForeignOrigin, "http://127.0.0.1:")
+	testkit.WantError(t, foreign.Stats().LastForeign, nil, "origin is not allowed", "http://127.0.0.1:")
 }
 
 func TestRefusalsAreNamedAndCounted(t *testing.T) {
@@ -107,7 +107,7 @@ func TestRefusalsAreNamedAndCounted(t *testing.T) {
 		testkit.WantError(t, err, nil, "refused with "+want)
 		testkit.Eventually(t, "its place", placeIsFree)
 	}
-	_, err := webtransport.Dial(testkit.Context(t), "https://"+address, webtransport.TrustHashes(webtransport.Hash{}), webtransport.Config{})
+	_, err := webtransport.Dial(testkit.Context(t), "https://"+address, webtransport.TrustHashes([32]byte{}), webtransport.Config{})
 	testkit.WantError(t, err, nil, "none of the trusted hashes")
 	testkit.Eventually(t, "its place", placeIsFree)
 

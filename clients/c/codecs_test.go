@@ -141,7 +141,7 @@ func subjects(tb testing.TB, count int) []subject {
 		{vcdiff.New(), nil, plain},
 		{protobuf.New(), nil, messages[:min(count, len(messages))]},
 		{fields.New(nestedSchema), nestedSchema, nested},
-		{fields.New(nestedSchema).(codec.Upgradable).Successor(), nestedSchema, nested},
+		{fields.New(nestedSchema).(interface{ Successor() codec.Codec }).Successor(), nestedSchema, nested},
 		{fields.NewMask(nestedSchema), nestedSchema, nested},
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/tickdelta/tickdelta/deltamw"
+	"github.com/tickdelta/tickdelta/deltamw/internal/metering"
 	"github.com/tickdelta/tickdelta/deltamw/metrics"
 	"github.com/tickdelta/tickdelta/deltamw/traffic"
 	"github.com/tickdelta/tickdelta/transport"
@@ -130,10 +131,10 @@ func ExampleCollector() {
 
 func TestAMetersFiguresAreExported(t *testing.T) {
 	meter := traffic.NewMeter(traffic.Config{Link: traffic.UDP, Type: func(m deltamw.Message) string { return string(m.Bytes) }})
-	tap := meter.Open()
-	tap.Packet(traffic.Sent, transport.Unreliable, 12)
-	tap.Plain(traffic.Sent, transport.Unreliable, 72)
-	tap.Message(traffic.Received, deltamw.Message{Stream: 7, Bytes: []byte("a\"\xff")}, 1.5)
+	tap := (*metering.Meter)(meter).Open()
+	tap.Packet(metering.Sent, transport.Unreliable, 12)
+	tap.Plain(metering.Sent, transport.Unreliable, 72)
+	tap.Message(metering.Received, deltamw.Message{Stream: 7, Bytes: []byte("a\"\xff")}, 1.5)
 	values := scrape(t, &metrics.Collector{Meter: meter})
 	for name, want := range map[string]float64{
 		"tickdelta_wire_datagrams_total{sent}":           1,

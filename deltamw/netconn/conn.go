@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tickdelta/tickdelta/deltamw/traffic"
+	"github.com/tickdelta/tickdelta/deltamw/internal/metering"
 	"github.com/tickdelta/tickdelta/internal/waitgroup"
 )
 
@@ -24,7 +24,7 @@ const (
 // conn joins the two directions, and owns the connection underneath.
 type conn struct {
 	net.Conn
-	tap *traffic.Tap
+	tap *metering.Tap
 
 	in       *inbox
 	received *counter
@@ -39,13 +39,13 @@ type conn struct {
 }
 
 func newConn(inner net.Conn, config Config) *conn {
-	tap := config.Meter.Open()
-	out := newOutbox(inner, newCounter(tap, traffic.Sent, config.Split))
+	tap := (*metering.Meter)(config.Meter).Open()
+	out := newOutbox(inner, newCounter(tap, metering.Sent, config.Split))
 	return &conn{
 		Conn:     inner,
 		tap:      tap,
 		in:       newInbox(inner),
-		received: newCounter(tap, traffic.Received, config.Split),
+		received: newCounter(tap, metering.Received, config.Split),
 		out:      out,
 		side:     newSideChannel(out, inner.RemoteAddr()),
 		greeted:  make(chan struct{}),

@@ -212,7 +212,7 @@ func TestTheMeterSeesTheGamesMessagesHoweverTheyAreWritten(t *testing.T) {
 		write(t, server, piece)
 		expect(t, client, piece)
 	}
-	sent := netconn.Report(server).Sent
+	sent := netconn.Traffic(server).Sent
 	if move, chat := sent.Types["move"], sent.Types["chat"]; move.Messages != 2 || move.Bytes != 12 || chat.Bytes != 7 || len(sent.Types) != 2 {
 		t.Errorf("the types are %v", sent.Types)
 	}

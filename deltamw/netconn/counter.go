@@ -7,7 +7,7 @@ import (
 
 	"github.com/tickdelta/tickdelta/deltamw"
 	"github.com/tickdelta/tickdelta/deltamw/codec"
-	"github.com/tickdelta/tickdelta/deltamw/traffic"
+	"github.com/tickdelta/tickdelta/deltamw/internal/metering"
 	"github.com/tickdelta/tickdelta/transport"
 )
 
@@ -16,8 +16,8 @@ const maxMessage = 1 << 20
 
 // counter reports one direction to a Meter. A nil counter does nothing.
 type counter struct {
-	tap       *traffic.Tap
-	direction traffic.Direction
+	tap       *metering.Tap
+	direction metering.Direction
 
 	mu sync.Mutex
 	// split is nil if each write is a message, which it also is after split has failed.
@@ -27,7 +27,7 @@ type counter struct {
 	partialWire float64
 }
 
-func newCounter(tap *traffic.Tap, direction traffic.Direction, split bufio.SplitFunc) *counter {
+func newCounter(tap *metering.Tap, direction metering.Direction, split bufio.SplitFunc) *counter {
 	if tap == nil {
 		return nil
 	}

@@ -81,12 +81,12 @@ func (l listener) Accept() (net.Conn, error) {
 	return Server(conn, l.config), nil
 }
 
-// Report returns the figures of one connection from this package. It is empty
-// for any other, and without a Config.Meter.
-func Report(wrapped net.Conn) traffic.Report {
+// Traffic returns the figures of one connection that came from [Server], [Client] or
+// [Listen]. They are empty for any other connection, and without a Config.Meter.
+func Traffic(wrapped net.Conn) traffic.Report {
 	c, ok := wrapped.(*conn)
 	if !ok {
 		return traffic.Report{}
 	}
-	return c.tap.Report()
+	return (*traffic.Tap)(c.tap).Report()
 }

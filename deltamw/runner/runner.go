@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tickdelta/tickdelta/deltamw"
+	"github.com/tickdelta/tickdelta/deltamw/internal/metering"
 	"github.com/tickdelta/tickdelta/deltamw/traffic"
 	"github.com/tickdelta/tickdelta/internal/burst"
 	"github.com/tickdelta/tickdelta/transport"
@@ -44,7 +45,7 @@ type Config struct {
 type Runner struct {
 	config Config
 	end    *deltamw.Endpoint
-	tap    *traffic.Tap
+	tap    *metering.Tap
 	writes burst.Detector
 
 	wake    chan struct{}
@@ -66,7 +67,7 @@ func Server(config Config) (*Runner, error) {
 	if config.Send == nil {
 		return nil, fmt.Errorf("%w: runner.Config.Send is nil", deltamw.ErrConfig)
 	}
-	tap := config.Meter.Open()
+	tap := (*metering.Meter)(config.Meter).Open()
 	end, err := deltamw.NewEndpoint(tap.Observe(config.Endpoint))
 	if err != nil {
 		tap.Close()
@@ -105,7 +106,7 @@ func (r *Runner) Handle(packet deltamw.Packet) error {
 	r.handling.Lock()
 	defer r.handling.Unlock()
 	defer r.Wake()
-	r.tap.Packet(traffic.Received, packet.Lane, len(packet.Bytes))
+	r.tap.Packet(metering.Received, packet.Lane, len(packet.Bytes))
 	err := r.end.Handle(packet.Bytes, time.Now())
 	r.noteUpgrade()
 	for message := range r.end.Incoming() {
@@ -186,9 +187,9 @@ func (r *Runner) fallBack(message deltamw.Message) error {
 	if err := r.config.Fallback(message); err != nil {
 		return err
 	}
-	r.tap.Packet(traffic.Sent, transport.Reliable, len(message.Bytes))
-	r.tap.Plain(traffic.Sent, transport.Reliable, len(message.Bytes))
-	r.tap.Message(traffic.Sent, message, float64(len(message.Bytes)))
+	r.tap.Packet(metering.Sent, transport.Reliable, len(message.Bytes))
+	r.tap.Plain(metering.Sent, transport.Reliable, len(message.Bytes))
+	r.tap.Message(metering.Sent, message, float64(len(message.Bytes)))
 	return nil
 }
 
@@ -260,7 +261,7 @@ func (r *Runner) flush() bool {
 			r.fail(err)
 			return false
 		}
-		r.tap.Packet(traffic.Sent, packet.Lane, len(packet.Bytes))
+		r.tap.Packet(metering.Sent, packet.Lane, len(packet.Bytes))
 	}
 	return true
 }

@@ -16,10 +16,10 @@ type Config struct {
 
 	// Window is the longest break that a session survives. The default is a minute.
 	Window time.Duration
-	// Timeout is the silence that counts as a break. The default of 2.75 s leaves a
+	// IdleTimeout is the silence that counts as a break. The default of 2.75 s leaves a
 	// second for probes after a missed keep-alive, and a shorter one costs probes
 	// on an idle link.
-	Timeout time.Duration
+	IdleTimeout time.Duration
 
 	// MaxSessions bounds a server's sessions, those that wait for their client
 	// included. The default is 4,096.
@@ -43,13 +43,13 @@ const (
 
 func (c Config) withDefaults() (Config, error) {
 	c.Window = cmp.Or(c.Window, time.Minute)
-	c.Timeout = cmp.Or(c.Timeout, 2750*time.Millisecond)
+	c.IdleTimeout = cmp.Or(c.IdleTimeout, 2750*time.Millisecond)
 	c.MaxSessions = cmp.Or(c.MaxSessions, 4096)
 	switch {
 	case c.Window < minWindow || c.Window > maxWindow:
 		return c, fmt.Errorf("%w: session.Config.Window is %v, outside %v to %v", deltamw.ErrConfig, c.Window, minWindow, maxWindow)
-	case c.Timeout < minTimeout || c.Timeout >= c.Window:
-		return c, fmt.Errorf("%w: session.Config.Timeout is %v, but must be at least %v and below Window (%v)", deltamw.ErrConfig, c.Timeout, minTimeout, c.Window)
+	case c.IdleTimeout < minTimeout || c.IdleTimeout >= c.Window:
+		return c, fmt.Errorf("%w: session.Config.IdleTimeout is %v, but must be at least %v and below Window (%v)", deltamw.ErrConfig, c.IdleTimeout, minTimeout, c.Window)
 	case c.MaxSessions < 0:
 		return c, fmt.Errorf("%w: session.Config.MaxSessions is %d", deltamw.ErrConfig, c.MaxSessions)
 	}

@@ -20,7 +20,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 var bothLanes = transport.Limits{Reliable: 1200, Unreliable: 1200}
 
 // steady notices no silence, so that a loaded machine causes no break that a test has not.
-var steady = Config{Window: 2 * testkit.Patience, Timeout: testkit.Patience}
+var steady = Config{Window: 2 * testkit.Patience, IdleTimeout: testkit.Patience}
 
 // network is a transport.Listener in memory.
 type network struct {

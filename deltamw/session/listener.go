@@ -30,8 +30,8 @@ type Listener struct {
 	opened, breaks, resumed, expired, refused, full, strangers atomic.Uint64
 }
 
-// Stats counts what a [Listener] has seen.
-type Stats struct {
+// ListenerStats counts what a [Listener] has seen.
+type ListenerStats struct {
 	// Sessions is the present number, those that wait for their client included.
 	Sessions int
 	// Opened counts new sessions, Breaks the links that broke under one, Resumed the
@@ -73,8 +73,8 @@ func (l *Listener) Accept(ctx context.Context) (*Session, error) {
 func (l *Listener) Addr() net.Addr { return l.inner.Addr() }
 
 // Stats returns the Listener's figures so far.
-func (l *Listener) Stats() Stats {
-	return Stats{
+func (l *Listener) Stats() ListenerStats {
+	return ListenerStats{
 		Sessions:  l.roster.size(),
 		Opened:    l.opened.Load(),
 		Breaks:    l.breaks.Load(),

@@ -16,6 +16,7 @@ import (
 	"sync"
 
 	"github.com/tickdelta/tickdelta/deltamw"
+	"github.com/tickdelta/tickdelta/deltamw/internal/metering"
 	"github.com/tickdelta/tickdelta/deltamw/traffic"
 	"github.com/tickdelta/tickdelta/internal/waitgroup"
 )
@@ -39,7 +40,7 @@ type Session struct {
 	*deltamw.Conn
 
 	config Config
-	tap    *traffic.Tap
+	tap    *metering.Tap
 	// workers are the goroutine that watches the link, and those that dial or close channels.
 	workers waitgroup.Group
 	watcher waitgroup.Group
@@ -53,8 +54,8 @@ type Session struct {
 
 // open starts the protocol on the first link, which it closes if that fails.
 func open(first *link, config Config) (*Session, error) {
-	s := &Session{config: config, tap: config.Meter.Open(), link: first, replaced: make(chan struct{})}
-	first.start(config.Timeout, &s.workers)
+	s := &Session{config: config, tap: (*metering.Meter)(config.Meter).Open(), link: first, replaced: make(chan struct{})}
+	first.start(config.IdleTimeout, &s.workers)
 	var err error
 	s.Conn, err = deltamw.Wrap(s.tap.Channel(first), s.tap.Observe(config.Conn))
 	if err != nil {
@@ -106,7 +107,7 @@ func (s *Session) RemoteAddr() net.Addr {
 }
 
 // Traffic returns this session's figures. They are empty without a Config.Meter.
-func (s *Session) Traffic() traffic.Report { return s.tap.Report() }
+func (s *Session) Traffic() traffic.Report { return (*traffic.Tap)(s.tap).Report() }
 
 // Err returns nil, or why the session has ended: an error that wraps deltamw.ErrClosed.
 func (s *Session) Err() error { return s.explain(s.Conn.Err()) }
@@ -135,7 +136,7 @@ func (s *Session) current() (*link, <-chan struct{}) {
 
 // attach moves the session to the next link, which it closes if that fails.
 func (s *Session) attach(next *link) error {
-	next.start(s.config.Timeout, &s.workers)
+	next.start(s.config.IdleTimeout, &s.workers)
 	if err := s.Reattach(s.tap.Channel(next)); err != nil {
 		next.Close()
 		return err

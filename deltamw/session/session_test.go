@@ -42,7 +42,7 @@ func TestSilenceIsABreak(t *testing.T) {
 	causes := make(chan error, 1)
 	var resumes atomic.Int32
 	config := steady
-	config.Timeout = 200 * time.Millisecond
+	config.IdleTimeout = 200 * time.Millisecond
 	config.OnResume = func(*Session) { resumes.Add(1) }
 	config.OnBreak = func(_ *Session, cause error) {
 		select {
@@ -191,7 +191,7 @@ func TestDialSaysWhyItFailed(t *testing.T) {
 func TestNonsenseInAConfigIsNamed(t *testing.T) {
 	for field, config := range map[string]Config{
 		"Window":         {Window: time.Second},
-		"Timeout":        {Timeout: time.Minute},
+		"IdleTimeout":    {IdleTimeout: time.Minute},
 		"MaxSessions":    {MaxSessions: -1},
 		"Limits.Streams": {Conn: deltamw.Config{Limits: deltamw.Limits{Streams: -1}}},
 	} {

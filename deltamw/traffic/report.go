@@ -1,35 +1,43 @@
 package traffic
 
-import "cmp"
+import "github.com/tickdelta/tickdelta/deltamw/internal/metering"
 
-// Report is what connections have carried so far. It is the caller's.
+// Report is what one connection, or all those of a [Meter], have carried so far.
+// It is a copy, which the caller may keep and change.
 type Report struct {
 	Sent, Received Flow
 
-	// Unrecorded counts the messages that are missing from the traces, and RecordErr
-	// is why the first of them is. Only a [Meter] reports them.
+	// Unrecorded counts the messages that are missing from the traces of Config.Record.
+	// Only [Meter.Report] sets it.
 	Unrecorded uint64
-	RecordErr  error
+	// RecordErr is why the first unrecorded message is missing, or nil.
+	RecordErr error
 }
 
-// Flow is one direction. It includes the transport's acks for the other direction.
+// Flow is the traffic in one direction. It includes the acks that the transport
+// sends in this direction for the packets of the opposite one.
 type Flow struct {
-	// Wire is an estimate of what the network carried, and Plain of what it would
-	// have carried without tickdelta.
+	// Wire is an estimate of what the network carried, and Plain is an estimate of
+	// what it would have carried without tickdelta.
 	Wire, Plain Cost
-	// Streams has the messages by their stream's number, and Types by what
-	// Config.Type said. Each has at most [MaxNames] keys, and [Other] for the rest.
+	// Streams counts the messages by the decimal id of their stream, and Types counts
+	// them by the name that Config.Type gave them. A Meter tells apart the first 256
+	// streams and the first 256 types of each direction, and counts the rest under [Other].
 	Streams, Types map[string]Count
 }
+
+// Other is the key in a [Flow] of all streams, or types, beyond the first 256.
+const Other = "other"
 
 // Cost is a number of datagrams, and their bytes from the IPv4 header on.
 type Cost struct{ Datagrams, Bytes uint64 }
 
-// Count describes some of the game's messages.
+// Count describes the messages of one stream or of one type.
 type Count struct {
-	// Messages is their number, and Bytes their size as the game has them.
+	// Messages is the number of messages, and Bytes is their size before compression.
 	Messages, Bytes uint64
-	// WireBytes is their share of the coded bytes, without the transport's headers.
+	// WireBytes is their size after compression, without the transport's headers.
+	// Messages that are coded together share their size in proportion to their lengths.
 	WireBytes float64
 }
 
@@ -43,35 +51,18 @@ func (r Report) Ratio() float64 {
 	return float64(r.Sent.Wire.Bytes+r.Received.Wire.Bytes) / float64(plain)
 }
 
-// Add adds the figures of another Report.
-func (r *Report) Add(other Report) {
-	r.Sent.add(other.Sent)
-	r.Received.add(other.Received)
-	r.Unrecorded += other.Unrecorded
-	r.RecordErr = cmp.Or(r.RecordErr, other.RecordErr)
+func newReport(flows metering.Flows) Report {
+	return Report{Sent: newFlow(flows[metering.Sent]), Received: newFlow(flows[metering.Received])}
 }
 
-func (f *Flow) add(other Flow) {
-	f.Wire = f.Wire.plus(other.Wire)
-	f.Plain = f.Plain.plus(other.Plain)
-	f.Streams = addCounts(f.Streams, other.Streams)
-	f.Types = addCounts(f.Types, other.Types)
+func newFlow(f metering.Flow) Flow {
+	return Flow{Wire: Cost(f.Wire), Plain: Cost(f.Plain), Streams: newCounts(f.Streams), Types: newCounts(f.Types)}
 }
 
-func (c Cost) plus(other Cost) Cost {
-	return Cost{c.Datagrams + other.Datagrams, c.Bytes + other.Bytes}
-}
-
-func (c Count) plus(other Count) Count {
-	return Count{c.Messages + other.Messages, c.Bytes + other.Bytes, c.WireBytes + other.WireBytes}
-}
-
-func addCounts(sum, more map[string]Count) map[string]Count {
-	if sum == nil {
-		sum = make(map[string]Count, len(more))
+func newCounts(counts map[string]metering.Count) map[string]Count {
+	public := make(map[string]Count, len(counts))
+	for name, count := range counts {
+		public[name] = Count(count)
 	}
-	for name, count := range more {
-		sum[name] = sum[name].plus(count)
-	}
-	return sum
+	return public
 }

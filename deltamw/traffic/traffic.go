@@ -10,11 +10,9 @@ package traffic
 
 import (
 	"cmp"
-	"maps"
-	"slices"
-	"sync"
 
 	"github.com/tickdelta/tickdelta/deltamw"
+	"github.com/tickdelta/tickdelta/deltamw/internal/metering"
 	"github.com/tickdelta/tickdelta/internal/ipcost"
 )
 
@@ -50,63 +48,40 @@ func (l Link) costs() ipcost.Link {
 
 // Config sets up a [Meter]. The zero Config counts totals and streams over kcp-go.
 type Config struct {
+	// Link is the transport under the connections. The default is KCP.
 	Link Link
 
-	// Type, if set, names the type of a message. It sees what peers send, so it
-	// must take any bytes, and none. It should be quick and answer from a fixed set
-	// of names. It runs on several goroutines at once, and must neither keep the
-	// bytes nor call the connection.
+	// Type, if set, names the type of a message, for Flow.Types. It also sees what
+	// peers send, so it must cope with any bytes and with an empty message. It should be
+	// quick and answer from a fixed set of names, which are cut to 64 bytes. It runs on
+	// several goroutines at once, and must neither keep the bytes nor call the connection.
 	Type func(deltamw.Message) string
 
 	// Record, if set, is a folder in which each connection's messages are written
-	// as traces. They hold all that the game sends, passwords included.
+	// as traces. The traces hold all that the game sends, passwords included.
 	Record string
 	// RecordBytes is the size of all traces at which recording stops. The default is 256 MiB.
 	RecordBytes int64
 }
 
-// Meter sums the traffic of many connections. Its methods may be called from any goroutine.
-type Meter struct {
-	config   Config
-	streams  [2]labels
-	types    [2]labels
-	recorder *recorder
-
-	mu   sync.Mutex
-	taps map[*Tap]struct{}
-	// departed keeps the totals from falling when a connection ends.
-	departed Report
-}
+// Meter sums the traffic of many connections. Make one with [NewMeter].
+// Its methods may be called from any goroutine.
+type Meter metering.Meter
 
 // NewMeter returns a Meter. It has no goroutine, and there is nothing to close.
 func NewMeter(config Config) *Meter {
-	m := &Meter{config: config, taps: map[*Tap]struct{}{}}
-	if config.Record != "" {
-		m.recorder = newRecorder(config.Record, cmp.Or(config.RecordBytes, 256<<20))
-	}
-	return m
+	return (*Meter)(metering.NewMeter(metering.Config{
+		Link:        config.Link.costs(),
+		Type:        config.Type,
+		Record:      config.Record,
+		RecordBytes: cmp.Or(config.RecordBytes, 256<<20),
+	}))
 }
 
 // Report returns the sum over all connections, past and present.
 func (m *Meter) Report() Report {
-	var total Report
-	m.mu.Lock()
-	total.Add(m.departed)
-	taps := slices.Collect(maps.Keys(m.taps))
-	m.mu.Unlock()
-	for _, tap := range taps {
-		total.Add(tap.Report())
-	}
-	if m.recorder != nil {
-		total.Unrecorded, total.RecordErr = m.recorder.failures()
-	}
-	return total
-}
-
-func (m *Meter) retire(tap *Tap) {
-	last := tap.Report()
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	delete(m.taps, tap)
-	m.departed.Add(last)
+	meter := (*metering.Meter)(m)
+	report := newReport(meter.Flows())
+	report.Unrecorded, report.RecordErr = meter.Unrecorded()
+	return report
 }

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/tickdelta/tickdelta/deltamw"
+	"github.com/tickdelta/tickdelta/deltamw/internal/metering"
 	"github.com/tickdelta/tickdelta/deltamw/traffic"
 	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/internal/trace"
@@ -25,13 +26,13 @@ func event(text string) deltamw.Message {
 func TestTotalsKeepWhatDepartedConnectionsDid(t *testing.T) {
 	meter := traffic.NewMeter(traffic.Config{})
 	for range 2 {
-		tap := meter.Open()
-		tap.Packet(traffic.Sent, transport.Reliable, 10)
-		tap.Plain(traffic.Sent, transport.Reliable, 124)
-		tap.Message(traffic.Sent, event("jump"), 2.5)
+		tap := (*metering.Meter)(meter).Open()
+		tap.Packet(metering.Sent, transport.Reliable, 10)
+		tap.Plain(metering.Sent, transport.Reliable, 124)
+		tap.Message(metering.Sent, event("jump"), 2.5)
 		tap.Close()
 		tap.Close()
-		tap.Packet(traffic.Sent, transport.Reliable, 10)
+		tap.Packet(metering.Sent, transport.Reliable, 10)
 	}
 	report := meter.Report()
 	if report.Sent.Wire != (traffic.Cost{Datagrams: 2, Bytes: 124}) || report.Received.Wire != (traffic.Cost{Datagrams: 2, Bytes: 104}) ||
@@ -42,14 +43,15 @@ func TestTotalsKeepWhatDepartedConnectionsDid(t *testing.T) {
 
 func TestAPeerCannotMakeLabelsWithoutBound(t *testing.T) {
 	meter := traffic.NewMeter(traffic.Config{Type: func(m deltamw.Message) string { return string(m.Bytes) }})
-	const messages = 3 * traffic.MaxNames
+	const maxNames = 256
+	const messages = 3 * maxNames
 	for i := range messages {
-		tap := meter.Open()
-		tap.Message(traffic.Received, event(strconv.Itoa(i)+"\xff"+strings.Repeat("é", 100)), 1)
+		tap := (*metering.Meter)(meter).Open()
+		tap.Message(metering.Received, event(strconv.Itoa(i)+"\xff"+strings.Repeat("é", 100)), 1)
 		tap.Close()
 	}
 	types := meter.Report().Received.Types
-	if len(types) != traffic.MaxNames+1 || types[traffic.Other].Messages != messages-traffic.MaxNames {
+	if len(types) != maxNames+1 || types[traffic.Other].Messages != messages-maxNames {
 		t.Errorf("there are %d types, and %+v of others", len(types), types[traffic.Other])
 	}
 	for name := range types {
@@ -70,11 +72,11 @@ func recorded(t *testing.T, folder, ending string) string {
 
 func TestMessagesAreRecordedAsTraces(t *testing.T) {
 	folder := filepath.Join(t.TempDir(), "new")
-	tap := traffic.NewMeter(traffic.Config{Record: folder}).Open()
-	tap.Message(traffic.Sent, event("spawn"), 1)
-	tap.Message(traffic.Sent, deltamw.Message{Stream: 4, Delivery: deltamw.Latest, Bytes: []byte("state")}, 1)
-	tap.Message(traffic.Sent, event(""), 1)
-	tap.Message(traffic.Received, event("jump"), 1)
+	tap := (*metering.Meter)(traffic.NewMeter(traffic.Config{Record: folder})).Open()
+	tap.Message(metering.Sent, event("spawn"), 1)
+	tap.Message(metering.Sent, deltamw.Message{Stream: 4, Delivery: deltamw.Latest, Bytes: []byte("state")}, 1)
+	tap.Message(metering.Sent, event(""), 1)
+	tap.Message(metering.Received, event("jump"), 1)
 	tap.Close()
 	for ending, want := range map[string]string{"-sent.trace": "spawn|", "-sent-stream4.trace": "state", "-received.trace": "jump"} {
 		if got := recorded(t, folder, ending); got != want {
@@ -85,9 +87,9 @@ func TestMessagesAreRecordedAsTraces(t *testing.T) {
 
 func TestAQuietConnectionsMessagesReachTheirFileWithoutClose(t *testing.T) {
 	folder := t.TempDir()
-	tap := traffic.NewMeter(traffic.Config{Record: folder}).Open()
+	tap := (*metering.Meter)(traffic.NewMeter(traffic.Config{Record: folder})).Open()
 	defer tap.Close()
-	tap.Message(traffic.Sent, event("welcome"), 1)
+	tap.Message(metering.Sent, event("welcome"), 1)
 	file := testkit.Must(filepath.Glob(filepath.Join(folder, "*")))[0]
 	testkit.Eventually(t, "the write", func() bool { return strings.HasSuffix(string(testkit.Must(os.ReadFile(file))), "welcome") })
 }
@@ -107,13 +109,16 @@ func TestALiveConnIsCountedAndRecorded(t *testing.T) {
 	testkit.Must(server.Receive(testkit.Context(t)))
 	testkit.Must(client.Receive(testkit.Context(t)))
 	testkit.NoError(t, server.Close())
-	tap.Close()
+	(*metering.Tap)(tap).Close()
 
 	report := meter.Report()
 	sent := report.Sent.Streams["2"]
 	if sent.Bytes != 1000 || sent.WireBytes <= 0 || sent.WireBytes > 200 || report.Sent.Types["Latest"] != sent ||
 		report.Received.Types["Every"].Bytes != 4 || report.Sent.Plain.Bytes < 1040 || hooked.Load() != 2 {
 		t.Errorf("the report is %+v, and the game's hook ran %d times", report, hooked.Load())
+	}
+	if own := tap.Report(); own.Sent.Wire != report.Sent.Wire || own.Sent.Streams["2"] != sent {
+		t.Errorf("the only connection reports %+v, and its Meter %+v", own, report)
 	}
 	if stats := server.Stats(); report.Sent.Wire.Bytes < stats.SentBytes+28*stats.SentPackets {
 		t.Errorf("%d packets of %d bytes are counted as %+v", stats.SentPackets, stats.SentBytes, report.Sent.Wire)
@@ -126,9 +131,9 @@ func TestALiveConnIsCountedAndRecorded(t *testing.T) {
 func TestRecordingStopsAtItsBoundWithoutAGap(t *testing.T) {
 	folder := t.TempDir()
 	meter := traffic.NewMeter(traffic.Config{Record: folder, RecordBytes: 40})
-	tap := meter.Open()
+	tap := (*metering.Meter)(meter).Open()
 	for _, text := range []string{"one", "too long for what is left", "x"} {
-		tap.Message(traffic.Sent, event(text), 1)
+		tap.Message(metering.Sent, event(text), 1)
 	}
 	tap.Close()
 	report := meter.Report()
@@ -140,9 +145,9 @@ func TestRecordingStopsAtItsBoundWithoutAGap(t *testing.T) {
 
 func TestAFolderThatCannotBeWrittenHarmsOnlyTheRecording(t *testing.T) {
 	meter := traffic.NewMeter(traffic.Config{Record: testkit.File(t, "a file", "")})
-	tap := meter.Open()
+	tap := (*metering.Meter)(meter).Open()
 	defer tap.Close()
-	tap.Message(traffic.Sent, event("jump"), 1)
+	tap.Message(metering.Sent, event("jump"), 1)
 	report := meter.Report()
 	testkit.WantError(t, report.RecordErr, nil, "a file")
 	if report.Unrecorded != 1 || report.Sent.Streams["1"].Messages != 1 {

@@ -123,7 +123,7 @@ type newHost func(testing.TB, encoder.Encoder, pluginhost.Options) *pluginhost.H
 // run returns the host of a program, which has one worker unless the options ask for more.
 func run(tb testing.TB, e encoder.Encoder, options pluginhost.Options) *pluginhost.Host {
 	options.Workers = max(options.Workers, 1)
-	return testkit.Own(tb, testkit.Must(pluginhost.Run(tb.Context(), &program{encoder: e}, options)))
+	return testkit.Own(tb, testkit.Must(pluginhost.Start(tb.Context(), &program{encoder: e}, options)))
 }
 
 func withEitherHost(t *testing.T, test func(*testing.T, newHost)) {

@@ -53,9 +53,10 @@ type Stats struct {
 	Workers int
 }
 
-// Run returns the Host for a program. Games call plugins.Start, which calls Run:
-// the two are apart so that this package links no gRPC.
-func Run(ctx context.Context, program pool.Program, options Options) (*Host, error) {
+func init() { pool.StartHost = start }
+
+// start returns the Host for a program.
+func start(ctx context.Context, program pool.Program, options Options) (*Host, error) {
 	options, err := options.withDefaults(min(runtime.GOMAXPROCS(0), maxWorkers))
 	if err != nil {
 		return nil, err

@@ -99,7 +99,7 @@ func TestAHundredViewsShareCalls(t *testing.T) {
 func TestWorkersFollowTheLoad(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		plugin := &program{encoder: taking(3 * time.Millisecond)}
-		host := testkit.Must(pluginhost.Run(t.Context(), plugin, pluginhost.Options{Workers: 16}))
+		host := testkit.Must(pluginhost.Start(t.Context(), plugin, pluginhost.Options{Workers: 16}))
 		c := newCrowd(t, 40, host, quickHost(t))
 		share := c.play(3 * time.Second)
 		// A tick is 120 ms of work, which five workers do in half of the deadline.

@@ -4,7 +4,6 @@
 package origin
 
 import (
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -13,9 +12,6 @@ import (
 	"strings"
 	"sync"
 )
-
-// ErrForeign means that a page of another origin has tried to connect.
-var ErrForeign = errors.New("the page's origin is not allowed")
 
 // Guard checks requests and counts those it refuses. Its methods may be called
 // from any goroutine.
@@ -45,14 +41,14 @@ func NewGuard(patterns []string) (*Guard, error) {
 	return g, nil
 }
 
-// Check returns an error that wraps [ErrForeign], or nil. A request without an
+// Check returns an error that names a foreign origin, or nil. A request without an
 // origin does not come from a page, and passes.
 func (g *Guard) Check(r *http.Request) error {
 	origin := r.Header.Get("Origin")
 	if origin == "" || g.allows(strings.ToLower(origin), strings.ToLower(r.Host)) {
 		return nil
 	}
-	err := fmt.Errorf("%w: %.100q is not the server's own (%.100q), nor in Config.Origins", ErrForeign, origin, r.Host)
+	err := fmt.Errorf("the page's origin is not allowed: %.100q is not the server's own (%.100q), nor in Config.Origins", origin, r.Host)
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.refused++

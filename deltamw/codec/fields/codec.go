@@ -23,9 +23,9 @@ import (
 
 // New returns the codec named "fields" for snapshots of s.
 //
-// It is a [codec.Upgradable]. If s has strings, bytes or lists of plain values,
-// its successor is "fields2", in which one that is edited in several places
-// costs about its edits. Two ends use that if both have it.
+// If s has strings, bytes or lists of plain values, the handshake also offers the later
+// format "fields2", in which a value that is edited in several places costs about its
+// edits. Two ends use "fields2" if both have it. Encode and Decode always use "fields".
 func New(s *schema.Schema) codec.Structured {
 	c := newStructured(newFields, layout.Of(s))
 	if slices.ContainsFunc(c.local.Types, gainsFromEdits) {
@@ -55,6 +55,7 @@ func newStructured(format func(*layout.Schema) codec.Codec, s *layout.Schema) *s
 	return &structured{Codec: format(s), format: format, agreed: s, local: s}
 }
 
+// Successor implements terms.Upgradable.
 func (c *structured) Successor() codec.Codec { return c.successor }
 
 func (c *structured) Schema() []byte { return c.agreed.Fingerprint }

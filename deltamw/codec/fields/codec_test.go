@@ -11,6 +11,7 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/codec/codectest"
 	"github.com/tickdelta/tickdelta/deltamw/codec/fields"
 	"github.com/tickdelta/tickdelta/deltamw/internal/schematest"
+	"github.com/tickdelta/tickdelta/deltamw/internal/terms"
 	"github.com/tickdelta/tickdelta/deltamw/schema"
 )
 
@@ -21,7 +22,7 @@ var codecs = map[string]constructor{"mask": fields.NewMask, "fields": fields.New
 // newest returns the codec that two ends of this release agree on.
 func newest(s *schema.Schema) codec.Structured {
 	c := fields.New(s)
-	if successor := c.(codec.Upgradable).Successor(); successor != nil {
+	if successor := c.(terms.Upgradable).Successor(); successor != nil {
 		return successor.(codec.Structured)
 	}
 	return c

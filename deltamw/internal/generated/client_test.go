@@ -12,6 +12,7 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw"
 	"github.com/tickdelta/tickdelta/deltamw/codec"
 	"github.com/tickdelta/tickdelta/deltamw/codec/fields"
+	"github.com/tickdelta/tickdelta/deltamw/internal/terms"
 	"github.com/tickdelta/tickdelta/deltamw/schema"
 	"github.com/tickdelta/tickdelta/internal/testkit"
 )
@@ -23,7 +24,7 @@ func TestCSharpClientReceivesIntoGeneratedClasses(t *testing.T) {
 	w.run("mcs", append(clientSources(t), "-langversion:7.2", "-out:client.exe", "Game.cs", "Text.cs", "client.cs")...)
 	for name, c := range map[string]codec.Codec{
 		"fields":  struct{ codec.Structured }{fields.New(s)},
-		"fields2": fields.New(s).(codec.Upgradable).Successor(),
+		"fields2": fields.New(s).(terms.Upgradable).Successor(),
 		"mask":    fields.NewMask(s),
 	} {
 		t.Run(name, func(t *testing.T) { serve(workshop{t, w.dir}, c, s, states) })

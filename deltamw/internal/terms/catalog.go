@@ -140,7 +140,7 @@ func (c *Catalog) withSuccessors(codecs []codec.Codec) []codec.Codec {
 		at := len(all)
 		all = append(all, configured)
 		for len(all) <= wire.MaxCodecs {
-			older, ok := all[at].(codec.Upgradable)
+			older, ok := all[at].(Upgradable)
 			if !ok || older.Successor() == nil {
 				break
 			}

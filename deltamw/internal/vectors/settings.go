@@ -15,6 +15,7 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/codec/learned"
 	"github.com/tickdelta/tickdelta/deltamw/codec/protobuf"
 	"github.com/tickdelta/tickdelta/deltamw/codec/vcdiff"
+	"github.com/tickdelta/tickdelta/deltamw/internal/terms"
 	"github.com/tickdelta/tickdelta/deltamw/schema"
 )
 
@@ -142,7 +143,7 @@ func newCodec(name string, s *schema.Schema) codec.Codec {
 	case name == "fields":
 		return withoutSuccessor{fields.New(s)}
 	case name == "fields2":
-		return fields.New(s).(codec.Upgradable).Successor()
+		return fields.New(s).(terms.Upgradable).Successor()
 	}
 	return nil
 }

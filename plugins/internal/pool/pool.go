@@ -54,6 +54,11 @@ type Program interface {
 	Launch(ctx context.Context, maxReply int, logger *slog.Logger) (Instance, encoder.Description, error)
 }
 
+// StartHost is a func(context.Context, Program, pluginhost.Options) (*pluginhost.Host, error).
+// Package pluginhost sets it and plugins.Start calls it. Those packages are apart so that
+// pluginhost links no gRPC, and this variable keeps the function out of the public API.
+var StartHost any
+
 // Launch starts an Instance, unless ctx ends first.
 type Launch func(ctx context.Context) (Instance, encoder.Description, error)
 

@@ -75,14 +75,15 @@ func (c *Muxed) tick() {
 	c.mux.Tick(c.now())
 }
 
-// Cork implements [transport.Corker].
+// Cork holds back what is sent until each Cork has had its Uncork, so that it shares
+// datagrams. A deltamw.Conn calls both around the packets that are ready at one time.
 func (c *Muxed) Cork() {
 	c.mu.Lock()
 	defer c.unlock()
 	c.mux.Cork()
 }
 
-// Uncork implements [transport.Corker].
+// Uncork ends one Cork.
 func (c *Muxed) Uncork() {
 	c.mu.Lock()
 	defer c.unlock()

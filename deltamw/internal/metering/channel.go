@@ -1,4 +1,4 @@
-package traffic
+package metering
 
 import (
 	"context"
@@ -8,22 +8,6 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw"
 	"github.com/tickdelta/tickdelta/transport"
 )
-
-// Wrap is [deltamw.Wrap] for a connection that the Meter counts until it ends.
-// A channel for its Reattach must go through [Tap.Channel].
-func (m *Meter) Wrap(channel transport.Channel, config deltamw.Config) (*deltamw.Conn, *Tap, error) {
-	tap := m.Open()
-	conn, err := deltamw.Wrap(tap.Channel(channel), tap.Observe(config))
-	if err != nil {
-		tap.Close()
-		return nil, nil, err
-	}
-	go func() {
-		<-conn.Done()
-		tap.Close()
-	}()
-	return conn, tap, nil
-}
 
 // Observe returns config with a hook added, by which the Tap counts the messages.
 func (t *Tap) Observe(config deltamw.Config) deltamw.Config {

@@ -1,4 +1,4 @@
-package traffic
+package metering
 
 import (
 	"strings"
@@ -6,11 +6,11 @@ import (
 )
 
 const (
-	// MaxNames is how many streams, and how many types, a [Meter] tells apart in
+	// maxNames is how many streams, and how many types, a [Meter] tells apart in
 	// each direction. The first to be seen keep their places.
-	MaxNames = 256
-	// Other is the key of all further streams or types.
-	Other = "other"
+	maxNames = 256
+	// other is the key of all further streams or types, as traffic.Other promises.
+	other = "other"
 
 	maxNameBytes = 64
 )
@@ -29,8 +29,8 @@ func (l *labels) admit(name string) string {
 	if label, ok := l.known[name]; ok {
 		return label
 	}
-	if len(l.known) == MaxNames {
-		return Other
+	if len(l.known) == maxNames {
+		return other
 	}
 	if l.known == nil {
 		l.known = map[string]string{}

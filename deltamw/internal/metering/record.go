@@ -1,4 +1,4 @@
-package traffic
+package metering
 
 import (
 	"cmp"
