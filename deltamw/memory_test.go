@@ -68,11 +68,7 @@ func TestLateAcksKeepFewMemos(t *testing.T) {
 						p.check(p.server.submit(stream, delivery, 0, next()))
 					}
 					p.run(50 * time.Millisecond)
-					most = max(most, p.server.Stats().Memory)
-					// A receiver of datagrams also keeps old baselines for Limits.WaitingAge, for late ones.
-					if delivery == Every {
-						most = max(most, p.client.Stats().Memory)
-					}
+					most = max(most, p.server.Stats().Memory, p.client.Stats().Memory)
 				}
 				testkit.WantBetween(t, fmt.Sprintf("memory for %v streams at a delay of %v", delivery, delay), most, 1, 2_500_000)
 			}

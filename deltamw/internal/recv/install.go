@@ -166,6 +166,9 @@ func (r *Receiver) install(in *incoming, snapshot *store.Snapshot) error {
 	if in.Keep {
 		s.keep(&in.Identity, snapshot)
 	}
+	if s.hasPassedBaseline() {
+		r.trimPassedBaselines()
+	}
 	if s.delivery == wire.Latest {
 		r.handOverLatest(s, d, in.Order)
 	} else {

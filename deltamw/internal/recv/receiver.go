@@ -176,63 +176,10 @@ func (r *Receiver) remove(closure wire.Closure) {
 	r.reassembly.DropUseless(closure.Stream, func(target uint64) bool { return target < closure.Bound })
 }
 
-// ShedSpare is an [env.Shedder] for what only saves a late message.
-func (r *Receiver) ShedSpare() bool {
-	if r.parked.len() > 0 {
-		r.giveUpOldestParked(report.Memory)
-		return true
-	}
-	return r.shedBaseline((*stream).hasPassedBaseline)
-}
-
-// ShedIdle is an [env.Shedder] for what the peer has not used for a while.
-func (r *Receiver) ShedIdle() bool {
-	if shed := r.reassembly.ShedIdle(); shed {
-		return true
-	}
-	return r.shedBaseline(func(s *stream) bool { return r.env.Since(s.installedAt) >= env.IdleAfter })
-}
-
-// ShedAny is an [env.Shedder] for baselines, in use or not.
-func (r *Receiver) ShedAny() bool { return r.shedBaseline(func(*stream) bool { return true }) }
-
 // Baselines returns how many snapshots of a stream are stored.
 func (r *Receiver) Baselines(id uint16) int {
 	if s := r.byID[id]; s != nil {
 		return len(s.held)
 	}
 	return 0
-}
-
-// shedBaseline drops the oldest baseline of the eligible stream that holds most of them.
-func (r *Receiver) shedBaseline(eligible func(*stream) bool) bool {
-	var fullest *stream
-	for _, s := range r.streams {
-		if len(s.held) > 0 && eligible(s) && (fullest == nil || len(s.held) > len(fullest.held)) {
-			fullest = s
-		}
-	}
-	if fullest == nil {
-		return false
-	}
-	fullest.forget(1)
-	r.env.Drop(fullest.id, report.Memory)
-	return true
-}
-
-func (r *Receiver) makeRoomFor(size int) (made bool) {
-	return r.makeRoom(func() int { return size })
-}
-
-// makeRoom finds room for a verified message. As a last resort it sheds
-// baselines that are in use, since a resync is better than a stall.
-func (r *Receiver) makeRoom(need func() int) (made bool) {
-	for {
-		if made := r.env.MakeRoom(need); made {
-			return true
-		}
-		if shed := r.ShedAny(); !shed {
-			return false
-		}
-	}
 }

@@ -142,6 +142,17 @@ func (s *stream) forget(count int) {
 // hasPassedBaseline reports whether the sender has moved past the oldest baseline.
 func (s *stream) hasPassedBaseline() bool { return len(s.held) > 0 && s.held[0].until != 0 }
 
+// passedMemos counts the passed baselines whose memo is larger than their state, and adds up those memos.
+func (s *stream) passedMemos() (count, size int) {
+	for _, b := range s.held {
+		if b.until != 0 && b.snapshot.MemoSize() > b.snapshot.State.Size() {
+			count++
+			size += b.snapshot.MemoSize()
+		}
+	}
+	return count, size
+}
+
 func (s *stream) runTimers() {
 	if !s.hasPassedBaseline() {
 		return
