@@ -230,7 +230,7 @@ namespace Tickdelta.Tests
                 roundTrip.Add(Seconds(0.1), TimeSpan.Zero);
                 var playout = new Playout(seed % 2 * 30, roundTrip, 1 << 20);
                 double drawn = 0, delays = 0;
-                int newest = -1;
+                int newest = -1, frames = 0, starved = 0;
                 for (double now = 0; now < 60; now += 1 / 60.0)
                 {
                     while (arrivals.Count > 0 && arrivals.Peek().Item2 <= now)
@@ -244,19 +244,21 @@ namespace Tickdelta.Tests
                     double position = earlier + frame.T * (later - earlier);
                     Check.That(position >= drawn && (now < 2 || position - drawn < 0.6), $"a step near half a tick, not from {drawn} to {position}");
                     drawn = position;
+                    frames++;
+                    if (frame.Starved) starved++;
                     delays += frame.Delay.TotalMilliseconds;
                     Check.That(now < 2 || playout.TryGetServerTick(Seconds(now), out double estimate)
                         && Math.Abs(Math.IEEERemainder(estimate - firstTick - 30 * now, 1L << 32)) < 0.75, "the server's tick");
                 }
-                Console.WriteLine($"{100.0 * playout.StarvedFrames / playout.Frames:F2}% of frames starved, at a delay of {delays / playout.Frames:F0} ms");
-                Check.That(playout.StarvedFrames <= playout.Frames / 100 && delays / playout.Frames < 150, "at most 1% of frames to starve, at a fair delay");
+                Console.WriteLine($"{100.0 * starved / frames:F2}% of frames starved, at a delay of {delays / frames:F0} ms");
+                Check.That(starved <= frames / 100 && delays / frames < 150, "at most 1% of frames to starve, at a fair delay");
             }
         }
 
         public static void EntitiesKeepTimeWithWhatIsDrawn()
         {
             var schema = new Schema(new EntityType("dot", Field.UInt("x", bits: 8)));
-            var dots = new Entities<double[]>(schema, 0, bytes => new double[] { bytes.ElementAt(1), bytes.Last() }, (a, b, t, into) => new[] { a[0], a[1] + t * (b[1] - a[1]) });
+            var dots = new Entities<double[]>(schema, 0, ReadDot, (a, b, t, into) => new[] { a[0], a[1] + t * (b[1] - a[1]) });
             var log = new List<string>();
             dots.Created += dot => log.Add($"+{dot[0]}");
             dots.Changed += (old, dot) => log.Add($"{dot[0]}:{old[1]}>{dot[1]}");
@@ -267,6 +269,31 @@ namespace Tickdelta.Tests
             dots.Draw(new PlayoutFrame { Earlier = second, Later = second });
             dots.Update(Check.Unhex(""));
             Check.Equal(string.Join(" ", log), "+1 +2 1@24 2@0 1:16>32 -2 +2 1@32 2@64 -1 -2", "the events");
+        }
+
+        public static void AHandlerThatThrowsLosesNoEvent()
+        {
+            var dots = new Entities<double[]>(new Schema(new EntityType("dot", Field.UInt("x", bits: 8))), 0, ReadDot, (a, b, t, into) => b);
+            var log = new List<string>();
+            dots.Created += dot => log.Add($"+{dot[0]}");
+            dots.Removed += dot => log.Add($"-{dot[0]}");
+            dots.Created += dot => Check.That(dot[0] != 1, "a game's own fault");
+            dots.Update(Check.Unhex("00030000"));
+            var frame = new PlayoutFrame { Earlier = Check.Unhex("00010010 00020000"), Later = Check.Unhex("00010010 00020001") };
+            Check.Throws<Exception>(() => dots.Draw(frame));
+            dots.Draw(frame);
+            Check.Equal(string.Join(" ", log), "+3 +1 +2 -3", "the events");
+            Check.That(dots.TryGet(2, out double[] before) && !dots.TryGet(3, out double[] _), "the entities of the earlier state");
+            dots.Update(frame.Later);
+            Check.That(dots.TryGet(2, out double[] after) && after == before && after[1] == 1, "one object for an entity's life");
+        }
+
+        static double[] ReadDot(ArraySegment<byte> bytes, double[] into)
+        {
+            into = into ?? new double[2];
+            into[0] = bytes.ElementAt(1);
+            into[1] = bytes.Last();
+            return into;
         }
     }
 }

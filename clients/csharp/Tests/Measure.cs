@@ -16,7 +16,7 @@ namespace Tickdelta.Tests
 
             var end = new Endpoint(vector.NewConfig());
             end.WarmUp(4096);
-            Playout playout = end.Interpolate(1);
+            Playout playout = end.PlayoutOf(1);
             Tracker tracker = vector.Schemas().Values.Select(schema => new Tracker(schema)).FirstOrDefault();
             tracker?.WarmUp(4096);
             var framing = new LengthFraming();

@@ -18,6 +18,15 @@ namespace Tickdelta.Tests
                 Task writing = Task.Run(() => writes.ForEach(write => stream.Write(write.Array, write.Offset, write.Length)));
                 Check.That(new BinaryReader(stream).ReadBytes(want.Length).SequenceEqual(want), "the bytes to come back");
                 writing.Wait();
+
+                // A read waits for writes that are all begun at once, in both of the asynchronous styles.
+                byte[] numbers = Enumerable.Range(0, 200).Select(number => (byte)number).ToArray(), first = new byte[1];
+                IAsyncResult reading = stream.BeginRead(first, 0, 1, null, null), begun = stream.BeginWrite(numbers, 0, 1, null, numbers);
+                Task[] later = Enumerable.Range(1, numbers.Length - 1).Select(at => stream.WriteAsync(numbers, at, 1)).ToArray();
+                stream.EndWrite(begun);
+                Check.That(begun.AsyncState == numbers && stream.EndRead(reading) == 1, "a write to pass a read");
+                Check.That(first.Concat(new BinaryReader(stream).ReadBytes(numbers.Length - 1)).SequenceEqual(numbers), "the writes in the order of the calls");
+                Task.WaitAll(later);
             }
         }
 

@@ -13,6 +13,7 @@ namespace Tickdelta.Tests
   fuzz DIR ROUNDS              give the decoders and the endpoint made-up bytes
   nested SCHEMA ROUNDS         do that for a schema's canonical bytes, and damage those
   units|features               test the rest of the API
+  api LIBRARY                  print the public API of a build
   schema FILE                  print a schema's description
   udp|tcp PORT CODEC SCHEMA STATES
                                receive STATES from a server on loopback
@@ -49,6 +50,7 @@ SCHEMA is a schema file, canonical bytes in a .bin, or - for none.";
                 case "fuzz/2": Fuzz.Run(args[0], int.Parse(args[1])); break;
                 case "nested/2": Fuzz.Nested(args[0], int.Parse(args[1])); break;
                 case "units/0": Units.Run(); break;
+                case "api/1": Api.Print(args[0]); break;
                 case "schema/1": Console.WriteLine(Check.Hex(Files.Schema(args[0]).Description.Segment)); break;
                 case "udp/4":
                 case "tcp/4": new Client(Files.Codec(args[1], args[2]), Files.Frames(args[3])).Run(command, int.Parse(args[0])); break;

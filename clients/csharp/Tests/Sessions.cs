@@ -49,7 +49,7 @@ namespace Tickdelta.Tests
                 Check.That(client.Endpoint.Error == null, $"a live session, but: {client.Endpoint.Error}");
             }
             Check.That(breaks >= 3 && returns == breaks, $"three breaks and as many returns, not {breaks} and {returns}");
-            client.Close("gute Nacht 🌙");
+            client.CloseWith("gute Nacht 🌙");
             client.Receive(clock.Elapsed + skipped);
             client.Transmit(clock.Elapsed + skipped);
             Check.Equal(client.Endpoint.Error.Cause, ErrorCause.Closed, "the end");

@@ -39,8 +39,7 @@ namespace Tickdelta
         /// <summary>The smoothed round trip, or zero before the first measurement.</summary>
         public TimeSpan RoundTrip => connection.RoundTrip.Smoothed;
 
-        /// <summary>The wire version in use, or 0 without a session.</summary>
-        public int WireVersion => connection.Terms?.Version ?? 0;
+        internal int WireVersion => connection.Terms?.Version ?? 0;
 
         internal bool PeerReadsShortFrames => Connected && connection.Terms.PeerReadsShortFrames;
 
@@ -111,10 +110,10 @@ namespace Tickdelta
         /// <summary>Returns a stream's interpolation buffer, which from now on gets each state as it is decoded, also those that Incoming skips.</summary>
         /// <param name="stream">A <see cref="Delivery.Latest"/> stream.</param>
         /// <param name="tickRate">The server's ticks in a second. If it is 0, it is measured. Only a stream's first call sets it.</param>
-        public Playout Interpolate(ushort stream, double tickRate = 0)
+        public Playout PlayoutOf(ushort stream, double tickRate = 0)
         {
             if (tickRate != 0 && !(tickRate >= 1e-3 && tickRate <= 1e9)) throw new ArgumentOutOfRangeException(nameof(tickRate), "it must be 0, or from 0.001 to 10^9");
-            return connection.Interpolate(stream, tickRate);
+            return connection.PlayoutOf(stream, tickRate);
         }
 
         /// <summary>Makes the buffers for states of up to a size now, and again with each session, so that a match need not.</summary>

@@ -8,6 +8,11 @@ namespace kcp2k
 
     public enum ErrorCode { Timeout }
 
+    public static class Log
+    {
+        public static Action<string> Warning = Console.WriteLine;
+    }
+
     public class KcpConfig
     {
         public KcpConfig(int FastResend = 0) { }

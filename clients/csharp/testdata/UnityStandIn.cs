@@ -1,4 +1,4 @@
-// As much of Unity as docs/unity.md and the sample name, so that their code can be compiled without it.
+// As much of Unity as docs/guides/unity.md and the sample name, so that their code can be compiled without it.
 using System;
 
 namespace UnityEngine

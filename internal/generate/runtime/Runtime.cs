@@ -57,17 +57,19 @@ internal sealed class SnapshotReader
 {
     const long NanosecondsPerSecond = 1000000000, NanosecondsPerTick = 100;
 
-    readonly byte[] data;
+    // The reader that Only uses, unless a call of it is under way.
+    [global::System.ThreadStatic] static SnapshotReader idle;
+
+    byte[] data;
+    char[] letters = new char[256];
     int lane, at, end;
 
     public SnapshotReader(ArraySegment<byte> bytes)
     {
-        data = bytes.Array;
-        at = bytes.Offset;
-        end = bytes.Offset + bytes.Count;
+        Open(bytes);
     }
 
-    public int Type { get; private set; } = -1;
+    public int Type { get; private set; }
 
     public ulong Id { get; private set; }
 
@@ -87,12 +89,18 @@ internal sealed class SnapshotReader
         return true;
     }
 
-    public T Only<T>(int type, int types, Func<SnapshotReader, T> read)
+    /// <summary>Reads bytes that hold exactly one entity.</summary>
+    public static T Only<T>(ArraySegment<byte> bytes, int type, int types, T into, Func<SnapshotReader, T, T> read)
     {
-        Require(NextEntity(types) && Type == type, "the entity is of another type");
-        T entity = read(this);
-        Require(at == end, "bytes follow the entity");
-        return entity;
+        SnapshotReader reader = idle ?? new SnapshotReader(bytes);
+        idle = null;
+        reader.Open(bytes);
+        Require(reader.NextEntity(types) && reader.Type == type, "the entity is of another type");
+        into = read(reader, into);
+        Require(reader.at == reader.end, "bytes follow the entity");
+        reader.data = null;
+        idle = reader;
+        return into;
     }
 
     /// <summary>Starts a body with that many bytes of lanes.</summary>
@@ -130,9 +138,9 @@ internal sealed class SnapshotReader
 
     public double Angle(int bits, double turn) => (double)Unsigned(bits) / (1L << bits) * turn;
 
-    public T[] Quaternion<T>(int bits, Func<double, T> narrow)
+    public T[] Quaternion<T>(int bits, T[] old, Func<double, T> narrow)
     {
-        var parts = new T[4];
+        T[] parts = Sized(old, 4);
         int largest = ((int)Lane(Width(bits), 2) + 3) % 4;
         double scale = ((1L << bits - 1) - 1) * global::System.Math.Sqrt(2);
         double rest = 1;
@@ -165,62 +173,84 @@ internal sealed class SnapshotReader
         return new global::System.TimeSpan(count * unit / NanosecondsPerTick);
     }
 
-    public string Text()
+    /// <summary>Returns the old string if the text is still the same.</summary>
+    public string Text(string old)
     {
         int start = Take(Varint());
-        return global::System.Text.Encoding.UTF8.GetString(data, start, at - start);
+        if (letters.Length < at - start) letters = new char[global::System.Math.Max(at - start, 2 * letters.Length)];
+        int length = global::System.Text.Encoding.UTF8.GetChars(data, start, at - start, letters, 0);
+        bool isSame = old != null && old.Length == length;
+        for (int i = 0; isSame && i < length; i++) isSame = old[i] == letters[i];
+        return isSame ? old : new string(letters, 0, length);
     }
 
-    public byte[] Bytes()
+    public byte[] Bytes(byte[] old)
     {
         int start = Take(Varint());
-        var copy = new byte[at - start];
+        byte[] copy = Sized(old, at - start);
         global::System.Buffer.BlockCopy(data, start, copy, 0, copy.Length);
         return copy;
     }
 
-    public T[] Array<T>(int length, Func<SnapshotReader, T> read)
+    public T[] Array<T>(int length, T[] old, Func<SnapshotReader, T, T> read)
     {
-        var values = new T[length];
-        for (int i = 0; i < length; i++) values[i] = read(this);
+        T[] values = Sized(old, length);
+        for (int i = 0; i < length; i++) values[i] = read(this, values[i]);
         return values;
     }
 
-    public List<T> List<T>(int laneBytes, Func<SnapshotReader, T> read)
+    public List<T> List<T>(int laneBytes, List<T> old, Func<SnapshotReader, T, T> read)
     {
-        var items = new List<T>();
+        List<T> items = old ?? new List<T>();
         int outerLane = lane;
         int outerEnd = EnterBlob();
-        while (at < end)
+        int count = 0;
+        for (; at < end; count++)
         {
             Begin(laneBytes);
-            items.Add(read(this));
+            if (count == items.Count) items.Add(default(T));
+            items[count] = read(this, items[count]);
         }
+        items.RemoveRange(count, items.Count - count);
         lane = outerLane;
         end = outerEnd;
         return items;
     }
 
-    /// <summary>Reads a map. Its key is a string if it has no bits.</summary>
-    public Dictionary<TKey, T> Map<TKey, T>(int laneBytes, int keyBits, bool signed, Func<SnapshotReader, TKey> readKey, Func<SnapshotReader, T> read)
+    /// <summary>Reads a map. Its key is a string if it has no bits. Each entry reuses the old one in its position.</summary>
+    public Dictionary<TKey, T> Map<TKey, T>(
+        int laneBytes, int keyBits, bool signed, Dictionary<TKey, T> old, Func<SnapshotReader, TKey, TKey> readKey, Func<SnapshotReader, T, T> read)
     {
-        var entries = new Dictionary<TKey, T>();
+        Dictionary<TKey, T> entries = old ?? new Dictionary<TKey, T>();
+        List<KeyValuePair<TKey, T>> former = Former<TKey, T>.TakeFrom(entries);
         int outerLane = lane;
         int outerEnd = EnterBlob();
-        for (int previous = -1; at < end;)
+        for (int previous = -1, i = 0; at < end; i++)
         {
+            KeyValuePair<TKey, T> oldEntry = i < former.Count ? former[i] : default(KeyValuePair<TKey, T>);
             Begin(laneBytes);
             int keyStart = keyBits > 0 ? lane : at;
-            TKey key = readKey(this);
+            TKey key = readKey(this, oldEntry.Key);
             bool ascends = previous < 0 || (keyBits > 0 ? Rank(previous, keyBits, signed) < Rank(keyStart, keyBits, signed) : Precedes(previous, keyStart));
             Require(ascends, "a key is out of order or given twice");
             previous = keyStart;
-            entries[key] = read(this);
+            entries[key] = read(this, oldEntry.Value);
         }
+        former.Clear();
         lane = outerLane;
         end = outerEnd;
         return entries;
     }
+
+    void Open(ArraySegment<byte> bytes)
+    {
+        data = bytes.Array;
+        at = bytes.Offset;
+        end = bytes.Offset + bytes.Count;
+        Type = -1;
+    }
+
+    static T[] Sized<T>(T[] old, int length) => old != null && old.Length == length ? old : new T[length];
 
     ulong Rank(int start, int bits, bool signed) => Load(start, Width(bits)) ^ (signed ? 1UL << bits - 1 : 0);
 
@@ -290,5 +320,20 @@ internal sealed class SnapshotReader
     static void Require(bool holds, string fault)
     {
         if (!holds) throw new global::System.FormatException("malformed snapshot: " + fault);
+    }
+
+    /// <summary>Holds a map's entries while it is read anew. No map contains one of its own type, so one list for each type is enough.</summary>
+    static class Former<TKey, T>
+    {
+        [global::System.ThreadStatic] static List<KeyValuePair<TKey, T>> entries;
+
+        public static List<KeyValuePair<TKey, T>> TakeFrom(Dictionary<TKey, T> map)
+        {
+            entries = entries ?? new List<KeyValuePair<TKey, T>>();
+            entries.Clear();
+            foreach (KeyValuePair<TKey, T> entry in map) entries.Add(entry);
+            map.Clear();
+            return entries;
+        }
     }
 }

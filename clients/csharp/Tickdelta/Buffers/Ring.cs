@@ -3,8 +3,14 @@ namespace Tickdelta
     /// <summary>A queue whose items can be reached by position.</summary>
     internal sealed class Ring<T>
     {
-        T[] items = new T[16];
+        T[] items;
         int head;
+
+        /// <summary>The room that it starts with is a power of two.</summary>
+        public Ring(int room = 16)
+        {
+            items = new T[room];
+        }
 
         public int Count { get; private set; }
 

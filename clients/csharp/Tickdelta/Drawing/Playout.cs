@@ -28,7 +28,7 @@ namespace Tickdelta
     }
 
     /// <summary>
-    /// The interpolation buffer of one stream, from <see cref="Endpoint.Interpolate"/>. It keeps the recent states, and says which
+    /// The interpolation buffer of one stream, from <see cref="Endpoint.PlayoutOf"/>. It keeps the recent states, and says which
     /// two to draw. Its delay adapts to jitter and loss, by running a little faster or slower, and never by going back.
     /// </summary>
     public sealed class Playout
@@ -38,9 +38,10 @@ namespace Tickdelta
         // The playhead makes up for an error within about this many seconds, but its speed changes by a tenth at most.
         const double CorrectionTime = 0.25, MostCorrection = 0.1;
 
-        readonly Ring<State> states = new Ring<State>();
+        readonly Ring<State> states = new Ring<State>(2 * MostStates);
         readonly TickLine line;
         readonly RoundTrip roundTrip;
+        readonly Pool pool;
         readonly int mostBytes;
 
         // Ticks count from the first of a timeline, so they do not wrap.
@@ -53,19 +54,11 @@ namespace Tickdelta
             line = new TickLine(tickRate > 0 ? 1 / tickRate : 0);
             this.roundTrip = roundTrip;
             this.mostBytes = mostBytes;
-            Pool = new Pool(mostBytes);
+            pool = new Pool(mostBytes);
         }
-
-        /// <summary>The samples taken so far.</summary>
-        public long Frames { get; private set; }
-
-        /// <summary>Those of them that were starved.</summary>
-        public long StarvedFrames { get; private set; }
 
         /// <summary>The states that were given up undrawn, to keep the buffer within its bounds.</summary>
         public long DroppedStates { get; private set; }
-
-        internal Pool Pool { get; }
 
         long Newest => states.At(states.Count - 1).Tick;
 
@@ -90,8 +83,6 @@ namespace Tickdelta
             frame.T = states.Count == 1 ? 0 : (playhead - earlier.Tick) / (later.Tick - earlier.Tick);
             double delay = line.Period > 0 ? at - line.Mean - playhead * line.Period : 0;
             frame.Delay = TimeSpan.FromSeconds(Math.Max(0, Math.Min(delay, int.MaxValue)));
-            Frames++;
-            if (frame.Starved) StarvedFrames++;
             return true;
         }
 
@@ -105,6 +96,8 @@ namespace Tickdelta
             return true;
         }
 
+        internal void WarmUp(int bytes) => pool.WarmUp(bytes, 32);
+
         internal void Add(uint tick, Slice bytes, TimeSpan now)
         {
             if (states.Count == 0 || (int)(tick - firstTick - (uint)Newest) < 0)
@@ -115,10 +108,10 @@ namespace Tickdelta
                 playing = false;
             }
             long reached = states.Count > 0 ? Newest : 0;
-            var state = new State { Tick = reached + (tick - firstTick - (uint)reached), Bytes = Pool.Copy(bytes) };
+            var state = new State { Tick = reached + (tick - firstTick - (uint)reached), Bytes = pool.Copy(bytes) };
             if (states.Count > 0 && state.Tick == reached)
             {
-                Pool.Return(states.At(states.Count - 1).Bytes);
+                pool.Return(states.At(states.Count - 1).Bytes);
                 states.At(states.Count - 1) = state;
                 return;
             }
@@ -126,14 +119,14 @@ namespace Tickdelta
             line.Note(now.TotalSeconds, state.Tick, reached);
 
             // A game that does not draw for a while keeps no more than any delay can need.
-            while (states.Count > 2 && (states.Count > MostStates || Pool.Lent > mostBytes || (reached - states.At(1).Tick) * line.Period > 2 * TickLine.MaxDelay))
+            while (states.Count > 2 && (states.Count > MostStates || pool.Lent > mostBytes || (Newest - states.At(1).Tick) * line.Period > 2 * TickLine.MaxDelay))
             {
                 DropOldest();
                 DroppedStates++;
             }
         }
 
-        void DropOldest() => Pool.Return(states.Dequeue().Bytes);
+        void DropOldest() => pool.Return(states.Dequeue().Bytes);
 
         void Advance(double at)
         {

@@ -55,6 +55,7 @@ namespace Tickdelta
         /// <summary>Makes the buffers for states of up to a size now, so that a match need not.</summary>
         public void WarmUp(int largestState)
         {
+            if (largestState <= 0) throw new ArgumentOutOfRangeException(nameof(largestState));
             current.Reserve(largestState);
             before.Reserve(largestState);
         }

@@ -17,6 +17,9 @@ namespace Tickdelta
         readonly NetConnReader reader;
         readonly byte[] received = new byte[16 << 10];
         readonly Stream inner;
+        readonly Func<ArraySegment<byte>, int> writeAll;
+        readonly object turn = new object();
+        Task lastWrite = Task.CompletedTask;
         ArraySegment<byte> input;
         Slice decoded = Slice.Empty;
 
@@ -26,6 +29,7 @@ namespace Tickdelta
             if (inner == null) throw new ArgumentNullException(nameof(inner));
             this.inner = inner;
             reader = new NetConnReader(writer);
+            writeAll = WriteAll;
             Flush();
         }
 
@@ -68,26 +72,41 @@ namespace Tickdelta
         /// <summary>Sends the bytes at once.</summary>
         public override void Write(byte[] buffer, int offset, int count)
         {
-            for (Slice rest = Slice.Of(new ArraySegment<byte>(buffer, offset, count)); rest.Length > 0;)
+            lock (writer)
             {
-                Slice front = rest.Cut(0, Math.Min(rest.Length, LongestWrite));
-                writer.Write(front.Segment);
-                Flush();
-                rest = rest.From(front.Length);
+                for (Slice rest = Slice.Of(new ArraySegment<byte>(buffer, offset, count)); rest.Length > 0;)
+                {
+                    Slice front = rest.Cut(0, Math.Min(rest.Length, LongestWrite));
+                    writer.Write(front.Segment);
+                    Flush();
+                    rest = rest.From(front.Length);
+                }
             }
         }
 
-        /// <summary>Writes on a thread of the pool. The base class would make it wait for a read that is under way.</summary>
+        /// <summary>Writes on a thread of the pool, after the writes that were begun before.</summary>
         public override Task WriteAsync(byte[] buffer, int offset, int count, CancellationToken cancellationToken) =>
-            Task.Run(() => Write(buffer, offset, count), cancellationToken);
+            QueueWrite(buffer, offset, count, null, cancellationToken);
+
+        /// <summary>Does what <see cref="WriteAsync(byte[], int, int, CancellationToken)"/> does.</summary>
+        public override IAsyncResult BeginWrite(byte[] buffer, int offset, int count, AsyncCallback callback, object state)
+        {
+            Task write = QueueWrite(buffer, offset, count, state, CancellationToken.None);
+            if (callback != null) write.ContinueWith(done => callback(done), TaskScheduler.Default);
+            return write;
+        }
+
+        /// <inheritdoc/>
+        public override void EndWrite(IAsyncResult asyncResult) => ((Task)asyncResult).GetAwaiter().GetResult();
 
         /// <inheritdoc/>
         public override void Flush()
         {
-            ArraySegment<byte> output = writer.Output();
-            if (output.Count > 0) inner.Write(output.Array, output.Offset, output.Count);
-            writer.Sent(output.Count);
-            inner.Flush();
+            lock (writer)
+            {
+                writer.Pump(writeAll);
+                inner.Flush();
+            }
         }
 
         /// <inheritdoc/>
@@ -101,6 +120,23 @@ namespace Tickdelta
         {
             if (disposing) inner.Dispose();
             base.Dispose(disposing);
+        }
+
+        // The base class would make a write wait for a read that is under way, which may in turn wait for the server's answer to that write.
+        Task QueueWrite(byte[] buffer, int offset, int count, object state, CancellationToken cancellation)
+        {
+            lock (turn)
+            {
+                lastWrite = lastWrite.ContinueWith(
+                    (before, _) => Write(buffer, offset, count), state, cancellation, TaskContinuationOptions.LazyCancellation, TaskScheduler.Default);
+                return lastWrite;
+            }
+        }
+
+        int WriteAll(ArraySegment<byte> bytes)
+        {
+            inner.Write(bytes.Array, bytes.Offset, bytes.Count);
+            return bytes.Count;
         }
 
         Slice NextWrite()

@@ -45,7 +45,7 @@ namespace Tickdelta
         Crc32C crc;
         int sent;
 
-        /// <summary>Starts a connection. Its hello is the first <see cref="Output"/>.</summary>
+        /// <summary>Starts a connection. The first <see cref="Pump"/> writes its hello.</summary>
         public NetConnWriter() : this(Randomness.Draw()) { }
 
         internal NetConnWriter(ulong id)
@@ -60,7 +60,7 @@ namespace Tickdelta
 
         internal ulong Id { get; }
 
-        /// <summary>Queues a write. Those between two calls of <see cref="Output"/> share a frame.</summary>
+        /// <summary>Queues a write. Those between two calls of <see cref="Pump"/> share a frame.</summary>
         /// <exception cref="TickdeltaException">More than 4 MiB wait for the socket, and nothing was queued.</exception>
         public void Write(ArraySegment<byte> bytes)
         {
@@ -84,18 +84,19 @@ namespace Tickdelta
             output.Sized(Slice.Of(packet));
         }
 
-        /// <summary>Codes what is queued, and returns all that waits for the socket. It is valid until the next call but <see cref="Sent"/>.</summary>
-        public ArraySegment<byte> Output()
+        /// <summary>Codes what is queued, and writes as much as the socket takes.</summary>
+        /// <param name="write">Returns how many of the bytes the socket took, and 0 if it is full.</param>
+        /// <returns>Whether all has been written. If not, the next call goes on from there.</returns>
+        public bool Pump(Func<ArraySegment<byte>, int> write)
         {
             Seal();
-            return output.Written.From(sent).Segment;
-        }
-
-        /// <summary>Says how many of those bytes the socket took.</summary>
-        public void Sent(int count)
-        {
-            if (count < 0 || count > output.Length - sent) throw new ArgumentOutOfRangeException(nameof(count));
-            sent += count;
+            while (sent < output.Length)
+            {
+                int taken = write(output.Written.From(sent).Segment);
+                if (taken <= 0) return false;
+                sent += Math.Min(taken, output.Length - sent);
+            }
+            return true;
         }
 
         void MakeRoom()

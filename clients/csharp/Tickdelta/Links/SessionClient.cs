@@ -1,4 +1,5 @@
 using System;
+using System.Collections.Generic;
 
 namespace Tickdelta
 {
@@ -8,7 +9,7 @@ namespace Tickdelta
     /// </summary>
     public sealed class SessionClient
     {
-        const int FarewellCopies = 3;
+        const int FarewellCopies = 3, MostRefusals = 16;
 
         static readonly TimeSpan probeAfter = TimeSpan.FromMilliseconds(1650), probeGap = TimeSpan.FromMilliseconds(230), timeout = TimeSpan.FromMilliseconds(2750);
         static readonly TimeSpan greetingGap = TimeSpan.FromMilliseconds(250);
@@ -17,11 +18,12 @@ namespace Tickdelta
         readonly Action<ArraySegment<byte>> take;
         readonly byte[] token = new byte[Greeting.TokenSize];
         readonly Random jitter = new Random((int)Randomness.Draw());
+        readonly Queue<TickdeltaException> refusals = new Queue<TickdeltaException>();
         readonly TimeSpan window;
         IChannel channel;
         Greeting greeting;
         Phase phase;
-        TimeSpan now, dialAt, dialledAt, heardAt, askAt;
+        TimeSpan time, dialAt, dialledAt, heardAt, askAt;
         TimeSpan? packetAt;
         int failures;
         bool hadPacket, isBroken;
@@ -47,8 +49,8 @@ namespace Tickdelta
         /// <summary>The server is heard again.</summary>
         public event Action Resumed;
 
-        /// <summary>A packet was refused. The connection goes on.</summary>
-        public event Action<TickdeltaException> Refused;
+        /// <summary>A packet was refused, and the connection goes on. A frame reports 16 at most, but <see cref="Stats"/> counts all.</summary>
+        public event Action<TickdeltaException> PacketRefused;
 
         /// <summary>Gives and takes the game's messages. Its Error says why the session has ended.</summary>
         public Endpoint Endpoint { get; }
@@ -57,27 +59,32 @@ namespace Tickdelta
         public bool Connected => Endpoint.Connected && !isBroken;
 
         /// <summary>Dials if need be, and handles all that has arrived. After the end it does nothing.</summary>
-        public void Receive(TimeSpan time)
+        public void Receive(TimeSpan now)
         {
-            if (time > now) now = time;
-            packetAt = packetAt ?? now;
+            if (now > time) time = now;
+            packetAt = packetAt ?? time;
             if (Endpoint.Error != null) return;
-            if (channel == null && now >= dialAt) Dial();
+            if (channel == null && time >= dialAt) Dial();
             channel?.Receive(take);
             if (channel != null && HasFailed()) Detach();
-            if (now - packetAt >= window) Endpoint.End(ErrorCause.PeerGone, $"the server could not be reached for {window.TotalSeconds} s");
-            if (Endpoint.Error != null) return;
+            if (time - packetAt >= window) Endpoint.End(ErrorCause.PeerGone, $"the server could not be reached for {window.TotalSeconds} s");
 
-            // Handlers run here and not within the transport, so that they may close the session.
+            // Handlers run here and not within the transport, so that they may close the session, and the transport swallows no exception of theirs.
+            while (refusals.Count > 0)
+            {
+                TickdeltaException refusal = refusals.Dequeue();
+                PacketRefused?.Invoke(refusal);
+            }
+            if (Endpoint.Error != null) return;
             bool wasBroken = isBroken;
             isBroken = hadPacket && (phase != Phase.Attached || packetAt < dialledAt);
             if (isBroken != wasBroken) (isBroken ? Broke : Resumed)?.Invoke();
         }
 
         /// <summary>Sends what is due.</summary>
-        public void Transmit(TimeSpan time)
+        public void Transmit(TimeSpan now)
         {
-            if (time > now) now = time;
+            if (now > time) time = now;
             if (channel == null) return;
             if (channel.State == ChannelState.Open && Endpoint.Error == null)
             {
@@ -89,7 +96,10 @@ namespace Tickdelta
         }
 
         /// <summary>Quits, so that the server frees the player's place at once. It drops what is still untaken, and may be called again.</summary>
-        public void Close(string reason = "")
+        public void Close() => CloseWith("");
+
+        /// <summary>Does what <see cref="Close"/> does, and gives the server up to 118 bytes of a reason.</summary>
+        public void CloseWith(string reason)
         {
             Endpoint.CloseWith(reason);
             if (channel != null) HangUp();
@@ -97,11 +107,11 @@ namespace Tickdelta
 
         void Dial()
         {
-            dialAt = now + Pause();
+            dialAt = time + Pause();
             channel = dial();
             greeting = new Greeting();
             phase = Phase.Dialling;
-            dialledAt = askAt = now;
+            dialledAt = askAt = time;
         }
 
         TimeSpan Pause() => TimeSpan.FromSeconds(Math.Min(0.1 * (1 << Math.Min(failures, 4)), 1) * (0.5 + jitter.NextDouble() / 2));
@@ -109,13 +119,13 @@ namespace Tickdelta
         bool HasFailed()
         {
             if (phase == Phase.Failed || channel.State == ChannelState.Closed) return true;
-            return phase == Phase.Attached ? now - heardAt >= timeout : now - dialledAt >= TimeSpan.FromSeconds(Math.Min(1.5 + failures, 5));
+            return phase == Phase.Attached ? time - heardAt >= timeout : time - dialledAt >= TimeSpan.FromSeconds(Math.Min(1.5 + failures, 5));
         }
 
         void Detach()
         {
             bool hadWorked = phase == Phase.Attached && packetAt >= dialledAt;
-            dialAt = hadWorked ? now : now + Pause();
+            dialAt = hadWorked ? time : time + Pause();
             failures = hadWorked ? 0 : failures + 1;
             Drop();
         }
@@ -129,7 +139,7 @@ namespace Tickdelta
 
         void HangUp()
         {
-            for (Endpoint.Packets packets = Endpoint.Outgoing(now); phase == Phase.Attached && channel.State == ChannelState.Open && packets.MoveNext();)
+            for (Endpoint.Packets packets = Endpoint.Outgoing(time); phase == Phase.Attached && channel.State == ChannelState.Open && packets.MoveNext();)
             {
                 channel.Send(packets.Current.Lane, packets.Current.Bytes);
 
@@ -142,18 +152,18 @@ namespace Tickdelta
 
         void Greet()
         {
-            if (now < askAt) return;
+            if (time < askAt) return;
             channel.Send(channel.Lanes.Sure, greeting.Greet(new Slice(token)).Segment);
             phase = Phase.Greeting;
-            askAt = channel.Lanes.Reliable == 0 ? now + greetingGap : TimeSpan.MaxValue;
+            askAt = channel.Lanes.Reliable == 0 ? time + greetingGap : TimeSpan.MaxValue;
         }
 
         void SendPackets()
         {
-            for (Endpoint.Packets packets = Endpoint.Outgoing(now); !channel.IsFull && packets.MoveNext();) channel.Send(packets.Current.Lane, packets.Current.Bytes);
-            if (now - heardAt < probeAfter || now < askAt) return;
+            for (Endpoint.Packets packets = Endpoint.Outgoing(time); !channel.IsFull && packets.MoveNext();) channel.Send(packets.Current.Lane, packets.Current.Bytes);
+            if (time - heardAt < probeAfter || time < askAt) return;
             channel.Send(channel.Lanes.Quick, greeting.Signal(Greeting.Probe).Segment);
-            askAt = now + probeGap;
+            askAt = time + probeGap;
         }
 
         void Take(ArraySegment<byte> message)
@@ -165,14 +175,14 @@ namespace Tickdelta
                 if (phase == Phase.Greeting && greeting.IsAnswer(bytes)) TakeAnswer(bytes);
                 return;
             }
-            heardAt = now;
+            heardAt = time;
             byte? kind = greeting.KindOf(bytes);
             if (kind == Greeting.Probe) channel.Send(channel.Lanes.Quick, greeting.Signal(Greeting.Alive).Segment);
             if (kind != null) return;
             hadPacket = true;
-            packetAt = now;
-            TickdeltaException refusal = Endpoint.Handle(message, now);
-            if (refusal != null && Endpoint.Error == null) Refused?.Invoke(refusal);
+            packetAt = time;
+            TickdeltaException refusal = Endpoint.Handle(message, time);
+            if (refusal != null && Endpoint.Error == null && refusals.Count < MostRefusals) refusals.Enqueue(refusal);
         }
 
         void TakeAnswer(Slice answer)
@@ -182,8 +192,8 @@ namespace Tickdelta
             Greeting.TokenOf(answer).CopyTo(token, 0);
             if (verdict == Greeting.Welcome)
             {
-                heardAt = askAt = now;
-                Endpoint.Reattach(channel.Lanes, now);
+                heardAt = askAt = time;
+                Endpoint.Reattach(channel.Lanes, time);
                 Endpoint.Connect();
             }
             else if (verdict == Greeting.Full)

@@ -118,14 +118,14 @@ namespace Tickdelta
             Datagrams.Pool.WarmUp(Math.Min(bytes, Inputs.MaxSize), Inputs.MaxCount + 1);
             Sender.WarmUp(bytes);
             session?.WarmUp(bytes);
-            foreach (Playout playout in playouts.Values) playout.Pool.WarmUp(bytes, 32);
+            foreach (Playout playout in playouts.Values) playout.WarmUp(bytes);
         }
 
-        public Playout Interpolate(ushort stream, double tickRate)
+        public Playout PlayoutOf(ushort stream, double tickRate)
         {
             if (playouts.TryGetValue(stream, out Playout playout)) return playout;
             playout = playouts[stream] = new Playout(tickRate, RoundTrip, Limits.Memory / 4);
-            playout.Pool.WarmUp(warmBytes, warmBytes > 0 ? 32 : 0);
+            if (warmBytes > 0) playout.WarmUp(warmBytes);
             return playout;
         }
 

@@ -11,9 +11,14 @@ static class Client
     {
         Schema schema = Schema.FromCanonicalBytes(Game.GameSchema.CanonicalBytes());
         var end = new Endpoint(new Config { Codecs = new[] { Codec.Fields(schema), Codec.Mask(schema) } });
-        var tracker = new Tracker(schema);
+        var entities = new Entities<Game.T0>(schema, Game.T0.TypeIndex, Game.T0.Read);
         var snapshot = new Game.GameSnapshot();
         var mirror = new Game.GameSnapshot();
+
+        // The mirror follows the first type through its events alone, in objects that are read into and reused.
+        entities.WarmUp(1024, 2);
+        entities.Created += entity => mirror.T0.Add(entity.EntityId, entity);
+        entities.Removed += entity => mirror.T0.Remove(entity.EntityId);
         TimeSpan now = TimeSpan.Zero;
         end.Connect();
         for (string line = Console.ReadLine(); line != null; line = Console.ReadLine())
@@ -27,7 +32,7 @@ static class Client
             foreach (Message message in end.Incoming())
             {
                 snapshot = Game.GameSnapshot.Read(message.Bytes);
-                foreach (Change change in tracker.Update(message.Bytes)) Apply(change, mirror);
+                entities.Update(message.Bytes);
                 if (snapshot.T0.Count != mirror.T0.Count) throw new Exception("the changes make other entities than the snapshot has");
                 foreach (ulong id in snapshot.T0.Keys.ToArray()) snapshot.T0[id] = mirror.T0[id];
             }
@@ -35,13 +40,5 @@ static class Client
             Console.WriteLine();
             Console.WriteLine(Text.Dump(snapshot));
         }
-    }
-
-    /// <summary>Follows the first type through its changes alone.</summary>
-    static void Apply(Change change, Game.GameSnapshot mirror)
-    {
-        if (change.Entity.TypeIndex != Game.T0.TypeIndex) return;
-        if (change.Kind == ChangeKind.Removed) mirror.T0.Remove(change.Entity.Id);
-        else mirror.T0[change.Entity.Id] = Game.T0.Read(change.Entity.Bytes);
     }
 }

@@ -9,7 +9,8 @@ static class Typed
     {
         ArraySegment<byte> state = Text.Unhex(Console.ReadLine());
         Player first = GameSnapshot.Read(state).Player[Id];
-        Player second = GameSnapshot.Read(Text.Unhex(Console.ReadLine())).Player[Id];
+        ArraySegment<byte> later = Text.Unhex(Console.ReadLine());
+        Player second = GameSnapshot.Read(later).Player[Id];
         Check(first.EntityId == Id && first.EntityGeneration == 7 && Player.Read(state).Gold == ulong.MaxValue, "the key");
         Check(first.Name == "\ufeffZoë 🎲" && first.Position[0] == -10 && first.Yaw == 337.5f && first.HitPoints == -10, "plain values");
         Check(first.Aim == 3 && second.Aim == null && first.Held.Item == "axe" && first.Bag[1].Weight == 4, "nested values");
@@ -29,6 +30,12 @@ static class Typed
         for (int i = 0; i < 1000; i++) first.Interpolate(second, 1, half);
         Check(GC.GetAllocatedBytesForCurrentThread() == allocated, "memory");
         Check(half.Position[0] == 10 && first.Position[0] == -10 && first.Held.Weight == 2, "a reused result");
+
+        Player reused = Player.Read(state, Player.Read(later));
+        Player.Read(state, reused);
+        allocated = GC.GetAllocatedBytesForCurrentThread();
+        for (int i = 0; i < 1000; i++) Player.Read(state, reused);
+        Check(GC.GetAllocatedBytesForCurrentThread() == allocated, "memory for reading in place");
         Console.WriteLine($"{GameSchema.Hash:x} {Text.Hex(GameSchema.CanonicalBytes())}");
     }
 

@@ -58,13 +58,19 @@ namespace Tickdelta
             client.CloseSocket();
         }
 
+        // In the tick in which kcp2k times out, it still handles a hello that has arrived.
+        void Opened()
+        {
+            if (State == ChannelState.Connecting) State = ChannelState.Open;
+        }
+
         sealed class Client : KcpClient
         {
             public Client(Kcp2kChannel owner, KcpConfig config) : base(
-                () => owner.State = ChannelState.Open,
+                owner.Opened,
                 (message, lane) => owner.take(message),
                 () => owner.State = ChannelState.Closed,
-                (code, why) => { },
+                (code, why) => Log.Warning(why),
                 config)
             {
             }

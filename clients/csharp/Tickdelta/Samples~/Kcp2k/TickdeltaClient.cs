@@ -35,8 +35,12 @@ namespace Tickdelta
         public Endpoint Connect(Config config = null)
         {
             Disconnect();
-            Session = new SessionClient(() => new Kcp2kChannel(address, port), config);
-            Session.Refused += error => Debug.LogWarning(error.Message);
+
+            // A session comes back to the server that it began with, even if the game has since chosen another.
+            string host = address;
+            ushort hostPort = port;
+            Session = new SessionClient(() => new Kcp2kChannel(host, hostPort), config);
+            Session.PacketRefused += error => Debug.LogWarning(error.Message);
             running = true;
             return Session.Endpoint;
         }
@@ -45,7 +49,7 @@ namespace Tickdelta
         public void Disconnect(string reason = "")
         {
             running = false;
-            Session?.Close(reason);
+            Session?.CloseWith(reason);
         }
 
         // This runs before the game's scripts, and LateUpdate after their Update, so that neither direction waits a frame.
@@ -54,7 +58,10 @@ namespace Tickdelta
             if (!running) return;
             SessionClient session = Session;
             session.Receive(Now);
-            foreach (Message message in session.Endpoint.Incoming()) Received?.Invoke(message);
+
+            // Any handler may disconnect, or start another session.
+            Endpoint.Messages messages = session.Endpoint.Incoming();
+            while (running && session == Session && messages.MoveNext()) Received?.Invoke(messages.Current);
             if (!running || session != Session || IsLive) return;
             Disconnect();
             Ended?.Invoke(session.Endpoint.Error);
@@ -63,7 +70,10 @@ namespace Tickdelta
         void LateUpdate() => Session?.Transmit(Now);
 
         // No frame follows for a while, so what is queued goes now. The first frame afterwards finds out whether the link has lasted.
-        void OnApplicationPause(bool paused) => Session?.Transmit(Now);
+        void OnApplicationPause(bool paused)
+        {
+            if (paused) Session?.Transmit(Now);
+        }
 
         void OnApplicationQuit() => Disconnect("the game has quit");
 
