@@ -175,11 +175,13 @@ func TestFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 	crlf := bytes.ReplaceAll(plain, []byte("\n"), []byte("\r\n"))
 	for name, text := range map[string][]byte{
 		"CRLF":            crlf,
+		"CR":              bytes.ReplaceAll(plain, []byte("\n"), []byte("\r")),
+		"stray spaces":    bytes.ReplaceAll(plain, []byte("\n"), []byte(" \t\n  ")),
 		"byte-order mark": slices.Concat([]byte("\ufeff"), crlf),
 		"UTF-16":          must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(crlf)),
 		"no last newline": bytes.TrimSpace(plain),
 	} {
-		if s, err := schema.Parse(text); err != nil || !reflect.DeepEqual(s.Types(), want) {
+		if s, err := schema.Parse(text); err != nil || !reflect.DeepEqual(s.Types(), want) || s.Hash() != must(schema.Parse(plain)).Hash() {
 			t.Errorf("%s: another schema, or %v", name, err)
 		}
 	}

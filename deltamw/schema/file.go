@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/tickdelta/tickdelta/internal/textfile"
 )
 
 // Room for the most fields that a schema can have, at 256 bytes each.
@@ -48,8 +48,7 @@ func Parse(text []byte) (*Schema, error) {
 	if len(text) > maxFile {
 		return nil, fmt.Errorf("%w: the file has more than %d bytes", ErrDefinition, maxFile)
 	}
-	// Windows editors write a byte-order mark, and PowerShell writes UTF-16.
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	text, err := textfile.Decode(text)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrDefinition, err)
 	}

@@ -6,13 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"os"
 	"strconv"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/tickdelta/tickdelta/internal/textfile"
 )
 
 const maxMeta = 16 << 20
@@ -54,20 +51,14 @@ func (t *Trace) NativeBytes(lag int) (float64, bool) {
 }
 
 func loadMeta(path string) (Meta, error) {
-	file, err := os.Open(path)
-	if errors.Is(err, fs.ErrNotExist) {
+	text, err := textfile.Read(path, maxMeta)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
 		return Meta{}, nil
-	}
-	if err != nil {
-		return Meta{}, err
-	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, maxMeta+1))
-	if err != nil {
-		return Meta{}, err
-	}
-	if len(text) > maxMeta {
+	case errors.Is(err, textfile.ErrTooLarge):
 		return Meta{}, fmt.Errorf("%s is over %d MiB: %w", path, maxMeta>>20, ErrTooLarge)
+	case err != nil:
+		return Meta{}, err
 	}
 	meta, err := parseMeta(text)
 	if err != nil {
@@ -78,11 +69,7 @@ func loadMeta(path string) (Meta, error) {
 
 func parseMeta(text []byte) (Meta, error) {
 	var meta Meta
-	// Windows editors write a byte-order mark, and PowerShell writes UTF-16.
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text)
-	if err == nil {
-		err = json.Unmarshal(text, &meta)
-	}
+	err := json.Unmarshal(text, &meta)
 	var syntax *json.SyntaxError
 	if errors.As(err, &syntax) {
 		return Meta{}, fmt.Errorf("line %d: %w: %w", lineAt(text, syntax.Offset), err, ErrCorrupt)

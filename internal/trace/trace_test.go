@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/tickdelta/tickdelta/internal/testenv"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
 var sample = []Frame{
@@ -113,7 +114,7 @@ func TestMetaInEachEncoding(t *testing.T) {
 	wide := strings.Join(strings.Split(text, ""), "\x00")
 	want := Meta{Frames: 20, Native: map[string]float64{"lag3": 30}, Types: map[uint16]Type{7: {"door", []Field{{"angle", "float"}}}}}
 	for _, file := range []string{text, "\xef\xbb\xbf" + text, "\xff\xfe" + wide + "\x00", "\xfe\xff\x00" + wide} {
-		if got, err := parseMeta([]byte(file)); err != nil || !reflect.DeepEqual(got, want) {
+		if got, err := loadMeta(testkit.File(t, "match.json", file)); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%q: %+v, %v", file[:4], got, err)
 		}
 	}

@@ -17,6 +17,8 @@ import (
 	"google.golang.org/protobuf/reflect/protodesc"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/descriptorpb"
+
+	"github.com/tickdelta/tickdelta/internal/textfile"
 )
 
 const maxFile = 64 << 20
@@ -90,9 +92,6 @@ func loadFiles(path string, imports []string) ([]protoreflect.FileDescriptor, er
 	if err != nil {
 		return nil, err
 	}
-	if bytes.HasPrefix(content, []byte("\xff\xfe")) || bytes.HasPrefix(content, []byte("\xfe\xff")) {
-		return nil, fmt.Errorf("%s is saved as UTF-16, and protobuf source must be UTF-8", path)
-	}
 	var set descriptorpb.FileDescriptorSet
 	if proto.Unmarshal(content, &set) != nil || len(set.File) == 0 || set.File[0].GetName() == "" {
 		return compile(path, imports)
@@ -117,9 +116,15 @@ func readFile(path string) ([]byte, error) {
 	return content, err
 }
 
+func openSource(path string) (io.ReadCloser, error) {
+	text, err := textfile.Read(path, maxFile)
+	return io.NopCloser(bytes.NewReader(text)), err
+}
+
 func compile(path string, imports []string) ([]protoreflect.FileDescriptor, error) {
 	compiler := protocompile.Compiler{Resolver: protocompile.WithStandardImports(&protocompile.SourceResolver{
 		ImportPaths: append([]string{filepath.Dir(path)}, imports...),
+		Accessor:    openSource,
 	})}
 	files, err := compiler.Compile(context.Background(), filepath.Base(path))
 	if errors.Is(err, fs.ErrNotExist) {

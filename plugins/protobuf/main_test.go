@@ -84,6 +84,8 @@ func TestEveryFormOfASchemaGivesTheSamePlugin(t *testing.T) {
 		"leading dot":    identity("testdata/legacy.proto", ".test.Legacy"),
 		"imported":       identity("testdata/world.proto", "Legacy"),
 		"BOM and CRLF":   identity(write(t, "my game.PROTO", "\ufeff"+strings.ReplaceAll(importer, "\n", "\r\n")), "Legacy", "testdata"),
+		"CR":             identity(write(t, "old.proto", "// A comment.\r"+strings.ReplaceAll(importer, "\n", "\r")), "Legacy", "testdata"),
+		"UTF-16":         identity(write(t, "wide.proto", "\xff\xfe"+strings.Join(strings.Split(importer, ""), "\x00")+"\x00"), "Legacy", "testdata"),
 		"editions":       identity(write(t, "new.proto", strings.Replace(importer, `syntax = "proto3"`, `edition = "2023"`, 1)), "Legacy", "testdata"),
 		"descriptor set": identity(protoc(t, "legacy.proto"), "Legacy"),
 	} {
@@ -105,7 +107,6 @@ func TestMistakesAreNamedToTheHost(t *testing.T) {
 		"needs protoc's --include_imports":       {"--proto", protoc(t, "-I", filepath.Dir(write(t, "top.proto", importer)), "top.proto"), "--message", "Top"},
 		"imported files with --import":           {"--proto", write(t, "top.proto", importer), "--message", "Top"},
 		`edition value "2077"`:                   {"--proto", write(t, "new.proto", `edition = "2077"; message A {}`), "--message", "A"},
-		"saved as UTF-16":                        {"--proto", write(t, "wide.proto", "\xff\xfem\x00"), "--message", "A"},
 		`a\nb\x1b.proto: no such file`:           {"--proto", "a\nb\x1b.proto", "--message", "A"},
 		`the id "cereal" names no`:               {"--proto", "testdata/world.proto", "--message", "World", "--id", "cereal"},
 		"flag provided but not defined: -massag": {"--massage", "World"},

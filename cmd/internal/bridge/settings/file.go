@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -30,6 +31,7 @@ func fields(settings any) map[string]reflect.Value {
 type File struct {
 	path string
 	text []byte
+	// keys are in lower case, since the decoder takes them in any.
 	keys map[string]any
 }
 
@@ -39,24 +41,21 @@ func Open(path string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &File{path: path, text: text}
-	if err := toml.Unmarshal(text, &f.keys); err != nil {
+	f := &File{path: path, text: text, keys: map[string]any{}}
+	var written map[string]any
+	if err := toml.Unmarshal(text, &written); err != nil {
 		return nil, f.locate(err, nil)
 	}
-	if names := f.names(); len(slices.Compact(names)) < len(f.keys) {
+	for key, value := range written {
+		f.keys[strings.ToLower(key)] = value
+	}
+	if len(f.keys) < len(written) {
 		return nil, fmt.Errorf("%s has a key twice, in upper and in lower case", path)
 	}
 	return f, nil
 }
 
-// names returns the file's keys as the decoder takes them, which is in any case.
-func (f *File) names() (names []string) {
-	for key := range f.keys {
-		names = append(names, strings.ToLower(key))
-	}
-	slices.Sort(names)
-	return names
-}
+func (f *File) names() []string { return slices.Sorted(maps.Keys(f.keys)) }
 
 // ForClient reports whether the file is a client's and not a server's.
 func (f *File) ForClient() bool {
@@ -159,7 +158,7 @@ func describe(t reflect.Type) string {
 
 // hint guesses what was meant by a name that is no setting.
 func (f *File) hint(name string, known map[string]reflect.Value) string {
-	if _, isTable := f.keys[name].(map[string]any); isTable {
+	if _, isTable := f.keys[strings.ToLower(name)].(map[string]any); isTable {
 		return "; the file has no [sections]"
 	}
 	if fields(&Server{})[name].IsValid() {

@@ -67,7 +67,7 @@ func ReadInvite(argument string) (*Invite, error) {
 // parseInvite forgives what mail and chat programs do to a long word: they break it, and put quotes around it.
 func parseInvite(text string) (*Invite, error) {
 	text = strings.Map(func(r rune) rune {
-		if unicode.IsSpace(r) || unicode.In(r, unicode.Cf, unicode.Quotation_Mark) || r == '`' {
+		if invisible(r) || unicode.Is(unicode.Quotation_Mark, r) || r == '`' {
 			return -1
 		}
 		return r

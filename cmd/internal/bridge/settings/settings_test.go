@@ -57,6 +57,7 @@ func savedForms(text string) map[string]string {
 	return map[string]string{
 		"clean": text, "bom": "\ufeff" + text, "crlf": crlf, "bom and crlf": "\ufeff" + crlf,
 		"cr": strings.ReplaceAll(text, "\n", "\r"), "utf-16": inUTF16(crlf), "no last newline": strings.TrimSpace(text), "blank lines": "\n" + text + "\n\n",
+		"trailing spaces": strings.ReplaceAll(text, "\n", " \t\n"),
 	}
 }
 
@@ -74,6 +75,31 @@ func TestAFileReadsAsItsFlagsHoweverItWasSaved(t *testing.T) {
 		if got, err := fromFile(write(t, t.TempDir(), "bridge.toml", text)); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: %+v, %v", name, got, err)
 		}
+	}
+}
+
+func TestAVariableMayEndInTheRestOfACRLF(t *testing.T) {
+	t.Setenv("BRIDGE_CONFIG", write(t, t.TempDir(), "bridge.toml", "max-players = 4")+"\r")
+	t.Setenv("BRIDGE_INVITE", write(t, t.TempDir(), "game.invite", "invite:kcp2k://127.0.0.1:7000,udp=8303,end")+" \r")
+	t.Setenv("BRIDGE_LOG_LEVEL", " warn\r")
+	var c Client
+	if err := c.Load(); err != nil || c.MaxPlayers != 4 || c.Server.HostPort != "127.0.0.1:7000" || c.LogLevel != "warn" {
+		t.Errorf("got %+v, %v", c, err)
+	}
+}
+
+func TestASpaceInsideAnAddressIsNamed(t *testing.T) {
+	for _, typed := range []string{"udp:// 127.0.0.1:7777", "udp://127.0.0.1: 7777", "udp://game\u200b.example:7777", "udp://\u00a0game.example:7777"} {
+		if err := new(Address).UnmarshalText([]byte(typed)); err == nil || !strings.Contains(err.Error(), "has a space or an invisible character") {
+			t.Errorf("%+q: got %v", typed, err)
+		}
+	}
+}
+
+func TestAClientsFileIsKnownWithKeysInAnyCase(t *testing.T) {
+	file, err := Open(write(t, t.TempDir(), "bridge.toml", "Listen = 'udp://127.0.0.1:8303'\nSERVER = 'kcp2k://127.0.0.1:7000'"))
+	if err != nil || !file.ForClient() {
+		t.Errorf("got %+v, %v", file, err)
 	}
 }
 

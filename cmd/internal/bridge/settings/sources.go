@@ -21,7 +21,7 @@ func (s *Server) Load(given ...string) error {
 
 // Load completes a client's settings from the environment, the file and the invite. given names those that flags have set.
 func (c *Client) Load(given ...string) error {
-	c.Invite = cmp.Or(c.Invite, os.Getenv(variable("invite")))
+	c.Invite = cmp.Or(c.Invite, environment("invite"))
 	given, err := c.load(c, given)
 	if err != nil || c.Invite == "" {
 		return err
@@ -35,7 +35,7 @@ func (c *Client) Load(given ...string) error {
 
 // load returns the names of all the settings that have been given.
 func (c *Common) load(settings any, given []string) ([]string, error) {
-	c.Config = cmp.Or(c.Config, Path(os.Getenv(variable("config"))))
+	c.Config = cmp.Or(c.Config, Path(environment("config")))
 	variables, err := applyEnvironment(settings, given)
 	given = slices.Concat(given, variables)
 	if err != nil || c.Config == "" {
@@ -50,8 +50,11 @@ func (c *Common) load(settings any, given []string) ([]string, error) {
 
 // ClientInEnvironment reports whether the environment says which server a client is to use.
 func ClientInEnvironment() bool {
-	return slices.ContainsFunc([]string{"server", "invite", "config"}, func(name string) bool { return os.Getenv(variable(name)) != "" })
+	return slices.ContainsFunc([]string{"server", "invite", "config"}, func(name string) bool { return environment(name) != "" })
 }
+
+// environment drops the spaces around a setting's value, and the \r that a file of variables with CRLF line ends leaves.
+func environment(setting string) string { return strings.TrimSpace(os.Getenv(variable(setting))) }
 
 // variable returns the name of a setting in the environment.
 func variable(setting string) string {

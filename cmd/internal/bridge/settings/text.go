@@ -2,13 +2,11 @@ package settings
 
 import (
 	"fmt"
-	"io"
 	"os"
 	"strings"
 	"unicode"
 
-	encoding "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/tickdelta/tickdelta/internal/textfile"
 )
 
 const (
@@ -17,22 +15,7 @@ const (
 	maxSecret = 512
 )
 
-var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
-
-// readText reads a file as any editor may have saved it: with any line ends, and in
-// UTF-8 unless a byte-order mark says UTF-16.
-func readText(path Path) ([]byte, error) {
-	file, err := os.Open(string(path))
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, encoding.BOMOverride(transform.Nop)), maxFile+1))
-	if err == nil && len(text) > maxFile {
-		return nil, fmt.Errorf("%s is larger than %d bytes", path, maxFile)
-	}
-	return []byte(lineEnds.Replace(string(text))), err
-}
+func readText(path Path) ([]byte, error) { return textfile.Read(string(path), maxFile) }
 
 // readSecret returns the secret of a file or else a variable, or "" if neither
 // is given. One that is given but empty is an error, lest a server run open by mistake.

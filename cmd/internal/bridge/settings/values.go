@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/tunnel"
 	"github.com/tickdelta/tickdelta/plugins"
@@ -39,11 +40,16 @@ func splitHostPort(hostPort string) (host string, port uint64, err error) {
 	if err == nil {
 		port, err = strconv.ParseUint(digits, 10, 16)
 	}
+	if strings.ContainsFunc(hostPort, invisible) {
+		return "", 0, fmt.Errorf("%+q has a space or an invisible character in it", hostPort)
+	}
 	if err != nil {
 		return "", 0, fmt.Errorf("%q is not HOST:PORT, with a port up to 65535 and an IPv6 host in brackets", hostPort)
 	}
 	return host, port, nil
 }
+
+func invisible(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) }
 
 // check returns an error unless the setting of the given name has one of the
 // schemes. An address that is dialled must also name its host and port.
