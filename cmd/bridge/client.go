@@ -14,6 +14,7 @@ import (
 
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge"
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/settings"
+	"github.com/tickdelta/tickdelta/cmd/internal/cli"
 	"github.com/tickdelta/tickdelta/internal/printable"
 )
 
@@ -23,11 +24,11 @@ type clientCommand struct {
 
 func (c *clientCommand) Run(flags *kong.Context, p process) error {
 	if err := c.Settings.Load(given(flags)...); err != nil {
-		return usageError{err}
+		return cli.Usage(err)
 	}
 	cfg, err := c.Settings.Resolve()
 	if err != nil {
-		return usageError{err}
+		return cli.Usage(err)
 	}
 	log := c.Settings.Logger(p.log, c.Settings.Level())
 	// A closed terminal stops a client in good order, unless nohup has started it.

@@ -5,7 +5,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"os/signal"
@@ -16,15 +15,8 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/settings"
-	"github.com/tickdelta/tickdelta/cmd/internal/flagcheck"
+	"github.com/tickdelta/tickdelta/cmd/internal/cli"
 	"github.com/tickdelta/tickdelta/internal/printable"
-	"github.com/tickdelta/tickdelta/internal/version"
-)
-
-const (
-	exitOK     = 0
-	exitFailed = 1
-	exitUsage  = 2
 )
 
 type commandLine struct {
@@ -44,9 +36,6 @@ type process struct {
 	folder string
 }
 
-// usageError is a mistake in the settings that shows only after the flags have been parsed.
-type usageError struct{ error }
-
 // AfterApply refuses --allow "", which would allow everyone when a shell variable is not set.
 func (*commandLine) AfterApply(flags *kong.Context) error {
 	for _, step := range flags.Path {
@@ -54,7 +43,7 @@ func (*commandLine) AfterApply(flags *kong.Context) error {
 			return errors.New("--allow names no address; leave it out to allow everyone")
 		}
 	}
-	return flagcheck.Once(flags)
+	return cli.Once(flags)
 }
 
 // given returns the names of the flags on the command line.
@@ -94,43 +83,17 @@ func main() {
 }
 
 func run(args []string, p process) int {
+	program := cli.Program{Name: "bridge", Out: p.out, Log: p.log}
 	args, err := forPlayers(args, p.folder)
 	if err != nil {
-		fmt.Fprintln(p.log, "bridge:", printable.Text(err.Error()))
-		return exitUsage
+		return program.Report(nil, cli.Usage(printable.Error(err)))
 	}
-	answered := false
-	parser := kong.Must(&commandLine{},
-		kong.Name("bridge"),
+	command, code := program.Parse(&commandLine{}, args,
 		kong.Description("Carry an unmodified game's traffic in fewer bytes. A player gives it an invite, or puts a .invite file beside it."),
-		kong.Vars{"version": version.Line("bridge")},
-		kong.Writers(p.out, p.log),
-		kong.Exit(func(int) { answered = true }),
 		kong.WithHyphenPrefixedParameters(true),
 		kong.Bind(p))
-	command, err := parser.Parse(args)
-	if answered {
-		return exitOK
+	if command == nil {
+		return code
 	}
-	if parse, ok := errors.AsType[*kong.ParseError](err); ok {
-		command = parse.Context
-		err = usageError{err}
-	} else if err == nil {
-		err = command.Run()
-	}
-	if err == nil {
-		return exitOK
-	}
-	for line := range strings.Lines(printable.Lines(err.Error())) {
-		fmt.Fprintln(p.log, "bridge:", strings.TrimSuffix(line, "\n"))
-	}
-	if !errors.As(err, new(usageError)) {
-		return exitFailed
-	}
-	name := "bridge"
-	if command != nil && command.Selected() != nil {
-		name = command.Selected().FullPath()
-	}
-	fmt.Fprintf(p.log, "Run \"%s --help\" for usage.\n", name)
-	return exitUsage
+	return program.Report(command, command.Run())
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge"
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/settings"
+	"github.com/tickdelta/tickdelta/cmd/internal/cli"
 )
 
 type serverCommand struct {
@@ -21,7 +22,7 @@ type serverCommand struct {
 func (c *serverCommand) Run(flags *kong.Context, p process) error {
 	read, cfg, err := c.load(flags)
 	if err != nil {
-		return usageError{err}
+		return cli.Usage(err)
 	}
 	if err := checkWritable(read.InviteFile); err != nil {
 		return fmt.Errorf("invite-file: %w", err)

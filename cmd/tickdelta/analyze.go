@@ -18,7 +18,7 @@ import (
 	"github.com/tickdelta/tickdelta/cmd/internal/analyze/report"
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/tunnel"
 	"github.com/tickdelta/tickdelta/cmd/internal/capture"
-	"github.com/tickdelta/tickdelta/cmd/internal/flagcheck"
+	"github.com/tickdelta/tickdelta/cmd/internal/cli"
 	"github.com/tickdelta/tickdelta/internal/printable"
 	"github.com/tickdelta/tickdelta/internal/trace"
 )
@@ -39,7 +39,7 @@ type analyzeCommand struct {
 	JSON      bool          `help:"Print the result as one JSON object."`
 }
 
-func (*analyzeCommand) AfterApply(flags *kong.Context) error { return flagcheck.Once(flags) }
+func (*analyzeCommand) AfterApply(flags *kong.Context) error { return cli.Once(flags) }
 
 func (c *analyzeCommand) Validate() error {
 	switch {
@@ -144,7 +144,7 @@ func (c *analyzeCommand) Run(ctx context.Context, con console) error {
 			*analyze.Result
 		}{name, &analysis.Result})
 	} else {
-		err = report.WriteText(con.out, printable.Text(name), &analysis.Result)
+		err = report.WriteText(con.out, name, &analysis.Result)
 	}
 	if c.HTML != "" {
 		err = errors.Join(err, writeWholeFrom(c.HTML, func(w io.Writer) error { return report.WriteHTML(w, name, &analysis.Result) }))

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/tickdelta/tickdelta/cmd/internal/capture"
+	"github.com/tickdelta/tickdelta/cmd/internal/units"
 )
 
 // captureInput is a capture that can be read several times, and is the same each time even if its file grows.
@@ -139,9 +140,9 @@ func newStepMeter(con console, size int64) *stepMeter {
 
 func (m *stepMeter) show(step string, read int64) {
 	const barSteps = 1000
-	status, steps := step+", "+byteCount(uint64(read)), -1
+	status, steps := step+", "+units.Bytes(read), -1
 	if m.size > 0 {
-		status += " of " + byteCount(uint64(m.size))
+		status += " of " + units.Bytes(m.size)
 		steps = barSteps
 	}
 	if !isTerminal(m.con.log) {

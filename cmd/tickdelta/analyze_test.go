@@ -12,6 +12,7 @@ import (
 
 	"github.com/tickdelta/tickdelta/cmd/internal/capture"
 	"github.com/tickdelta/tickdelta/cmd/internal/capture/capturetest"
+	"github.com/tickdelta/tickdelta/cmd/internal/cli"
 	"github.com/tickdelta/tickdelta/internal/demoworld"
 )
 
@@ -50,23 +51,23 @@ func TestAnalyzeWritesAPageAndATraceThatBenchTakes(t *testing.T) {
 	path := writeFile(t, filepath.Join(dir, "match.pcap"), sampleCapture(capturetest.Form{}, 60))
 	page := filepath.Join(dir, "report.html")
 	kind := filepath.Join(dir, "state.trace.zst")
-	out, log := invoke(t, exitOK, "analyze", path, "--html", page, "--trace", kind, "--json")
+	out, log := invoke(t, cli.ExitOK, "analyze", path, "--html", page, "--trace", kind, "--json")
 	if all := objects(t, out, "capture packets rtt_ms game plans down up offers server_command client_command"); len(all) != 1 || !strings.Contains(log, "60 messages of kind 1") {
 		t.Error(out, log)
 	}
 	if content, err := os.ReadFile(page); err != nil || !strings.Contains(string(content), "&lt;i&gt;state") {
 		t.Errorf("%v\n%s", err, content)
 	}
-	out, _ = invoke(t, exitOK, "bench", kind, "--codec", "raw", "--json")
+	out, _ = invoke(t, cli.ExitOK, "bench", kind, "--codec", "raw", "--json")
 	if objects(t, out, "frames")[0]["frames"] != 60.0 {
 		t.Error(out)
 	}
-	out, _ = invoke(t, exitOK, "analyze", kind)
+	out, _ = invoke(t, cli.ExitOK, "analyze", kind)
 	if !strings.Contains(out, "a trace of 60 frames") || !strings.Contains(out, "would save") {
 		t.Error(out)
 	}
 	before, _ := os.ReadFile(kind)
-	_, log = invoke(t, exitFailed, "analyze", path, "--trace", kind, "--kind", "9")
+	_, log = invoke(t, cli.ExitFailed, "analyze", path, "--trace", kind, "--kind", "9")
 	if after, _ := os.ReadFile(kind); !strings.Contains(log, "there is no kind 9") || string(after) != string(before) {
 		t.Errorf("%s; the old trace had %d bytes and has %d", log, len(before), len(after))
 	}
@@ -74,7 +75,7 @@ func TestAnalyzeWritesAPageAndATraceThatBenchTakes(t *testing.T) {
 
 func TestAnalyzeReadsAPipeAsItReadsAFile(t *testing.T) {
 	content := sampleCapture(capturetest.Form{Pcapng: true, Gzip: true}, 400)
-	want, _ := invoke(t, exitOK, "analyze", writeFile(t, filepath.Join(t.TempDir(), "standard input"), content))
+	want, _ := invoke(t, cli.ExitOK, "analyze", writeFile(t, filepath.Join(t.TempDir(), "standard input"), content))
 	temp := t.TempDir()
 	w := pipeToStdin(t)
 	t.Setenv("TMPDIR", temp)
@@ -82,7 +83,7 @@ func TestAnalyzeReadsAPipeAsItReadsAFile(t *testing.T) {
 		_, _ = w.WriteString(content)
 		w.Close()
 	}()
-	got, _ := invoke(t, exitOK, "analyze", "-")
+	got, _ := invoke(t, cli.ExitOK, "analyze", "-")
 	if left, _ := os.ReadDir(temp); got != want || len(left) > 0 {
 		t.Errorf("%s\nwant\n%s\nleft behind: %v", got, want, left)
 	}
@@ -98,7 +99,7 @@ func TestAnalyzeTakesAnInterruptForTheEndOfAPipe(t *testing.T) {
 		interrupt()
 	}()
 	var out strings.Builder
-	if code := run(ctx, []string{"analyze", "-"}, console{out: &out, log: io.Discard}); code != exitOK || !strings.Contains(out.String(), "would save") {
+	if code := run(ctx, []string{"analyze", "-"}, console{out: &out, log: io.Discard}); code != cli.ExitOK || !strings.Contains(out.String(), "would save") {
 		t.Errorf("exit code %d\n%s", code, &out)
 	}
 }
@@ -106,7 +107,7 @@ func TestAnalyzeTakesAnInterruptForTheEndOfAPipe(t *testing.T) {
 func TestAnalyzeRefusesAPipeOfSomethingElseAtOnce(t *testing.T) {
 	w := pipeToStdin(t)
 	go func() { _, _ = w.WriteString(strings.Repeat("IP 192.0.2.1 > 192.0.2.2: UDP\n", 2000)) }()
-	if _, log := invoke(t, exitFailed, "analyze", "-"); !strings.Contains(log, "standard input: not a pcap") {
+	if _, log := invoke(t, cli.ExitFailed, "analyze", "-"); !strings.Contains(log, "standard input: not a pcap") {
 		t.Error(log)
 	}
 }
@@ -121,19 +122,19 @@ func TestAnalyzeNamesWhatIsWrong(t *testing.T) {
 		want string
 		args []string
 	}{
-		{exitOK, "The file is cut short", []string{file("cut", whole[:len(whole)-9])}},
-		{exitFailed, "the file is cut short", []string{file("stub", whole[:9])}},
-		{exitFailed, "The capture is empty", []string{file("none", sampleCapture(capturetest.Form{}, 0))}},
-		{exitFailed, "the file is empty", []string{file("empty", "")}},
-		{exitFailed, "zip archive", []string{file("zip", "PK\x03\x04....")}},
-		{exitFailed, "is a folder", []string{dir}},
-		{exitFailed, "No packet is to or from port 9", []string{good, "--port", "9"}},
-		{exitFailed, "report.html", []string{good, "--html", filepath.Join(dir, "absent", "report.html")}},
-		{exitUsage, "--port is 0", []string{good, "--port", "0"}},
-		{exitUsage, "--rtt is 1m0s", []string{good, "--rtt", "1m"}},
-		{exitUsage, "--kind needs --trace", []string{good, "--kind", "1"}},
-		{exitUsage, "the capture itself", []string{good, "--html", good}},
-		{exitUsage, "hexadecimal", []string{good, "--snapshots", "prefix=xyz"}},
+		{cli.ExitOK, "The file is cut short", []string{file("cut", whole[:len(whole)-9])}},
+		{cli.ExitFailed, "the file is cut short", []string{file("stub", whole[:9])}},
+		{cli.ExitFailed, "The capture is empty", []string{file("none", sampleCapture(capturetest.Form{}, 0))}},
+		{cli.ExitFailed, "the file is empty", []string{file("empty", "")}},
+		{cli.ExitFailed, "zip archive", []string{file("zip", "PK\x03\x04....")}},
+		{cli.ExitFailed, "is a folder", []string{dir}},
+		{cli.ExitFailed, "No packet is to or from port 9", []string{good, "--port", "9"}},
+		{cli.ExitFailed, "report.html", []string{good, "--html", filepath.Join(dir, "absent", "report.html")}},
+		{cli.ExitUsage, "--port is 0", []string{good, "--port", "0"}},
+		{cli.ExitUsage, "--rtt is 1m0s", []string{good, "--rtt", "1m"}},
+		{cli.ExitUsage, "--kind needs --trace", []string{good, "--kind", "1"}},
+		{cli.ExitUsage, "the capture itself", []string{good, "--html", good}},
+		{cli.ExitUsage, "hexadecimal", []string{good, "--snapshots", "prefix=xyz"}},
 	} {
 		if out, log := invoke(t, c.code, append([]string{"analyze"}, c.args...)...); !strings.Contains(out+log, c.want) {
 			t.Errorf("%v: no %q in\n%s%s", c.args, c.want, out, log)

@@ -8,6 +8,9 @@ import (
 	"os"
 	"time"
 
+	"github.com/alecthomas/kong"
+
+	"github.com/tickdelta/tickdelta/cmd/internal/cli"
 	"github.com/tickdelta/tickdelta/cmd/internal/compare"
 	"github.com/tickdelta/tickdelta/cmd/internal/compare/report"
 	"github.com/tickdelta/tickdelta/internal/printable"
@@ -39,6 +42,8 @@ func (c *compareCommand) options() compare.Options {
 	}
 	return options
 }
+
+func (*compareCommand) AfterApply(flags *kong.Context) error { return cli.Once(flags) }
 
 func (c *compareCommand) Validate() error {
 	if c.HTML != nil && isTrace(*c.HTML) {

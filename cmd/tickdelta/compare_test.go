@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tickdelta/tickdelta/cmd/internal/cli"
 	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/internal/trace"
 )
@@ -26,9 +27,9 @@ func chatTrace(t *testing.T, name string) string {
 }
 
 func TestCompareEndsWithTheLinesToUse(t *testing.T) {
-	out, _ := invoke(t, exitOK, "compare", chatTrace(t, "chat.trace"))
+	out, _ := invoke(t, cli.ExitOK, "compare", chatTrace(t, "chat.trace"))
 	for _, way := range []string{"none", "snappy", "deflate stream", "zstd stream", "netconn", "Send"} {
-		if !strings.Contains(out, "\n  "+way+" ") {
+		if !strings.Contains(out, "\n"+way+" ") {
 			t.Errorf("there is no row for %s in\n%s", way, out)
 		}
 	}
@@ -39,7 +40,7 @@ func TestCompareEndsWithTheLinesToUse(t *testing.T) {
 
 func TestCompareGoesOnAfterABadTrace(t *testing.T) {
 	good := chatTrace(t, "chat.trace")
-	out, log := invoke(t, exitFailed, "compare", "--json", "--transport", "udp", testkit.File(t, "bad.trace", "junk"), good)
+	out, log := invoke(t, cli.ExitFailed, "compare", "--json", "--transport", "udp", testkit.File(t, "bad.trace", "junk"), good)
 	results := objects(t, out, "trace seconds messages bytes transport lane rtt_ms ways types advice")
 	if len(results) != 1 || results[0]["lane"] != "unreliable" || !strings.Contains(log, "bad.trace") {
 		t.Errorf("it printed\n%s%s", out, log)
@@ -52,7 +53,7 @@ func TestCompareKeepsOtherPeoplesTextAsText(t *testing.T) {
 	}
 	path := chatTrace(t, "<img src=x>\x1b[31m\u202e.trace")
 	pagePath := filepath.Join(t.TempDir(), "page.html")
-	out, log := invoke(t, exitFailed, "compare", "--type-size", "8", "--html", pagePath, path, path+".missing")
+	out, log := invoke(t, cli.ExitFailed, "compare", "--type-size", "8", "--html", pagePath, path, path+".missing")
 	page := string(testkit.Must(os.ReadFile(pagePath)))
 	if strings.ContainsAny(out+log+page, "\x1b\u202e") || !strings.Contains(out, `\x1b[31m`) {
 		t.Errorf("control characters came through in %q", out+log)
@@ -69,7 +70,7 @@ func TestCompareNamesABadFlag(t *testing.T) {
 	path := chatTrace(t, "chat.trace")
 	for _, flag := range []string{"--transport=pigeon", "--lane=fast", "--rtt=1h", "--framing=9", "--length=-1s", "--type-size=0", "--type-offset=-1", "--html=" + path} {
 		name, _, _ := strings.Cut(flag, "=")
-		if _, log := invoke(t, exitUsage, "compare", flag, path); !strings.Contains(log, name) {
+		if _, log := invoke(t, cli.ExitUsage, "compare", flag, path); !strings.Contains(log, name) {
 			t.Errorf("%s: %s", flag, log)
 		}
 	}

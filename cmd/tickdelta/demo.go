@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tickdelta/tickdelta/cmd/internal/replay"
+	"github.com/tickdelta/tickdelta/cmd/internal/units"
 	"github.com/tickdelta/tickdelta/deltamw/codec/learned"
 	"github.com/tickdelta/tickdelta/internal/demoworld"
 )
@@ -53,7 +54,7 @@ func (d *demoCommand) Run(ctx context.Context, con console) error {
 Sent       %s, with every header down to IP
 Saved      %.1f%%
 Verified   %d states byte for byte, the last one included; newer states replaced the other %d
-`, byteCount(result.RawBytes), result.Published, byteCount(result.WireBytes),
+`, units.Bytes(result.RawBytes), result.Published, units.Bytes(result.WireBytes),
 		100*(1-float64(result.WireBytes)/float64(result.RawBytes)), result.Installed, result.Published-result.Installed)
 	return err
 }

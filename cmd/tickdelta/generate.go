@@ -10,11 +10,18 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/alecthomas/kong"
+
+	"github.com/tickdelta/tickdelta/cmd/internal/cli"
 	"github.com/tickdelta/tickdelta/cmd/internal/gostructs"
 	"github.com/tickdelta/tickdelta/deltamw/schema"
 	"github.com/tickdelta/tickdelta/internal/generate"
 	"github.com/tickdelta/tickdelta/internal/printable"
+	"github.com/tickdelta/tickdelta/internal/textfile"
 )
+
+// maxGenerated is far more than the code of the largest schema.
+const maxGenerated = 256 << 20
 
 type generateCommand struct {
 	Schema  string   `arg:"" help:"The schema file. With --structs it is written, and otherwise read."`
@@ -25,6 +32,8 @@ type generateCommand struct {
 	Name    string   `help:"The namespace in C#, and the prefix in C (default: each file's name)."`
 	Check   bool     `help:"Write nothing, and fail if a file is missing or stale."`
 }
+
+func (*generateCommand) AfterApply(flags *kong.Context) error { return cli.Once(flags) }
 
 func (c *generateCommand) Validate() error {
 	switch {
@@ -144,15 +153,14 @@ func (f generatedFile) isCurrent() (bool, error) {
 	case !info.Mode().IsRegular():
 		return false, fmt.Errorf("%s is not a file", f.path)
 	}
-	old, err := os.ReadFile(f.path)
+	// On Windows, Git changes the line ends and editors add a byte-order mark.
+	old, err := textfile.Read(f.path, maxGenerated)
 	if err != nil {
 		return false, err
 	}
 	if len(old) > 0 && !bytes.Contains(old, []byte(generate.Mark)) {
 		return false, fmt.Errorf("%s was not written by tickdelta generate; remove it, or name another file", f.path)
 	}
-	// On Windows, Git changes the line ends and editors add a byte-order mark.
-	old = bytes.ReplaceAll(bytes.TrimPrefix(old, []byte("\ufeff")), []byte("\r\n"), []byte("\n"))
 	return bytes.Equal(old, f.content), nil
 }
 

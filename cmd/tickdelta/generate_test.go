@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tickdelta/tickdelta/cmd/internal/cli"
 	"github.com/tickdelta/tickdelta/deltamw/schema"
 	"github.com/tickdelta/tickdelta/internal/generate"
 	"github.com/tickdelta/tickdelta/internal/testkit"
@@ -33,13 +34,13 @@ func contentOf(path string) string { return string(testkit.Must(os.ReadFile(path
 func TestGenerateWritesEachFileInItsLanguage(t *testing.T) {
 	t.Chdir(t.TempDir())
 	writeFile(t, "doors.toml", doorSchema)
-	invoke(t, exitOK, "generate", "doors.toml", "Assets/Net/Arena.g.cs", "Schema.cs", "arena.ts", "arena.h")
+	invoke(t, cli.ExitOK, "generate", "doors.toml", "Assets/Net/Arena.g.cs", "Schema.cs", "arena.ts", "arena.h")
 	wantText(t, contentOf("Assets/Net/Arena.g.cs"), "namespace Arena\n", "public float Angle;")
 	wantText(t, contentOf("Schema.cs"), "namespace Game\n")
 	wantText(t, contentOf("arena.ts"), "export interface Door {")
 	wantText(t, contentOf("arena.h"), "struct arena_door {")
 
-	invoke(t, exitOK, "generate", "doors.toml", "Schema.cs", "arena.h", "--name", "Studio.Net")
+	invoke(t, cli.ExitOK, "generate", "doors.toml", "Schema.cs", "arena.h", "--name", "Studio.Net")
 	wantText(t, contentOf("Schema.cs"), "namespace Studio.Net\n")
 	wantText(t, contentOf("arena.h"), "struct studio_net_door {")
 }
@@ -47,18 +48,18 @@ func TestGenerateWritesEachFileInItsLanguage(t *testing.T) {
 func TestGenerateCheckFailsOnlyForStaleFilesAndWritesNothing(t *testing.T) {
 	t.Chdir(t.TempDir())
 	writeFile(t, "doors.toml", doorSchema)
-	invoke(t, exitOK, "generate", "doors.toml", "a.cs")
-	_, log := invoke(t, exitFailed, "generate", "--check", "doors.toml", "a.cs", "a.h")
+	invoke(t, cli.ExitOK, "generate", "doors.toml", "a.cs")
+	_, log := invoke(t, cli.ExitFailed, "generate", "--check", "doors.toml", "a.cs", "a.h")
 	wantText(t, log, "stale: a.h;")
 
 	// This is how the file comes out of a checkout on Windows.
 	saved := "\ufeff" + strings.ReplaceAll(contentOf("a.cs"), "\n", "\r\n")
 	writeFile(t, "a.cs", saved)
-	invoke(t, exitOK, "generate", "--check", "doors.toml", "a.cs")
+	invoke(t, cli.ExitOK, "generate", "--check", "doors.toml", "a.cs")
 
 	// The hash does not see this change.
 	writeFile(t, "doors.toml", doorWith("' }", "', interpolate = 'none' }"))
-	_, log = invoke(t, exitFailed, "generate", "--check", "doors.toml", "a.cs", "a.h")
+	_, log = invoke(t, cli.ExitFailed, "generate", "--check", "doors.toml", "a.cs", "a.h")
 	wantText(t, log, "stale: a.cs, a.h;")
 	if files := testkit.Must(os.ReadDir(".")); len(files) != 2 || contentOf("a.cs") != saved {
 		t.Errorf("--check changed something: %v", files)
@@ -69,10 +70,10 @@ func TestGenerateCheckFailsOnlyForStaleFilesAndWritesNothing(t *testing.T) {
 func TestGenerateLeavesACurrentFileAlone(t *testing.T) {
 	t.Chdir(t.TempDir())
 	writeFile(t, "doors.toml", doorSchema)
-	invoke(t, exitOK, "generate", "doors.toml", "a.cs")
+	invoke(t, cli.ExitOK, "generate", "doors.toml", "a.cs")
 	written := time.Unix(1e9, 0)
 	testkit.NoError(t, os.Chtimes("a.cs", written, written))
-	invoke(t, exitOK, "generate", "doors.toml", "a.cs")
+	invoke(t, cli.ExitOK, "generate", "doors.toml", "a.cs")
 	if modified := testkit.Must(os.Stat("a.cs")).ModTime(); !modified.Equal(written) {
 		t.Errorf("the file was written again at %v", modified)
 	}
@@ -89,20 +90,20 @@ func TestGenerateNamesWhatIsWrongAndWritesNothing(t *testing.T) {
 		code        int
 		line, cause string
 	}{
-		{exitUsage, "doors.toml", "name a file to write"},
-		{exitUsage, "a.cs doors.toml", "schema file first"},
-		{exitUsage, "doors.toml a.java", ".cs for C#"},
-		{exitUsage, "doors.toml a.cs --package .", "--structs"},
-		{exitUsage, "new.toml --structs state.Player", "alias"},
-		{exitFailed, "absent.toml a.cs", "absent.toml"},
-		{exitFailed, "\x1b[2J.toml a.cs", `\x1b[2J.toml`},
-		{exitFailed, "pasted.toml a.cs", "no-break space"},
-		{exitFailed, "doors.toml a.cs Mine.cs", "Mine.cs was not written by tickdelta generate"},
-		{exitFailed, "doors.toml a.cs folder.h", "folder.h is not a file"},
-		{exitFailed, "new.toml --structs Player", "find the Go package"},
-		{exitFailed, "doors.toml --structs coin --package SERVER", "doors.toml was not written by tickdelta generate"},
-		{exitFailed, "new.toml --structs Coin --package SERVER", "undefined: Coin"},
-		{exitFailed, "new.toml --structs socket --package SERVER", "socket, field Inbox"},
+		{cli.ExitUsage, "doors.toml", "name a file to write"},
+		{cli.ExitUsage, "a.cs doors.toml", "schema file first"},
+		{cli.ExitUsage, "doors.toml a.java", ".cs for C#"},
+		{cli.ExitUsage, "doors.toml a.cs --package .", "--structs"},
+		{cli.ExitUsage, "new.toml --structs state.Player", "alias"},
+		{cli.ExitFailed, "absent.toml a.cs", "absent.toml"},
+		{cli.ExitFailed, "\x1b[2J.toml a.cs", `\x1b[2J.toml`},
+		{cli.ExitFailed, "pasted.toml a.cs", "no-break space"},
+		{cli.ExitFailed, "doors.toml a.cs Mine.cs", "Mine.cs was not written by tickdelta generate"},
+		{cli.ExitFailed, "doors.toml a.cs folder.h", "folder.h is not a file"},
+		{cli.ExitFailed, "new.toml --structs Player", "find the Go package"},
+		{cli.ExitFailed, "doors.toml --structs coin --package SERVER", "doors.toml was not written by tickdelta generate"},
+		{cli.ExitFailed, "new.toml --structs Coin --package SERVER", "undefined: Coin"},
+		{cli.ExitFailed, "new.toml --structs socket --package SERVER", "socket, field Inbox"},
 	} {
 		args := strings.Fields("generate " + c.line)
 		args[len(args)-1] = strings.Replace(args[len(args)-1], "SERVER", server, 1)
@@ -139,7 +140,7 @@ func TestGenerateTakesTheSchemaFromGoStructs(t *testing.T) {
 			t.Chdir(c.dir)
 			out := t.TempDir()
 			file, code := filepath.Join(out, "game.toml"), filepath.Join(out, "game.ts")
-			invoke(t, exitOK, "generate", "--structs", c.names, file, code)
+			invoke(t, cli.ExitOK, "generate", "--structs", c.names, file, code)
 			want := testkit.Must(schema.FromStructs(c.structs...))
 			if got := testkit.Must(schema.Load(file)); !bytes.Equal(got.Marshal(), want.Marshal()) {
 				t.Errorf("got\n%s\nwant\n%s", got.Marshal(), want.Marshal())
@@ -157,13 +158,13 @@ func TestSchemaDiffFailsOnlyIfOldClientsBreak(t *testing.T) {
 	writeFile(t, "longer.toml", doorWith("},\n", "},\n{ name = 'locked', kind = 'bool' },\n"))
 	writeFile(t, "wider.toml", doorWith("32", "64"))
 
-	out, _ := invoke(t, exitOK, "schema", "diff", "old.toml", "old.toml")
+	out, _ := invoke(t, cli.ExitOK, "schema", "diff", "old.toml", "old.toml")
 	wantText(t, out, "the same")
-	out, _ = invoke(t, exitOK, "schema", "diff", "old.toml", "longer.toml")
+	out, _ = invoke(t, cli.ExitOK, "schema", "diff", "old.toml", "longer.toml")
 	wantText(t, out, "ok      door.locked: appended", "will still connect")
-	out, log := invoke(t, exitFailed, "schema", "diff", "old.toml", "wider.toml")
+	out, log := invoke(t, cli.ExitFailed, "schema", "diff", "old.toml", "wider.toml")
 	wantText(t, out, "BREAKS  door.angle: kind changed from float32 to float64\n")
 	wantText(t, log, "will not connect")
-	_, log = invoke(t, exitFailed, "schema", "diff", "absent.toml", "gone.toml")
+	_, log = invoke(t, cli.ExitFailed, "schema", "diff", "absent.toml", "gone.toml")
 	wantText(t, log, "absent.toml", "gone.toml")
 }

@@ -5,8 +5,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"os"
 	"os/signal"
 	"strings"
@@ -14,16 +12,9 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/tickdelta/tickdelta/cmd/internal/cli"
 	"github.com/tickdelta/tickdelta/cmd/internal/replay"
 	"github.com/tickdelta/tickdelta/internal/bench"
-	"github.com/tickdelta/tickdelta/internal/printable"
-	"github.com/tickdelta/tickdelta/internal/version"
-)
-
-const (
-	exitOK     = 0
-	exitFailed = 1
-	exitUsage  = 2
 )
 
 // commandLine lists the subcommands. Each has a file of its own, with a Run
@@ -50,50 +41,23 @@ func main() {
 }
 
 func run(ctx context.Context, args []string, con console) int {
-	answered := false
-	parser := kong.Must(&commandLine{},
-		kong.Name("tickdelta"),
+	program := cli.Program{Name: "tickdelta", Out: con.out, Log: con.log}
+	command, code := program.Parse(&commandLine{}, args,
 		kong.Description("Try and measure delta compression of game snapshots."),
 		kong.Vars{
-			"version":    version.Line("tickdelta"),
 			"codecs":     strings.Join(bench.Codecs(), ", "),
 			"wireCodecs": strings.Join(wireCodecs(), ", "),
 			"transport":  replay.DefaultTransport(),
 			"transports": strings.Join(replay.Transports(), ", "),
 		},
-		kong.Writers(con.out, con.log),
-		kong.Exit(func(int) { answered = true }),
 		kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.Bind(con))
-	command, err := parser.Parse(args)
-	switch {
-	case answered:
-		return exitOK
-	case err != nil:
-		reportUsage(con.log, parser, args, err)
-		return exitUsage
+	if command == nil {
+		return code
 	}
-	if err := command.Run(); err != nil {
-		if ctx.Err() != nil {
-			err = errors.New("interrupted")
-		}
-		fmt.Fprintln(con.log, "tickdelta:", printable.Lines(err.Error()))
-		return exitFailed
+	err := command.Run()
+	if err != nil && ctx.Err() != nil {
+		err = errors.New("interrupted")
 	}
-	return exitOK
-}
-
-func reportUsage(log io.Writer, parser *kong.Kong, args []string, err error) {
-	name := "tickdelta"
-	if parse, ok := errors.AsType[*kong.ParseError](err); ok && parse.Context != nil {
-		if len(args) == 0 {
-			parser.Stdout = log
-			_ = parse.Context.PrintUsage(false)
-			return
-		}
-		if selected := parse.Context.Selected(); selected != nil {
-			name = selected.FullPath()
-		}
-	}
-	fmt.Fprintf(log, "tickdelta: %v\nRun \"%s --help\" for usage.\n", printable.Error(err), name)
+	return program.Report(command, err)
 }

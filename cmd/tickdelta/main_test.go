@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tickdelta/tickdelta/cmd/internal/cli"
 	"github.com/tickdelta/tickdelta/deltamw"
 	"github.com/tickdelta/tickdelta/internal/trace"
 	"github.com/tickdelta/tickdelta/internal/version"
@@ -93,21 +94,21 @@ func TestBadUsageExitsWithTwo(t *testing.T) {
 		"vcdiff encode a b":                   "<delta>",
 		"vcdiff decode a b c --max-mib 0":     "--max-mib",
 	} {
-		if out, log := invoke(t, exitUsage, strings.Fields(line)...); out != "" || !strings.Contains(log, cause) {
+		if out, log := invoke(t, cli.ExitUsage, strings.Fields(line)...); out != "" || !strings.Contains(log, cause) {
 			t.Errorf("%q printed %q and logged %q", line, out, log)
 		}
 	}
 }
 
 func TestHelpIsAResult(t *testing.T) {
-	if out, log := invoke(t, exitOK, "bench", "--help"); !strings.Contains(out, "--lag") || log != "" {
+	if out, log := invoke(t, cli.ExitOK, "bench", "--help"); !strings.Contains(out, "--lag") || log != "" {
 		t.Errorf("printed %q and logged %q", out, log)
 	}
 }
 
 func TestVersionNamesTheReleaseAndTheWire(t *testing.T) {
 	want := fmt.Sprintf("tickdelta %s (wire version %d)\n", version.Release(), deltamw.WireVersion)
-	if out, log := invoke(t, exitOK, "--version"); out != want || log != "" {
+	if out, log := invoke(t, cli.ExitOK, "--version"); out != want || log != "" {
 		t.Errorf("printed %q and logged %q", out, log)
 	}
 }
@@ -117,7 +118,7 @@ func TestBenchRunsEveryCodecThatApplies(t *testing.T) {
 		false: "[learned protobuf vcdiff zstd zstd-plain raw]",
 		true:  "[learned protobuf vcdiff zstd zstd-plain fields mask raw]",
 	} {
-		out, log := invoke(t, exitOK, "bench", sampleTrace(t, described), "--json")
+		out, log := invoke(t, cli.ExitOK, "bench", sampleTrace(t, described), "--json")
 		var names []any
 		for _, row := range objects(t, out, "trace codec frames mismatches raw_bytes payload_bytes encode_ns decode_ns") {
 			names = append(names, row["codec"])
@@ -133,7 +134,7 @@ func TestBenchRunsEveryCodecThatApplies(t *testing.T) {
 
 func TestBenchGoesOnAfterABadTrace(t *testing.T) {
 	bad := writeFile(t, filepath.Join(t.TempDir(), "cut.trace"), "SDTRACE1\x00\x00")
-	out, log := invoke(t, exitFailed, "bench", bad, sampleTrace(t, true), "--codec", "raw", "--codec", "zstd")
+	out, log := invoke(t, cli.ExitFailed, "bench", bad, sampleTrace(t, true), "--codec", "raw", "--codec", "zstd")
 	if !strings.Contains(log, "cut.trace") || !strings.Contains(log, "truncated") || strings.Count(out, "door") != 3 {
 		t.Errorf("printed %q and logged %q", out, log)
 	}
@@ -154,13 +155,13 @@ func TestVcdiffReplacesAFileOnlyOnSuccess(t *testing.T) {
 			t.Errorf("%.20q among %d files, %v", got, len(files), err)
 		}
 	}
-	invoke(t, exitOK, "vcdiff", "encode", source, target, in("delta"))
-	invoke(t, exitFailed, "vcdiff", "encode", source, in("absent"), existing)
-	invoke(t, exitFailed, "vcdiff", "decode", source, target, in("partial"))
-	invoke(t, exitFailed, "vcdiff", "decode", source, in("delta"), in("absent/out"))
-	invoke(t, exitFailed, "vcdiff", "decode", source, in("delta"), existing, "--max-mib", "1")
+	invoke(t, cli.ExitOK, "vcdiff", "encode", source, target, in("delta"))
+	invoke(t, cli.ExitFailed, "vcdiff", "encode", source, in("absent"), existing)
+	invoke(t, cli.ExitFailed, "vcdiff", "decode", source, target, in("partial"))
+	invoke(t, cli.ExitFailed, "vcdiff", "decode", source, in("delta"), in("absent/out"))
+	invoke(t, cli.ExitFailed, "vcdiff", "decode", source, in("delta"), existing, "--max-mib", "1")
 	holds("precious")
-	invoke(t, exitOK, "vcdiff", "decode", source, in("delta"), existing)
+	invoke(t, cli.ExitOK, "vcdiff", "decode", source, in("delta"), existing)
 	holds(newer)
 }
 
@@ -168,13 +169,13 @@ func TestVcdiffOverwritesNoInputThatItNeeds(t *testing.T) {
 	t.Chdir(t.TempDir())
 	writeFile(t, "old", "shut")
 	writeFile(t, "new", "open")
-	invoke(t, exitOK, "vcdiff", "encode", "old", "new", "delta")
+	invoke(t, cli.ExitOK, "vcdiff", "encode", "old", "new", "delta")
 	for _, line := range []string{"encode old new ./old", "encode old new ./new", "decode old delta ./delta"} {
-		if _, log := invoke(t, exitUsage, strings.Fields("vcdiff "+line)...); !strings.Contains(log, "would overwrite") {
+		if _, log := invoke(t, cli.ExitUsage, strings.Fields("vcdiff "+line)...); !strings.Contains(log, "would overwrite") {
 			t.Errorf("%s: logged %q", line, log)
 		}
 	}
-	invoke(t, exitOK, "vcdiff", "decode", "old", "delta", "old")
+	invoke(t, cli.ExitOK, "vcdiff", "decode", "old", "delta", "old")
 	if got, err := os.ReadFile("old"); string(got) != "open" {
 		t.Errorf("patching in place gave %q, %v", got, err)
 	}
@@ -185,11 +186,11 @@ func TestVcdiffNamesTheFileAtFault(t *testing.T) {
 	writeFile(t, "small", "")
 	writeFile(t, "huge", strings.Repeat("x", 1<<20+1))
 	for _, line := range []string{"encode huge small out", "encode small huge out", "decode huge small out", "decode small huge out"} {
-		if _, log := invoke(t, exitFailed, strings.Fields("vcdiff "+line+" --max-mib 1")...); !strings.Contains(log, "huge is over 1 MiB") {
+		if _, log := invoke(t, cli.ExitFailed, strings.Fields("vcdiff "+line+" --max-mib 1")...); !strings.Contains(log, "huge is over 1 MiB") {
 			t.Errorf("%s: logged %q", line, log)
 		}
 	}
-	if _, log := invoke(t, exitFailed, "vcdiff", "encode", "small", "small", ""); strings.Contains(log, ".tickdelta-") {
+	if _, log := invoke(t, cli.ExitFailed, "vcdiff", "encode", "small", "small", ""); strings.Contains(log, ".tickdelta-") {
 		t.Errorf("logged %q", log)
 	}
 }
@@ -200,7 +201,7 @@ func TestInterruptedVcdiffWritesNothing(t *testing.T) {
 	ctx, interrupt := context.WithCancel(t.Context())
 	interrupt()
 	code := run(ctx, []string{"vcdiff", "encode", "old", "old", "delta"}, console{out: io.Discard, log: io.Discard})
-	if _, err := os.Stat("delta"); code != exitFailed || err == nil {
+	if _, err := os.Stat("delta"); code != cli.ExitFailed || err == nil {
 		t.Errorf("exit code %d, and the delta: %v", code, err)
 	}
 }
@@ -213,13 +214,13 @@ func TestBenchTakesAnyNamesInADescription(t *testing.T) {
 	}
 	writeFile(t, strings.TrimSuffix(path, "trace")+"json", `{"types": {"1": {"name": "big door", "fields": [
 		{"name": "hit points", "kind": "int"}, {"name": "pad", "kind": "int"}, {"name": "pad", "kind": "int"}, {"kind": "float"}]}}}`)
-	invoke(t, exitOK, "bench", path, "--codec", "mask")
+	invoke(t, cli.ExitOK, "bench", path, "--codec", "mask")
 }
 
 func TestReplayWithEveryCodec(t *testing.T) {
 	const keys = "published installed mismatches converged fulls resyncs raw_bytes message_bytes wire_bytes age_p50_ms age_p99_ms"
 	for _, name := range wireCodecs() {
-		out, log := invoke(t, exitOK, "replay", sampleTrace(t, true), "--codec", name, "--transport", "udp", "--frames", "15", "--tick", "1ms", "--json")
+		out, log := invoke(t, cli.ExitOK, "replay", sampleTrace(t, true), "--codec", name, "--transport", "udp", "--frames", "15", "--tick", "1ms", "--json")
 		rows := objects(t, out, keys)
 		if len(rows) != 1 || log != "" {
 			t.Fatalf("printed %q and logged %q", out, log)
@@ -235,14 +236,14 @@ func TestReplayReportsWhatItMeasuredBeforeAFailure(t *testing.T) {
 	if err := trace.Save(path, []trace.Frame{{}, {Time: time.Millisecond, Data: make([]byte, 2<<20)}}); err != nil {
 		t.Fatal(err)
 	}
-	out, log := invoke(t, exitFailed, "replay", path)
+	out, log := invoke(t, cli.ExitFailed, "replay", path)
 	if !strings.Contains(out, "the last did not arrive") || !strings.Contains(log, "frame 1") || !strings.Contains(log, "too large") {
 		t.Errorf("printed %q and logged %q", out, log)
 	}
 }
 
 func TestDemoEndsWithTheSaving(t *testing.T) {
-	out, log := invoke(t, exitOK, "demo", "--seconds", "1")
+	out, log := invoke(t, cli.ExitOK, "demo", "--seconds", "1")
 	var saved float64
 	var verified int
 	_, figures, _ := strings.Cut(out, "Saved")

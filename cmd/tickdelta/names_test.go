@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tickdelta/tickdelta/cmd/internal/cli"
 	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
@@ -23,13 +24,13 @@ func TestFileNamesReachTheTerminalAsText(t *testing.T) {
 		exit int
 		args []string
 	}{
-		{exitOK, []string{"bench", good, "--codec", "raw"}},
-		{exitOK, []string{"replay", good, "--transport", "tcp"}},
-		{exitOK, []string{"analyze", good}},
-		{exitFailed, []string{"bench", junk}},
-		{exitFailed, []string{"analyze", junk}},
-		{exitFailed, []string{"vcdiff", "decode", junk, junk, filepath.Join(dir, "out")}},
-		{exitUsage, []string{name}},
+		{cli.ExitOK, []string{"bench", good, "--codec", "raw"}},
+		{cli.ExitOK, []string{"replay", good, "--transport", "tcp"}},
+		{cli.ExitOK, []string{"analyze", good}},
+		{cli.ExitFailed, []string{"bench", junk}},
+		{cli.ExitFailed, []string{"analyze", junk}},
+		{cli.ExitFailed, []string{"vcdiff", "decode", junk, junk, filepath.Join(dir, "out")}},
+		{cli.ExitUsage, []string{name}},
 	} {
 		stdout, stderr := invoke(t, c.exit, c.args...)
 		if all := stdout + stderr; strings.Contains(all, name) || !strings.Contains(all, shown) {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tickdelta/tickdelta/cmd/internal/cli"
 	"github.com/tickdelta/tickdelta/deltamw/schema"
 	"github.com/tickdelta/tickdelta/plugins"
 )
@@ -49,7 +50,7 @@ func withDoorPlugin(t *testing.T, args ...string) []string {
 }
 
 func TestBenchWithAPlugin(t *testing.T) {
-	out, log := invoke(t, exitOK, withDoorPlugin(t, "bench", sampleTrace(t, false))...)
+	out, log := invoke(t, cli.ExitOK, withDoorPlugin(t, "bench", sampleTrace(t, false))...)
 	var served []any
 	for _, result := range objects(t, out, "codec payload_bytes") {
 		if frames, ok := result["plugin_frames"]; ok {
@@ -66,7 +67,7 @@ func TestBenchWithAPlugin(t *testing.T) {
 }
 
 func TestReplayWithAPlugin(t *testing.T) {
-	out, _ := invoke(t, exitOK, withDoorPlugin(t, "replay", sampleTrace(t, false), "--tick", "50ms")...)
+	out, _ := invoke(t, cli.ExitOK, withDoorPlugin(t, "replay", sampleTrace(t, false), "--tick", "50ms")...)
 	r := objects(t, out, "plugin_frames")[0]
 	if r["codec"] != "fields" || r["converged"] != true || r["plugin_frames"] == 0.0 || r["installed"].(float64) < r["plugin_frames"].(float64) {
 		t.Error(r)
@@ -76,13 +77,13 @@ func TestReplayWithAPlugin(t *testing.T) {
 func TestPluginFlagsAreChecked(t *testing.T) {
 	path := sampleTrace(t, false)
 	for _, command := range []string{"bench", "replay"} {
-		if out, log := invoke(t, exitFailed, command, path, "--plugin", "./absent"); out != "" || strings.Count(log, "plugin ./absent") != 1 {
+		if out, log := invoke(t, cli.ExitFailed, command, path, "--plugin", "./absent"); out != "" || strings.Count(log, "plugin ./absent") != 1 {
 			t.Errorf("%s with a missing plugin printed %q and %q", command, out, log)
 		}
-		invoke(t, exitUsage, command, path, "--plugin-arg", "x")
-		invoke(t, exitUsage, command, path, "--plugin", "p", "--plugin-arg")
+		invoke(t, cli.ExitUsage, command, path, "--plugin-arg", "x")
+		invoke(t, cli.ExitUsage, command, path, "--plugin", "p", "--plugin-arg")
 	}
-	if _, log := invoke(t, exitOK, withDoorPlugin(t, "bench", path, "--codec", "zstd")...); !strings.Contains(log, "not used") {
+	if _, log := invoke(t, cli.ExitOK, withDoorPlugin(t, "bench", path, "--codec", "zstd")...); !strings.Contains(log, "not used") {
 		t.Errorf("a plugin that no codec takes: %q", log)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tickdelta/tickdelta/cmd/internal/replay"
+	"github.com/tickdelta/tickdelta/cmd/internal/units"
 	"github.com/tickdelta/tickdelta/internal/bench"
 	"github.com/tickdelta/tickdelta/internal/trace"
 	"github.com/tickdelta/tickdelta/plugins"
@@ -117,7 +118,7 @@ func (r *replayCommand) Run(ctx context.Context, con console) error {
 }
 
 func progressLine(r replay.Result) string {
-	return fmt.Sprintf("published %s, sent %s", byteCount(r.RawBytes), byteCount(r.WireBytes))
+	return fmt.Sprintf("published %s, sent %s", units.Bytes(r.RawBytes), units.Bytes(r.WireBytes))
 }
 
 func writeReplay(w io.Writer, title string, r replay.Result) error {
@@ -126,7 +127,7 @@ func writeReplay(w io.Writer, title string, r replay.Result) error {
 		last = "did not arrive"
 	}
 	volume := func(bytes uint64) string {
-		return fmt.Sprintf("%s, %.1f B a snapshot", byteCount(bytes), float64(bytes)/float64(r.Published))
+		return fmt.Sprintf("%s, %.1f B a snapshot", units.Bytes(bytes), float64(bytes)/float64(r.Published))
 	}
 	_, err := fmt.Fprintf(w, `%s
   snapshots  %d published, %d installed (%.1f%%), %d mismatches; the last %s
@@ -142,14 +143,4 @@ func writeReplay(w io.Writer, title string, r replay.Result) error {
 		_, err = fmt.Fprintf(w, "  plugin     %d of the installed snapshots went through it\n", *r.PluginFrames)
 	}
 	return err
-}
-
-func byteCount(n uint64) string {
-	switch {
-	case n >= 1e6:
-		return fmt.Sprintf("%.2f MB", float64(n)/1e6)
-	case n >= 1e3:
-		return fmt.Sprintf("%.1f kB", float64(n)/1e3)
-	}
-	return fmt.Sprintf("%d B", n)
 }

@@ -7,7 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
+
+	"github.com/tickdelta/tickdelta/internal/columns"
 )
 
 const (
@@ -168,27 +169,7 @@ type table struct {
 
 func (t *table) add(cells ...string) { t.rows = append(t.rows, cells) }
 
-func (t table) plain() string {
-	widths := make([]int, len(t.rows[0]))
-	for _, row := range t.rows {
-		for i, cell := range row {
-			widths[i] = max(widths[i], utf8.RuneCountInString(cell))
-		}
-	}
-	var text strings.Builder
-	for _, row := range t.rows {
-		cells := make([]string, len(row))
-		for i, cell := range row {
-			width := widths[i]
-			if i < t.labels {
-				width = -width
-			}
-			cells[i] = fmt.Sprintf("%*s", width, cell)
-		}
-		text.WriteString(strings.Join(cells, "  ") + "\n")
-	}
-	return text.String()
-}
+func (t table) plain() string { return columns.Align(t.rows, t.labels) }
 
 func (t table) markdown() string {
 	var text strings.Builder

@@ -4,9 +4,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
-	"strings"
 	"time"
-	"unicode"
 )
 
 // lasting keeps a capture of one instant from having an infinite rate.
@@ -76,18 +74,6 @@ func rate(bytesPerSecond float64) string {
 
 func (u unit) rate(bytesPerSecond float64) string { return u.cell(bytesPerSecond) + " " + u.name }
 
-func size(bytes float64) string {
-	switch {
-	case bytes >= 1e9:
-		return fmt.Sprintf("%.1f GB", bytes/1e9)
-	case bytes >= 1e6:
-		return fmt.Sprintf("%.1f MB", bytes/1e6)
-	case bytes >= 1e4:
-		return fmt.Sprintf("%.1f kB", bytes/1e3)
-	}
-	return fmt.Sprintf("%.0f B", bytes)
-}
-
 func clock(seconds float64) string {
 	switch d := time.Duration(seconds * float64(time.Second)); {
 	case d < 2*time.Minute:
@@ -97,14 +83,4 @@ func clock(seconds float64) string {
 	default:
 		return strconv.FormatFloat(math.Round(10*d.Hours())/10, 'f', -1, 64) + " h"
 	}
-}
-
-// printable keeps a file's name or content from steering a terminal.
-func printable(s string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsGraphic(r) {
-			return r
-		}
-		return unicode.ReplacementChar
-	}, s)
 }

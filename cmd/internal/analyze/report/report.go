@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/tickdelta/tickdelta/cmd/internal/analyze"
+	"github.com/tickdelta/tickdelta/cmd/internal/units"
+	"github.com/tickdelta/tickdelta/internal/printable"
 )
 
 // worthwhile is the least saving that repays running two more programs.
@@ -57,15 +59,15 @@ type offer struct{ Flag, Text string }
 type command struct{ Where, Line string }
 
 func build(name string, r *analyze.Result) report {
-	out := report{Name: printable(name), Subject: analyze.Count(r.Packets, "UDP or TCP packet")}
+	out := report{Name: printable.Text(name), Subject: analyze.Count(r.Packets, "UDP or TCP packet")}
 	for _, n := range r.Notes {
-		out.Notes = append(out.Notes, printable(n.Text))
+		out.Notes = append(out.Notes, printable.Text(n.Text))
 	}
 	if r.Game != nil {
 		out.describeGame(r)
 	}
 	for i, other := range r.Others {
-		f := fact{Value: fmt.Sprintf("%s on port %d, %s", other.Protocol, other.Port, size(float64(other.Bytes)))}
+		f := fact{Value: fmt.Sprintf("%s on port %d, %s", other.Protocol, other.Port, units.Bytes(float64(other.Bytes)))}
 		if other.Cipher != "" {
 			f.Value += ", encrypted with " + other.Cipher
 		}
@@ -165,7 +167,7 @@ func newSection(title string, r *analyze.Result, d *analyze.Direction) section {
 			out.Kind = strconv.Itoa(from.Kind)
 		}
 		if from.Messages > 0 {
-			out.Cells = []string{strconv.FormatInt(from.Messages, 10), size(float64(from.MessageBytes) / float64(from.Messages))}
+			out.Cells = []string{strconv.FormatInt(from.Messages, 10), units.Bytes(float64(from.MessageBytes) / float64(from.Messages))}
 		}
 		out.Cells = append(out.Cells, u.cell(float64(from.Now.Bytes)/seconds))
 		for _, plan := range r.Plans {
@@ -191,7 +193,7 @@ func newSection(title string, r *analyze.Result, d *analyze.Direction) section {
 
 func (out *report) describeOffers(r *analyze.Result) {
 	for _, o := range r.Offers {
-		text := fmt.Sprintf("Kind %d looks like complete state: about %s, %.0f times a second to a player.", o.Kind, size(float64(o.MeanBytes)), o.PerSecond)
+		text := fmt.Sprintf("Kind %d looks like complete state: about %s, %.0f times a second to a player.", o.Kind, units.Bytes(float64(o.MeanBytes)), o.PerSecond)
 		if o.Given {
 			text = fmt.Sprintf("Your rule matches %s from the server.", analyze.Count(o.Messages, "message"))
 		}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tickdelta/tickdelta/cmd/internal/analyze"
+	"github.com/tickdelta/tickdelta/internal/columns"
 )
 
 const textWidth = 100
@@ -63,27 +64,7 @@ func (p *page) wrap(lead, text string) {
 	p.line("%s", line)
 }
 
-// grid writes rows whose first cell is set left and the others right. A nil row is a blank line.
-func (p *page) grid(rows [][]string) {
-	var widths []int
-	for _, cells := range rows {
-		widths = append(widths, make([]int, max(len(cells)-len(widths), 0))...)
-		for i, cell := range cells {
-			widths[i] = max(widths[i], len(cell))
-		}
-	}
-	for _, cells := range rows {
-		var line strings.Builder
-		for i, cell := range cells {
-			if i == 0 {
-				fmt.Fprintf(&line, "%-*s", widths[0], cell)
-			} else {
-				fmt.Fprintf(&line, "  %*s", widths[i], cell)
-			}
-		}
-		p.line("%s", &line)
-	}
-}
+func (p *page) grid(rows [][]string) { p.WriteString(columns.Align(rows, 1)) }
 
 func (p *page) summary(sections []section) {
 	rows := [][]string{{"", "now", "with tickdelta"}}

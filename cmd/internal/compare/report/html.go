@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/tickdelta/tickdelta/cmd/internal/compare"
+	"github.com/tickdelta/tickdelta/cmd/internal/units"
 )
 
 //go:embed page.html
@@ -114,7 +115,7 @@ func (s *section) drawTimeline() {
 	}
 	for i := range gaps + 1 {
 		share := float64(i) / gaps
-		s.Rates = append(s.Rates, mark{At: 100 - 100*share, Label: size(share*top) + "/s"})
+		s.Rates = append(s.Rates, mark{At: 100 - 100*share, Label: units.Bytes(share*top) + "/s"})
 		s.Times = append(s.Times, mark{At: 100 * share, Label: fmt.Sprintf("%g s", math.Round(10*share*seconds)/10)})
 	}
 }

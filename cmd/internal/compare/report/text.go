@@ -6,10 +6,11 @@ import (
 	"io"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/tickdelta/tickdelta/cmd/internal/compare"
+	"github.com/tickdelta/tickdelta/cmd/internal/units"
+	"github.com/tickdelta/tickdelta/internal/columns"
 )
 
 var (
@@ -46,24 +47,13 @@ func WriteText(w io.Writer, results []*compare.Result) error {
 	return err
 }
 
-// writeTable aligns the first column to the left, and the figures to the right.
-func writeTable(out *strings.Builder, columns []string, rows [][]string) {
-	rows = append([][]string{columns}, rows...)
-	width := 0
-	for _, row := range rows {
-		width = max(width, len(row[0]))
-	}
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', tabwriter.AlignRight)
-	for _, row := range rows {
-		fmt.Fprintf(table, "%-*s\t%s\t\n", width, row[0], strings.Join(row[1:], "\t"))
-	}
-	// A strings.Builder never fails.
-	_ = table.Flush()
+func writeTable(out *strings.Builder, header []string, rows [][]string) {
+	out.WriteString(columns.Align(append([][]string{header}, rows...), 1))
 }
 
 func subject(r *compare.Result) string {
 	return fmt.Sprintf("%d messages, %s in %.1f s, on the %s lane of %s with a round trip of %g ms",
-		r.Messages, size(float64(r.Bytes)), r.Seconds, r.Lane, r.Transport, r.RoundTripMS)
+		r.Messages, units.Bytes(float64(r.Bytes)), r.Seconds, r.Lane, r.Transport, r.RoundTripMS)
 }
 
 func wayRows(r *compare.Result) (rows [][]string) {
@@ -98,14 +88,4 @@ func notes(r *compare.Result) (lines []string) {
 		}
 	}
 	return append(lines, r.Failures...)
-}
-
-func size(bytes float64) string {
-	switch {
-	case bytes >= 999.5e3:
-		return fmt.Sprintf("%.1f MB", bytes/1e6)
-	case bytes >= 999.5:
-		return fmt.Sprintf("%.3g kB", bytes/1e3)
-	}
-	return fmt.Sprintf("%.3g B", bytes)
 }

@@ -1,5 +1,4 @@
-// Package flagcheck finds the mistakes on a command line that the parser lets pass.
-package flagcheck
+package cli
 
 import (
 	"fmt"
