@@ -1,4 +1,4 @@
-// The protocol between tickdelta and a field encoder. docs/guides/plugins.md says how
+// The protocol between tickdelta and a field encoder. docs/spec/plugin-protocol.md says how
 // a plugin is started.
 //
 // Version 1 only gains fields. Any other change takes a new package, and a new
