@@ -12,7 +12,7 @@ import (
 	"github.com/tickdelta/tickdelta/transport"
 )
 
-// apidiff cannot follow an alias into another package, so api/moved.txt exempts the
+// apidiff cannot follow an alias into another package, so api/v1.0.0.moved.txt exempts the
 // aliased types from it. This file takes its place: it compiles only while those
 // types have every method and field that was released.
 

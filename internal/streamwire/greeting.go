@@ -12,12 +12,8 @@ import (
 // protobuf message, and is an unlikely first byte of a length.
 const Magic = "\xf7\x9ctdelt"
 
-const (
-	// HelloSize is the size of a hello: Magic, the client's codecs and its ID.
-	HelloSize = len(Magic) + 1 + len(ID{})
-	// AnswerSize is the size of an answer: the mark and the server's codecs.
-	AnswerSize = len(ID{}) + 1
-)
+// HelloSize is the size of a hello: Magic, the client's codecs and its ID.
+const HelloSize = len(Magic) + 1 + len(ID{})
 
 // ErrCorrupt means that the peer's bytes break the format.
 var ErrCorrupt = errors.New("corrupt stream")

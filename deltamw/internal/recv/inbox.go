@@ -48,9 +48,6 @@ type Inbox struct {
 // NewInbox returns an empty Inbox.
 func NewInbox(e *env.Env) Inbox { return Inbox{env: e} }
 
-// Len returns the number of places in use.
-func (b *Inbox) Len() int { return b.queue.Len() }
-
 // HasUntaken reports whether Every messages wait for the game.
 func (b *Inbox) HasUntaken() bool { return b.arrived > b.taken }
 
