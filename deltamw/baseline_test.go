@@ -159,20 +159,24 @@ func TestADeltaIsAppliedToItsBaseInEitherOrder(t *testing.T) {
 }
 
 func TestTheReceiverKeepsWhatItAckedUntilTheSenderMovesOn(t *testing.T) {
-	p := version1.newPair(t)
-	p.exchange(scene(1))
-	var acks [][]byte
-	for n := range 20 {
-		p.now = p.now.Add(5 * time.Millisecond)
-		p.deliver(p.client, p.next(scene(n+2)))
-		acks = append(acks, p.emit(p.client))
+	withholdAcks := func() (p *pair, acks [][]byte) {
+		p = version1.newPair(t)
+		p.exchange(scene(1))
+		for n := range 20 {
+			p.now = p.now.Add(5 * time.Millisecond)
+			p.deliver(p.client, p.next(scene(n+2)))
+			acks = append(acks, p.emit(p.client))
+		}
+		return p, acks
 	}
-	testkit.WantEqual(t, "baselines held", p.client.receiver.Baselines(uint16(world)), 21)
+	p, _ := withholdAcks()
+	testkit.WantEqual(t, "baselines held", p.client.loseBaselines(), 21)
 
+	p, acks := withholdAcks()
 	p.deliver(p.server, acks[14])
 	p.deliver(p.client, p.next(scene(30)))
 	p.wantCurrent()
-	testkit.WantEqual(t, "baselines held", p.client.receiver.Baselines(uint16(world)), 7)
+	testkit.WantEqual(t, "baselines held", p.client.loseBaselines(), 7)
 }
 
 func TestARetryRepeatsTheSameBytes(t *testing.T) {

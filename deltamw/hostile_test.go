@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"testing"
 	"time"
@@ -143,13 +144,12 @@ func FuzzHandle(f *testing.F) {
 	}).settle()
 	f.Fuzz(func(t *testing.T, script []byte) {
 		p := begin(t, nil)
-		self, peer := p.client.session.Out.Instances()
-		ids := binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(nil, self), peer)
+		keySeed := seedOf(&p.client.session.Out)
 		for len(script) > 2 {
 			size := min(int(binary.LittleEndian.Uint16(script)), len(script)-2)
 			packet := slices.Clone(script[2 : 2+size])
 			script = script[2+size:]
-			sealAll(packet, ids)
+			sealAll(packet, keySeed)
 			_ = p.server.Handle(packet, p.now)
 			p.run(frameTime)
 			testkit.WantBetween(t, "memory", p.server.Stats().Memory, 0, 1<<20)
@@ -158,7 +158,7 @@ func FuzzHandle(f *testing.F) {
 	})
 }
 
-func sealAll(packet, ids []byte) {
+func sealAll(packet []byte, keySeed uint32) {
 	for len(packet) > 0 {
 		frame, rest, err := wire.Split(packet, 1)
 		if err != nil {
@@ -167,13 +167,16 @@ func sealAll(packet, ids []byte) {
 		if packet = rest; frame.Kind == wire.KindSnapshot {
 			continue
 		}
-		end, seed := len(frame.Bytes)-4, wire.Sum(ids)
+		end, seed := len(frame.Bytes)-4, keySeed
 		if frame.Kind == wire.KindHello {
 			seed = 0
 		}
 		binary.LittleEndian.PutUint32(frame.Bytes[end:], crc32.Update(seed, crc32.MakeTable(crc32.Castagnoli), frame.Bytes[:end]))
 	}
 }
+
+// seedOf returns the start value of a key's checksums, which package wire keeps to itself.
+func seedOf(key *wire.Key) uint32 { return uint32(reflect.ValueOf(*key).FieldByName("seed").Uint()) }
 
 func TestReceiptsThatAnswerNoProbeCauseNoRepeats(t *testing.T) {
 	p := version1.newPair(t)

@@ -62,8 +62,7 @@ func (p *pair) endure(packets [][]byte) {
 // sealV2 gives each message of a packet the checksum that the peer would, but for snapshots and blocks.
 func sealV2(packet []byte, key *wire.Key) []byte {
 	packet = slices.Clone(packet)
-	from, to := key.Instances()
-	seed := wire.Sum(binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(nil, from), to))
+	seed := seedOf(key)
 	for rest := packet; len(rest) > 0; {
 		frame, after, err := wire.Split(rest, 2)
 		if err != nil {

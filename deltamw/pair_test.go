@@ -207,11 +207,13 @@ func (p *pair) serve(end *testEnd) {
 	}
 }
 
-// loseBaselines makes an end forget all that it has stored, as a lack of memory may.
-func (e *testEnd) loseBaselines() {
+// loseBaselines makes an end forget all that it has stored, as a lack of memory may,
+// and returns how many baselines that was.
+func (e *testEnd) loseBaselines() (lost int) {
 	for e.receiver.ShedAny() {
-		continue
+		lost++
 	}
+	return lost
 }
 
 // take is the game's loop over Incoming. It fails the test on a wrong state.

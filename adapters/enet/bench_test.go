@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tickdelta/tickdelta/adapters/enet"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/transport"
 )
 
@@ -53,7 +54,7 @@ func timeAdapter(b *testing.B, size, count int) time.Duration {
 		total += len(p.Data)
 	}
 	elapsed := time.Since(start)
-	must(b, <-sent)
+	testkit.NoError(b, <-sent)
 	if !errors.Is(err, transport.ErrClosed) || total != size*count {
 		b.Fatalf("%d of %d bytes, then %v", total, size*count, err)
 	}

@@ -24,7 +24,7 @@ func TestContract(t *testing.T) {
 		Listen: func(t *testing.T) transport.Listener { return listen(t, cfg) },
 		Dial: func(t *testing.T, address string) transport.Channel {
 			c, err := enet.Dial(patient(t), address, cfg)
-			must(t, err)
+			testkit.NoError(t, err)
 			return c
 		},
 		Reliable: true, Unreliable: true,
@@ -38,13 +38,13 @@ func TestS19ClosedAndAbandonedClientsAreReportedGoneAndFreed(t *testing.T) {
 
 	closing := dial(t, l.Addr(), cfg)
 	closed := accept(t, l)
-	must(t, closing.Close())
+	testkit.NoError(t, closing.Close())
 	wantDisconnect(t, closed, 0)
 
 	relay := newRelay(t, l.Addr().String(), netsim.Config{})
 	vanishing := dial(t, relay.Addr(), cfg)
 	abandoned := accept(t, l)
-	must(t, relay.Close())
+	testkit.NoError(t, relay.Close())
 	for _, c := range []*enet.Conn{abandoned, vanishing} {
 		if _, _, err := c.Receive(patient(t), nil); !errors.Is(err, enet.ErrTimeout) || !errors.Is(err, transport.ErrClosed) {
 			t.Errorf("got %v, want a timeout", err)
@@ -66,7 +66,7 @@ func TestS21TheUnreliableLaneNeverBecomesReliable(t *testing.T) {
 		}
 		// An echo in one piece is still unsequenced, so libenet would not promote it either.
 		state := payload(1, m.Limits().Unreliable)
-		must(t, m.Send(transport.Unreliable, state))
+		testkit.NoError(t, m.Send(transport.Unreliable, state))
 		if got := receive(ctx, t, m.Conn); got.Channel != 1 || got.Delivery != enet.Unsequenced || !bytes.Equal(got.Data, state) {
 			t.Errorf("the largest state came back %v on channel %d", got.Delivery, got.Channel)
 		}
@@ -76,8 +76,8 @@ func TestS21TheUnreliableLaneNeverBecomesReliable(t *testing.T) {
 func TestReceiveTakesEveryChannelAndSkipsEmptyPackets(t *testing.T) {
 	l := listen(t, enet.Config{})
 	client := dial(t, l.Addr(), enet.Config{Channels: 255})
-	must(t, client.SendPacket(enet.Packet{Channel: 254}))
-	must(t, client.SendPacket(enet.Packet{Channel: 254, Delivery: enet.Sequenced, Data: []byte("b")}))
+	testkit.NoError(t, client.SendPacket(enet.Packet{Channel: 254}))
+	testkit.NoError(t, client.SendPacket(enet.Packet{Channel: 254, Delivery: enet.Sequenced, Data: []byte("b")}))
 	server := accept(t, l)
 	if server.RemoteAddr().String() != client.LocalAddr().String() {
 		t.Errorf("the client is at %v, and the server sees %v", client.LocalAddr(), server.RemoteAddr())
@@ -103,7 +103,7 @@ func TestOneChannelCarriesBothLanesAndBadPacketsAreRefused(t *testing.T) {
 			t.Errorf("%+v gives %v, want %v", c.packet, err, c.want)
 		}
 	}
-	must(t, client.Send(transport.Unreliable, []byte("x")))
+	testkit.NoError(t, client.Send(transport.Unreliable, []byte("x")))
 	if got := receive(patient(t), t, accept(t, l)); got.Channel != 0 || got.Delivery != enet.Unsequenced {
 		t.Errorf("got %+v", got)
 	}
@@ -125,7 +125,7 @@ func TestAFullListenerRefusesUntilASlotIsFree(t *testing.T) {
 
 func TestDialGivesUpOnASilentServer(t *testing.T) {
 	silent, err := net.ListenPacket("udp", "127.0.0.1:0")
-	must(t, err)
+	testkit.NoError(t, err)
 	defer silent.Close()
 	if _, err := enet.Dial(testkit.Lifetime(t), silent.LocalAddr().String(), enet.Config{IdleTimeout: 50 * time.Millisecond}); !errors.Is(err, enet.ErrTimeout) {
 		t.Errorf("got %v, want a timeout", err)

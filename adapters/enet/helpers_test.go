@@ -22,13 +22,6 @@ const patience = 2 * time.Minute
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
-
 func patient(tb testing.TB) context.Context {
 	ctx, cancel := context.WithTimeout(testkit.Lifetime(tb), patience)
 	tb.Cleanup(cancel)
@@ -47,7 +40,7 @@ func eventually(t *testing.T, what string, done func() bool) {
 func listen(tb testing.TB, cfg enet.Config) *enet.Listener {
 	tb.Helper()
 	l, err := enet.Listen("127.0.0.1:0", cfg)
-	must(tb, err)
+	testkit.NoError(tb, err)
 	tb.Cleanup(func() { l.Close() })
 	return l
 }
@@ -55,7 +48,7 @@ func listen(tb testing.TB, cfg enet.Config) *enet.Listener {
 func dial(tb testing.TB, addr net.Addr, cfg enet.Config) *enet.Conn {
 	tb.Helper()
 	c, err := enet.Dial(patient(tb), addr.String(), cfg)
-	must(tb, err)
+	testkit.NoError(tb, err)
 	tb.Cleanup(func() { c.DisconnectNow(0) })
 	return c
 }
@@ -63,7 +56,7 @@ func dial(tb testing.TB, addr net.Addr, cfg enet.Config) *enet.Conn {
 func accept(tb testing.TB, l *enet.Listener) *enet.Conn {
 	tb.Helper()
 	c, err := l.AcceptConn(patient(tb))
-	must(tb, err)
+	testkit.NoError(tb, err)
 	tb.Cleanup(func() { c.DisconnectNow(0) })
 	return c
 }
@@ -71,7 +64,7 @@ func accept(tb testing.TB, l *enet.Listener) *enet.Conn {
 func newRelay(tb testing.TB, server string, network netsim.Config) *netsim.UDPRelay {
 	tb.Helper()
 	relay, err := netsim.NewUDPRelay(server, network)
-	must(tb, err)
+	testkit.NoError(tb, err)
 	tb.Cleanup(func() { relay.Close() })
 	return relay
 }
@@ -93,7 +86,7 @@ func send(ctx context.Context, c *enet.Conn, p enet.Packet) error {
 func receive(ctx context.Context, tb testing.TB, c *enet.Conn) enet.Packet {
 	tb.Helper()
 	p, err := c.ReceivePacket(ctx, nil)
-	must(tb, err)
+	testkit.NoError(tb, err)
 	return p
 }
 

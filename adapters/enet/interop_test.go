@@ -64,7 +64,7 @@ func echoReliably(t *testing.T, m meeting, count, ahead int, packet func(i int) 
 	for sent, echoed := 0, 0; echoed < count; echoed++ {
 		for ; sent < min(count, echoed+ahead); sent++ {
 			p := packet(sent)
-			must(t, send(ctx, m.Conn, p))
+			testkit.NoError(t, send(ctx, m.Conn, p))
 			pending[p.Channel] = append(pending[p.Channel], sent)
 		}
 		got := receive(ctx, t, m.Conn)
@@ -117,7 +117,7 @@ func unreliableKinds(t *testing.T, m meeting) {
 	// Each round ends with a reliable packet on the same channel, so there is always an echo to wait for.
 	for number, complete := 0, 0; complete < len(kinds); {
 		for _, kind := range kinds {
-			must(t, send(ctx, m.Conn, enet.Packet{Channel: 2, Delivery: kind.sent, Data: payload(number, kind.size)}))
+			testkit.NoError(t, send(ctx, m.Conn, enet.Packet{Channel: 2, Delivery: kind.sent, Data: payload(number, kind.size)}))
 			number++
 		}
 		for !seen[number-1] {
@@ -178,7 +178,7 @@ func weDisconnect(t *testing.T, m meeting) {
 
 func weDisconnectLater(t *testing.T, m meeting) {
 	for i := range 50 {
-		must(t, send(patient(t), m.Conn, enet.Packet{Data: payload(i, 2000)}))
+		testkit.NoError(t, send(patient(t), m.Conn, enet.Packet{Data: payload(i, 2000)}))
 	}
 	leave(t, m, func(ctx context.Context) error { return m.DisconnectLater(ctx, 12) }, "disconnect 12 packets 50 bytes 100000")
 }
@@ -187,7 +187,7 @@ func weDisconnectLater(t *testing.T, m meeting) {
 func stopLoss(t *testing.T, m meeting) {
 	network := badNetwork
 	network.Loss = 0
-	must(t, m.relay.Configure(network, network))
+	testkit.NoError(t, m.relay.Configure(network, network))
 }
 
 func weDisconnectNow(t *testing.T, m meeting) {
@@ -227,7 +227,7 @@ func TestLibenetAcknowledgesOurDisconnectAndWeIts(t *testing.T) {
 	t.Parallel()
 	program := buildLibenetPeer(t)
 	for _, role := range libenetRoles {
-		must(t, meet(t, program, role, enet.Config{}, netsim.Config{}).Disconnect(patient(t), 0))
+		testkit.NoError(t, meet(t, program, role, enet.Config{}, netsim.Config{}).Disconnect(patient(t), 0))
 
 		m := meet(t, program, role, enet.Config{}, netsim.Config{})
 		order(t, m.Conn, "disconnect 5")
@@ -302,8 +302,8 @@ func TestS22LibenetThatPollsOnceAFrameDropsNoState(t *testing.T) {
 			for theirs, ours := states, 0; theirs > 0 || ours < states; {
 				switch got := receive(ctx, t, m.Conn); {
 				case got.Channel == 1 && numberOf(got.Data) == theirs-1:
-					must(t, m.SendPacket(enet.Packet{Channel: 2, Delivery: enet.Sequenced, Data: payload(states-theirs, 100)}))
-					must(t, m.SendPacket(enet.Packet{})) // its echo gives libenet a jittery round trip to measure
+					testkit.NoError(t, m.SendPacket(enet.Packet{Channel: 2, Delivery: enet.Sequenced, Data: payload(states-theirs, 100)}))
+					testkit.NoError(t, m.SendPacket(enet.Packet{})) // its echo gives libenet a jittery round trip to measure
 					theirs--
 				case got.Channel == 2 && numberOf(got.Data) == ours:
 					ours++

@@ -65,10 +65,10 @@ func startLibenet(tb testing.TB, program, role string, port int, options ...stri
 	cmd := exec.CommandContext(ctx, program, append([]string{role, strconv.Itoa(port)}, options...)...)
 	cmd.Stderr = os.Stderr
 	_, err := cmd.StdinPipe() // held open, so that the peer cannot outlive the test
-	must(tb, err)
+	testkit.NoError(tb, err)
 	stdout, err := cmd.StdoutPipe()
-	must(tb, err)
-	must(tb, cmd.Start())
+	testkit.NoError(tb, err)
+	testkit.NoError(tb, cmd.Start())
 	tb.Cleanup(func() {
 		cancel()
 		_ = cmd.Wait()
@@ -137,5 +137,5 @@ func meet(t *testing.T, program, libenetRole string, cfg enet.Config, network ne
 
 func order(tb testing.TB, c *enet.Conn, format string, values ...any) {
 	tb.Helper()
-	must(tb, send(testkit.Lifetime(tb), c, enet.Packet{Channel: orderChannel, Data: fmt.Appendf(nil, format, values...)}))
+	testkit.NoError(tb, send(testkit.Lifetime(tb), c, enet.Packet{Channel: orderChannel, Data: fmt.Appendf(nil, format, values...)}))
 }

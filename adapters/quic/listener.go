@@ -122,12 +122,10 @@ func (l *Listener) countOtherProtocols() {
 
 // reserve holds a place until ctx ends, with the handshake or the connection.
 func (l *Listener) reserve(ctx context.Context, client *quicgo.ClientInfo) (context.Context, error) {
-	ip := client.RemoteAddr.(*net.UDPAddr).AddrPort().Addr()
-	reserved := l.caps.Reserve(ip)
+	reserved := l.caps.ReserveUntil(ctx, client.RemoteAddr.(*net.UDPAddr).AddrPort().Addr())
 	if !reserved {
 		return nil, errFull
 	}
-	context.AfterFunc(ctx, func() { l.caps.Release(ip) })
 	return ctx, nil
 }
 

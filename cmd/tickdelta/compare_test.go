@@ -12,6 +12,7 @@ import (
 	"github.com/tickdelta/tickdelta/cmd/internal/cli"
 	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/internal/trace"
+	"github.com/tickdelta/tickdelta/internal/trace/tracetest"
 )
 
 // chatTrace has two types of message, whose first bytes would act on a page and on a terminal.
@@ -22,7 +23,7 @@ func chatTrace(t *testing.T, name string) string {
 		frames = append(frames, trace.Frame{Time: time.Duration(i) * 50 * time.Millisecond, Data: text})
 	}
 	path := filepath.Join(t.TempDir(), name)
-	testkit.NoError(t, trace.Save(path, frames))
+	testkit.NoError(t, tracetest.Save(path, frames))
 	return path
 }
 

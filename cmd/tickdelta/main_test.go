@@ -14,6 +14,7 @@ import (
 	"github.com/tickdelta/tickdelta/cmd/internal/cli"
 	"github.com/tickdelta/tickdelta/deltamw"
 	"github.com/tickdelta/tickdelta/internal/trace"
+	"github.com/tickdelta/tickdelta/internal/trace/tracetest"
 	"github.com/tickdelta/tickdelta/internal/version"
 )
 
@@ -62,7 +63,7 @@ func sampleTrace(t *testing.T, described bool) string {
 		frames[i] = trace.Frame{Time: time.Duration(i) * 5 * time.Millisecond, Data: []byte{1, 0, 7, 0, 1, 0, byte(i), 0, 0, 0}}
 	}
 	stem := filepath.Join(t.TempDir(), "door")
-	if err := trace.Save(stem+".trace.zst", frames); err != nil {
+	if err := tracetest.Save(stem+".trace.zst", frames); err != nil {
 		t.Fatal(err)
 	}
 	if described {
@@ -209,7 +210,7 @@ func TestInterruptedVcdiffWritesNothing(t *testing.T) {
 // A description's names are only labels, and need not suit a schema.
 func TestBenchTakesAnyNamesInADescription(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "door.trace")
-	if err := trace.Save(path, []trace.Frame{{Data: append([]byte{1, 0, 7, 0, 4, 0}, "four 32-bit word"...)}}); err != nil {
+	if err := tracetest.Save(path, []trace.Frame{{Data: append([]byte{1, 0, 7, 0, 4, 0}, "four 32-bit word"...)}}); err != nil {
 		t.Fatal(err)
 	}
 	writeFile(t, strings.TrimSuffix(path, "trace")+"json", `{"types": {"1": {"name": "big door", "fields": [
@@ -233,7 +234,7 @@ func TestReplayWithEveryCodec(t *testing.T) {
 
 func TestReplayReportsWhatItMeasuredBeforeAFailure(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "huge.trace.zst")
-	if err := trace.Save(path, []trace.Frame{{}, {Time: time.Millisecond, Data: make([]byte, 2<<20)}}); err != nil {
+	if err := tracetest.Save(path, []trace.Frame{{}, {Time: time.Millisecond, Data: make([]byte, 2<<20)}}); err != nil {
 		t.Fatal(err)
 	}
 	out, log := invoke(t, cli.ExitFailed, "replay", path)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tickdelta/tickdelta/deltamw/schema"
 	"github.com/tickdelta/tickdelta/internal/testenv"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
 type point struct{ X, Y float32 }
@@ -51,8 +52,8 @@ func fullUnit() unit {
 }
 
 func TestStructsComeBackAsTheyWent(t *testing.T) {
-	s := must(schema.FromStructs(&unit{}))
-	units, b := must(schema.Bind[unit](s)), schema.NewBuilder(s)
+	s := testkit.Must(schema.FromStructs(&unit{}))
+	units, b := testkit.Must(schema.Bind[unit](s)), schema.NewBuilder(s)
 	empty := unit{Skin: []byte{}, Path: []point{}, Tags: []string{}, Cells: [][2]int16{}, cache: 7}
 	empty.Rotation.W = 1
 	full := fullUnit()
@@ -61,7 +62,7 @@ func TestStructsComeBackAsTheyWent(t *testing.T) {
 	got := unit{cache: 7}
 	for _, want := range []unit{full, empty, full} {
 		units.Add(b, 3, 4, &want)
-		e, found := must(s.Read(must(b.Finish(nil)))).Find(s.TypeIndex("soldier"), 3)
+		e, found := testkit.Must(s.Read(testkit.Must(b.Finish(nil)))).Find(s.TypeIndex("soldier"), 3)
 		if err := units.Read(e, &got); err != nil || !found || e.Generation != 4 || !reflect.DeepEqual(got, want) {
 			t.Errorf("got %+v (%v), want %+v", got, err, want)
 		}
@@ -78,10 +79,10 @@ func TestFileDecidesHowAStructIsStored(t *testing.T) {
 		Position [3]float64 `delta:"position"`
 		Health   int32      `delta:"health"`
 	}
-	s := must(schema.Load("testdata/arena.toml"))
-	players, b := must(schema.Bind[player](s)), schema.NewBuilder(s)
+	s := testkit.Must(schema.Load("testdata/arena.toml"))
+	players, b := testkit.Must(schema.Bind[player](s)), schema.NewBuilder(s)
 	players.Add(b, 1, 0, &player{[3]float64{1.004, 0, -512}, 100})
-	e, _ := must(s.Read(must(b.Finish(nil)))).Find(players.Type(), 1)
+	e, _ := testkit.Must(s.Read(testkit.Must(b.Finish(nil)))).Find(players.Type(), 1)
 	var got player
 	if err := players.Read(e, &got); err != nil || got != (player{[3]float64{1, 0, -512}, 100}) {
 		t.Errorf("got %+v, %v", got, err)
@@ -92,7 +93,7 @@ func TestFileDecidesHowAStructIsStored(t *testing.T) {
 }
 
 func TestStructThatDoesNotFitIsNamed(t *testing.T) {
-	s := must(schema.Load("testdata/arena.toml"))
+	s := testkit.Must(schema.Load("testdata/arena.toml"))
 	type narrow struct {
 		_      struct{} `delta:"player"`
 		Health int8     `delta:"health"`
@@ -119,28 +120,28 @@ func TestStructThatDoesNotFitIsNamed(t *testing.T) {
 }
 
 func TestBindingRefusesAnotherSchemaOrType(t *testing.T) {
-	s := must(schema.FromStructs(point{}, body{}))
-	points := must(schema.Bind[point](s))
-	other := schema.NewBuilder(must(schema.FromStructs(body{})))
+	s := testkit.Must(schema.FromStructs(point{}, body{}))
+	points := testkit.Must(schema.Bind[point](s))
+	other := schema.NewBuilder(testkit.Must(schema.FromStructs(body{})))
 	points.Add(other, 1, 0, &point{})
 	_, err := other.Finish(nil)
 	wantError(t, err, schema.ErrValue, "different schemas")
 
 	b := schema.NewBuilder(s)
 	b.Add(1, 5, 0)
-	e, _ := must(s.Read(must(b.Finish(nil)))).Find(1, 5)
+	e, _ := testkit.Must(s.Read(testkit.Must(b.Finish(nil)))).Find(1, 5)
 	wantError(t, points.Read(e, &point{}), schema.ErrValue, "entity 5 is not a point")
 }
 
 func TestNilStructIsAnError(t *testing.T) {
-	s := must(schema.FromStructs(point{}))
-	points, b := must(schema.Bind[point](s)), schema.NewBuilder(s)
+	s := testkit.Must(schema.FromStructs(point{}))
+	points, b := testkit.Must(schema.Bind[point](s)), schema.NewBuilder(s)
 	points.Add(b, 7, 0, nil).SetOwner(1)
 	_, err := b.Finish(nil)
 	wantError(t, err, schema.ErrValue, "point 7", "nil")
 
 	points.Add(b, 7, 0, &point{})
-	e, _ := must(s.Read(must(b.Finish(nil)))).Find(0, 7)
+	e, _ := testkit.Must(s.Read(testkit.Must(b.Finish(nil)))).Find(0, 7)
 	wantError(t, points.Read(e, nil), schema.ErrValue, "point 7", "nil")
 }
 
@@ -150,7 +151,7 @@ func TestFileDecidesWhatIsAQuaternionOrAList(t *testing.T) {
 		Turrets [][4]float32
 		Cargo   []uint8
 	}
-	s := must(schema.New(schema.Type{Name: "ship", Fields: []schema.Field{
+	s := testkit.Must(schema.New(schema.Type{Name: "ship", Fields: []schema.Field{
 		{Name: "Facing", Kind: schema.Quaternion},
 		{Name: "Turrets", Kind: schema.Quaternion, List: true},
 		{Name: "Cargo", Kind: schema.Uint, Bits: 4, List: true},
@@ -161,7 +162,7 @@ func TestFileDecidesWhatIsAQuaternionOrAList(t *testing.T) {
 	}
 	b, want := schema.NewBuilder(s), ship{[4]float32{1: 1}, [][4]float32{{0: 1}, {3: 1}}, []uint8{15, 0, 3}}
 	ships.Add(b, 1, 0, &want)
-	e, _ := must(s.Read(must(b.Finish(nil)))).Find(0, 1)
+	e, _ := testkit.Must(s.Read(testkit.Must(b.Finish(nil)))).Find(0, 1)
 	var got ship
 	if err := ships.Read(e, &got); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v", got, err)
@@ -170,8 +171,8 @@ func TestFileDecidesWhatIsAQuaternionOrAList(t *testing.T) {
 
 // newTick returns one whole tick of n units: building, a view, tracking and reading.
 func newTick(tb testing.TB, n uint64) func() {
-	s := must(schema.FromStructs(unit{}))
-	units, b, tracker := must(schema.Bind[unit](s)), schema.NewBuilder(s), schema.NewTracker(s)
+	s := testkit.Must(schema.FromStructs(unit{}))
+	units, b, tracker := testkit.Must(schema.Bind[unit](s)), schema.NewBuilder(s), schema.NewTracker(s)
 	var world schema.World
 	var view []byte
 	sent, received := fullUnit(), unit{}
@@ -185,7 +186,7 @@ func newTick(tb testing.TB, n uint64) func() {
 			tb.Fatal(err)
 		}
 		view = world.AppendView(view[:0], viewer)
-		for _, change := range must(tracker.Update(view)) {
+		for _, change := range testkit.Must(tracker.Update(view)) {
 			if err := units.Read(change.Entity, &received); err != nil {
 				tb.Fatal(err)
 			}

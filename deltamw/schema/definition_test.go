@@ -20,14 +20,8 @@ import (
 
 	"github.com/tickdelta/tickdelta/deltamw/internal/schematest"
 	"github.com/tickdelta/tickdelta/deltamw/schema"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 )
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
 
 func wantError(t *testing.T, err, kind error, words ...string) {
 	t.Helper()
@@ -146,7 +140,7 @@ func TestBadTagsAndGoTypesAreNamed(t *testing.T) {
 }
 
 func TestHashIsStableAndSeesEveryChange(t *testing.T) {
-	if got := must(schema.Load("testdata/arena.toml")).Hash(); got != 0x3276a862ff9085ef {
+	if got := testkit.Must(schema.Load("testdata/arena.toml")).Hash(); got != 0x3276a862ff9085ef {
 		t.Errorf("the hash is %#x", got)
 	}
 	seen := map[uint64]schema.Field{}
@@ -156,29 +150,29 @@ func TestHashIsStableAndSeesEveryChange(t *testing.T) {
 		{Kind: schema.Angle}, {Kind: schema.Angle, Turn: 360}, {Kind: schema.Quantized, Max: 9, Step: 1},
 		{Kind: schema.Quantized, Max: 8, Step: 1}, {Kind: schema.Quantized, Min: 1, Max: 9, Step: 1}, {Kind: schema.Quantized, Max: 9, Step: 3},
 	} {
-		hash := must(withField(f)).Hash()
+		hash := testkit.Must(withField(f)).Hash()
 		if other, ok := seen[hash]; ok {
 			t.Errorf("%+v and %+v have one hash", f, other)
 		}
 		seen[hash] = f
 	}
 	for _, same := range []schema.Field{{Kind: schema.Int, Bits: 32}, {Kind: schema.Int, Visible: []string{"b"}}} {
-		if _, ok := seen[must(withField(same)).Hash()]; !ok {
+		if _, ok := seen[testkit.Must(withField(same)).Hash()]; !ok {
 			t.Errorf("%+v has a hash of its own", same)
 		}
 	}
 }
 
 func TestFileReadsTheSameHoweverItWasSaved(t *testing.T) {
-	plain := must(os.ReadFile("testdata/arena.toml"))
-	want := must(schema.Parse(plain)).Types()
+	plain := testkit.Must(os.ReadFile("testdata/arena.toml"))
+	want := testkit.Must(schema.Parse(plain)).Types()
 	crlf := bytes.ReplaceAll(plain, []byte("\n"), []byte("\r\n"))
 	for name, text := range map[string][]byte{
 		"CRLF":            crlf,
 		"CR":              bytes.ReplaceAll(plain, []byte("\n"), []byte("\r")),
 		"stray spaces":    bytes.ReplaceAll(plain, []byte("\n"), []byte(" \t\n  ")),
 		"byte-order mark": slices.Concat([]byte("\ufeff"), crlf),
-		"UTF-16":          must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(crlf)),
+		"UTF-16":          testkit.Must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(crlf)),
 		"no last newline": bytes.TrimSpace(plain),
 	} {
 		if s, err := schema.Parse(text); err != nil || !reflect.DeepEqual(s.Types(), want) || s.Hash() != must(schema.Parse(plain)).Hash() {
@@ -243,8 +237,8 @@ func TestRandomSchemasSurviveAFile(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	f.Add(must(os.ReadFile("testdata/arena.toml")))
-	f.Add(must(schema.FromStructs(hero{})).Marshal())
+	f.Add(testkit.Must(os.ReadFile("testdata/arena.toml")))
+	f.Add(testkit.Must(schema.FromStructs(hero{})).Marshal())
 	f.Add([]byte("\xff\xfet\x00"))
 	f.Add([]byte("[[type]]\nname='a'\n[[type.fields]]\nname='b'\nkind='quantized'\nmax=1e21\nstep=1e20"))
 	f.Fuzz(func(t *testing.T, text []byte) {

@@ -60,9 +60,9 @@ func fullHero() hero {
 
 // snapshotOf returns the schema of T, and a snapshot in which entity 1 is v.
 func snapshotOf[T any](v T) (*schema.Schema, []byte, error) {
-	s := must(schema.FromStructs(v))
+	s := testkit.Must(schema.FromStructs(v))
 	b := schema.NewBuilder(s)
-	must(schema.Bind[T](s)).Add(b, 1, 0, &v)
+	testkit.Must(schema.Bind[T](s)).Add(b, 1, 0, &v)
 	state, err := b.Finish(nil)
 	return s, state, err
 }
@@ -70,15 +70,15 @@ func snapshotOf[T any](v T) (*schema.Schema, []byte, error) {
 // readInto reads entity 1 of a snapshot.
 func readInto[T any](t *testing.T, s *schema.Schema, state []byte, v *T) {
 	t.Helper()
-	e, _ := must(s.Read(state)).Find(0, 1)
-	testkit.NoError(t, must(schema.Bind[T](s)).Read(e, v))
+	e, _ := testkit.Must(s.Read(state)).Find(0, 1)
+	testkit.NoError(t, testkit.Must(schema.Bind[T](s)).Read(e, v))
 }
 
 func TestNestedStructsComeBackAsTheyWent(t *testing.T) {
 	for _, want := range []hero{{}, fullHero()} {
 		s, state, err := snapshotOf(want)
 		testkit.NoError(t, err)
-		for _, reader := range []*schema.Schema{s, must(schema.Parse(s.Marshal()))} {
+		for _, reader := range []*schema.Schema{s, testkit.Must(schema.Parse(s.Marshal()))} {
 			var got hero
 			readInto(t, reader, state, &got)
 			if !reflect.DeepEqual(got, want) {
@@ -114,13 +114,13 @@ func TestMapsAscendByKey(t *testing.T) {
 		"00" + "0701016202026162": "field Named: a key is out of order",
 		"03ff0801" + "00":         "field Signed: the list ends inside an item",
 	} {
-		_, err := s.Read(must(hex.DecodeString("000100" + rows)))
+		_, err := s.Read(testkit.Must(hex.DecodeString("000100" + rows)))
 		wantError(t, err, schema.ErrMalformed, want)
 	}
 }
 
 func TestMisusedMapsAndListsGiveErrors(t *testing.T) {
-	s := must(schema.FromStructs(hero{}))
+	s := testkit.Must(schema.FromStructs(hero{}))
 	field := func(row schema.Row, name string) schema.Slot { return row.Field(s.Types()[0].FieldIndex(name)) }
 	b := schema.NewBuilder(s)
 	for want, misuse := range map[string]func(schema.Row){
@@ -143,7 +143,7 @@ func TestMisusedMapsAndListsGiveErrors(t *testing.T) {
 		_, err := b.Finish(nil)
 		wantError(t, err, schema.ErrValue, want)
 		b.Add(0, 1, 0)
-		if _, empty, _ := snapshotOf(hero{}); !bytes.Equal(must(b.Finish(nil)), empty) {
+		if _, empty, _ := snapshotOf(hero{}); !bytes.Equal(testkit.Must(b.Finish(nil)), empty) {
 			t.Errorf("after %q, the next snapshot is wrong", want)
 		}
 	}
@@ -165,7 +165,7 @@ func TestTimesAreCutToTheirUnitAndArriveInUTC(t *testing.T) {
 
 // Structs with such a field have been valid from the start, so their hash must stay.
 func TestDurationWithoutAUnitIsAnInt(t *testing.T) {
-	if must(withTag(time.Second, "")).Hash() != must(withTag(int64(0), "")).Hash() {
+	if testkit.Must(withTag(time.Second, "")).Hash() != testkit.Must(withTag(int64(0), "")).Hash() {
 		t.Error("the hashes differ")
 	}
 }
@@ -177,11 +177,11 @@ func TestClampStoresTheNearestValueAndCountsIt(t *testing.T) {
 		Ammo   uint          `delta:",bits=4,clamp"`
 		Wait   time.Duration `delta:",unit=s,bits=8,clamp"`
 	}
-	s := must(schema.FromStructs(prop{}))
+	s := testkit.Must(schema.FromStructs(prop{}))
 	b := schema.NewBuilder(s)
-	must(schema.Bind[prop](s)).Add(b, 1, 0, &prop{[4]float64{-600, math.Inf(1), math.NaN(), 8}, []int{-9, -8, 7, 8}, 16, time.Hour})
+	testkit.Must(schema.Bind[prop](s)).Add(b, 1, 0, &prop{[4]float64{-600, math.Inf(1), math.NaN(), 8}, []int{-9, -8, 7, 8}, 16, time.Hour})
 	var got prop
-	readInto(t, s, must(b.Finish(nil)), &got)
+	readInto(t, s, testkit.Must(b.Finish(nil)), &got)
 	want := prop{[4]float64{-8, 8, 0, 8}, []int{-8, -8, 7, 7}, 15, 127 * time.Second}
 	if !reflect.DeepEqual(got, want) || b.Clamped() != 7 {
 		t.Errorf("got %v with %d clamped, want %v with 7", got, b.Clamped(), want)
@@ -189,8 +189,8 @@ func TestClampStoresTheNearestValueAndCountsIt(t *testing.T) {
 }
 
 func TestClampAndInterpolationAreNoPartOfTheAgreement(t *testing.T) {
-	plain := must(withTag(0.0, `delta:",min=0,max=360,step=1"`))
-	other := must(withTag(0.0, `delta:",min=0,max=360,step=1,clamp,interpolate=angle,turn=360"`))
+	plain := testkit.Must(withTag(0.0, `delta:",min=0,max=360,step=1"`))
+	other := testkit.Must(withTag(0.0, `delta:",min=0,max=360,step=1,clamp,interpolate=angle,turn=360"`))
 	if plain.Hash() != other.Hash() || !bytes.Equal(plain.CanonicalBytes(), other.CanonicalBytes()) {
 		t.Error("the hashes or the canonical bytes differ")
 	}
@@ -251,8 +251,8 @@ func TestAddingNestedStructsAllocatesNothing(t *testing.T) {
 	if testenv.Race {
 		t.Skip("the race detector empties pools at random")
 	}
-	s := must(schema.FromStructs(hero{}))
-	heroes := must(schema.Bind[hero](s))
+	s := testkit.Must(schema.FromStructs(hero{}))
+	heroes := testkit.Must(schema.Bind[hero](s))
 	b := schema.NewBuilder(s)
 	v := fullHero()
 	var world schema.World
@@ -273,8 +273,8 @@ func TestTrackerTellsWhichNestedFieldChanged(t *testing.T) {
 	v.Slots[0] = stack{Gems: []gem{{Rare: true}}}
 	_, after, _ := snapshotOf(v)
 	tracker := schema.NewTracker(s)
-	must(tracker.Update(before))
-	changes := must(tracker.Update(after))
+	testkit.Must(tracker.Update(before))
+	changes := testkit.Must(tracker.Update(after))
 	if len(changes) != 1 || changes[0].Event != schema.Changed {
 		t.Fatalf("got %v", changes)
 	}

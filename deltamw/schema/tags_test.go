@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/tickdelta/tickdelta/deltamw/schema"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
 // Each of these once meant to hide a field, and would show it to everyone.
@@ -79,14 +80,14 @@ func TestWhatIsMeantToBeLeftOutIs(t *testing.T) {
 		*cache
 		Score int
 	}
-	types := must(schema.FromStructs(&flag{}, scored{cache: &cache{hits: 1}})).Types()
+	types := testkit.Must(schema.FromStructs(&flag{}, scored{cache: &cache{hits: 1}})).Types()
 	if types[0].Name != "flag" || len(types[0].Fields) != 0 || len(types[1].Fields) != 1 {
 		t.Errorf("%+v", types)
 	}
 }
 
 func TestBytesWithBitsAreAListOfNumbers(t *testing.T) {
-	if f := must(withTag([]uint8{}, `delta:",bits=4"`)).Types()[0].Fields[0]; f.Kind != schema.Uint || f.Bits != 4 || !f.List {
+	if f := testkit.Must(withTag([]uint8{}, `delta:",bits=4"`)).Types()[0].Fields[0]; f.Kind != schema.Uint || f.Bits != 4 || !f.List {
 		t.Errorf("%+v", f)
 	}
 }
@@ -96,8 +97,8 @@ func TestQuaternionMayBeginWithW(t *testing.T) {
 	type ship struct {
 		Facing rotation `delta:",quaternion"`
 	}
-	s := must(schema.FromStructs(ship{}))
-	ships, b := must(schema.Bind[ship](s)), schema.NewBuilder(s)
+	s := testkit.Must(schema.FromStructs(ship{}))
+	ships, b := testkit.Must(schema.Bind[ship](s)), schema.NewBuilder(s)
 	for _, c := range []struct {
 		sent, read rotation
 		stored     [4]float64
@@ -106,7 +107,7 @@ func TestQuaternionMayBeginWithW(t *testing.T) {
 		{rotation{X: 1}, rotation{X: 1}, [4]float64{0: 1}},
 	} {
 		ships.Add(b, 1, 0, &ship{c.sent})
-		e, _ := must(s.Read(must(b.Finish(nil)))).Find(0, 1)
+		e, _ := testkit.Must(s.Read(testkit.Must(b.Finish(nil)))).Find(0, 1)
 		var got ship
 		if err := ships.Read(e, &got); err != nil || got.Facing != c.read || e.Field(0).Quaternion() != c.stored {
 			t.Errorf("%+v is stored as %v, and read as %+v (%v)", c.sent, e.Field(0).Quaternion(), got.Facing, err)

@@ -94,7 +94,7 @@ func eachWorld(t *testing.T, test func(seed uint64, s *schema.Schema, w *schemat
 
 func TestRandomValuesReadBack(t *testing.T) {
 	eachWorld(t, func(seed uint64, s *schema.Schema, w *schematest.World) {
-		snapshot := must(s.Read(w.Snapshot(t, s)))
+		snapshot := testkit.Must(s.Read(w.Snapshot(t, s)))
 		if n := len(slices.Collect(snapshot.All())); n != len(w.Entities) {
 			t.Fatalf("seed %d: %d entities, want %d", seed, n, len(w.Entities))
 		}
@@ -110,10 +110,10 @@ func TestRandomValuesReadBack(t *testing.T) {
 func TestSnapshotIsTheSameInAnyOrderAndWhenCopied(t *testing.T) {
 	eachWorld(t, func(seed uint64, s *schema.Schema, w *schematest.World) {
 		state, b := w.Snapshot(t, s), schema.NewBuilder(s)
-		for _, e := range slices.Backward(slices.Collect(must(s.Read(state)).All())) {
+		for _, e := range slices.Backward(slices.Collect(testkit.Must(s.Read(state)).All())) {
 			b.Copy(e)
 		}
-		if !bytes.Equal(must(b.Finish(nil)), state) {
+		if !bytes.Equal(testkit.Must(b.Finish(nil)), state) {
 			t.Fatalf("seed %d: the copy differs", seed)
 		}
 	})
@@ -145,7 +145,7 @@ func TestBadValuesAreNamedAndTheNextSnapshotWorks(t *testing.T) {
 		{schema.Field{Kind: schema.Bool, List: true, Len: 2}, func(s schema.Slot) { s.Append() }, "multiple of 2"},
 		{schema.Field{Kind: schema.String, List: true}, func(s schema.Slot) { first := s.Append(); s.Append(); first.SetString("a") }, "grew"},
 	} {
-		s := must(withField(c.field))
+		s := testkit.Must(withField(c.field))
 		b := schema.NewBuilder(s)
 		c.set(b.Add(0, 42, 0).Field(0))
 		b.Add(0, 43, 0)
@@ -155,14 +155,14 @@ func TestBadValuesAreNamedAndTheNextSnapshotWorks(t *testing.T) {
 		fresh := schema.NewBuilder(s)
 		b.Add(0, 42, 0)
 		fresh.Add(0, 42, 0)
-		if string(out) != "kept" || !bytes.Equal(must(b.Finish(nil)), must(fresh.Finish(nil))) {
+		if string(out) != "kept" || !bytes.Equal(testkit.Must(b.Finish(nil)), testkit.Must(fresh.Finish(nil))) {
 			t.Errorf("%s: the error left something behind", c.want)
 		}
 	}
 }
 
 func TestMisusedRowsGiveErrors(t *testing.T) {
-	b := schema.NewBuilder(must(withField(schema.Field{Kind: schema.Int})))
+	b := schema.NewBuilder(testkit.Must(withField(schema.Field{Kind: schema.Int})))
 	for want, misuse := range map[string]func(){
 		"has type 1":          func() { b.Add(1, 0, 0).Field(0).SetInt(1) },
 		"has no field -1":     func() { b.Add(0, 0, 0).Field(-1).At(0).SetInt(1) },
@@ -194,19 +194,19 @@ func TestSnapshotsThatAreNotCanonicalAreRefused(t *testing.T) {
 		"000100 0000 01ff":                 "field cells: the list ends inside",
 		"000100 0000 020002":               "field cells: a value is out of range",
 	} {
-		if _, err := s.Read(must(hex.DecodeString(strings.ReplaceAll(text, " ", "")))); want != "" || err != nil {
+		if _, err := s.Read(testkit.Must(hex.DecodeString(strings.ReplaceAll(text, " ", "")))); want != "" || err != nil {
 			wantError(t, err, schema.ErrMalformed, want)
 		}
 	}
 }
 
 func FuzzRead(f *testing.F) {
-	s := must(schema.FromStructs(unit{}, point{}, hero{}))
+	s := testkit.Must(schema.FromStructs(unit{}, point{}, hero{}))
 	for _, state := range schematest.States(f, rand.New(rand.NewPCG(1, 1)), s, 3) {
 		f.Add(state)
 	}
-	units := must(schema.Bind[unit](s))
-	heroes := must(schema.Bind[hero](s))
+	units := testkit.Must(schema.Bind[unit](s))
+	heroes := testkit.Must(schema.Bind[hero](s))
 	f.Fuzz(func(t *testing.T, state []byte) {
 		snapshot, err := s.Read(state)
 		if err != nil {
@@ -223,7 +223,7 @@ func FuzzRead(f *testing.F) {
 				testkit.NoError(t, heroes.Read(e, &hero{}))
 			}
 		}
-		if !bytes.Equal(must(b.Finish(nil)), state) {
+		if !bytes.Equal(testkit.Must(b.Finish(nil)), state) {
 			t.Fatal("one set of entities has two snapshots")
 		}
 	})

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tickdelta/tickdelta/deltamw/internal/schematest"
 	"github.com/tickdelta/tickdelta/deltamw/schema"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
 func TestRandomViewsShowExactlyWhatIsVisible(t *testing.T) {
@@ -27,7 +28,7 @@ func TestRandomViewsShowExactlyWhatIsVisible(t *testing.T) {
 			GroupsFor: func(e *schema.WorldEntity) schema.Groups { return team * schema.Groups(e.ID%2) },
 			Sees:      func(e *schema.WorldEntity) bool { return w.Entities[e.Order].ID%5 != 0 },
 		}
-		view, whole := must(s.Read(world.AppendView(nil, viewer))), must(s.Read(w.Snapshot(t, s)))
+		view, whole := testkit.Must(s.Read(world.AppendView(nil, viewer))), testkit.Must(s.Read(w.Snapshot(t, s)))
 		for _, source := range w.Entities {
 			e, found := view.Find(source.Type, source.ID)
 			if found != (source.ID%5 != 0) {
@@ -85,7 +86,7 @@ func (s *sightings) compare(fields []schema.Field, view, whole func(int) schema.
 
 // A map of viewers gives nil for a client that it lacks.
 func TestNilViewerSeesNothing(t *testing.T) {
-	b := schema.NewBuilder(must(schema.FromStructs(unit{})))
+	b := schema.NewBuilder(testkit.Must(schema.FromStructs(unit{})))
 	var world schema.World
 	if b.Add(0, 1, 0); b.FinishWorld(&world) != nil {
 		t.Fatal("no world")
@@ -96,12 +97,12 @@ func TestNilViewerSeesNothing(t *testing.T) {
 }
 
 func TestUnknownGroupIsNamed(t *testing.T) {
-	_, err := must(schema.Load("testdata/arena.toml")).Groups("referee", "refere")
+	_, err := testkit.Must(schema.Load("testdata/arena.toml")).Groups("referee", "refere")
 	wantError(t, err, schema.ErrDefinition, `"refere"`)
 }
 
 func TestFailedTickLeavesTheWorldAsItWas(t *testing.T) {
-	b := schema.NewBuilder(must(schema.FromStructs(point{})))
+	b := schema.NewBuilder(testkit.Must(schema.FromStructs(point{})))
 	var world schema.World
 	b.Add(0, 1, 0)
 	if err := b.FinishWorld(&world); err != nil {
@@ -132,7 +133,7 @@ func TestChangesKeepAMirrorExact(t *testing.T) {
 				wantError(t, err, schema.ErrMalformed)
 				continue
 			}
-			for _, c := range must(tracker.Update(state)) {
+			for _, c := range testkit.Must(tracker.Update(state)) {
 				k, record := key{c.Type, c.ID, c.Generation}, string(c.AppendTo(nil))
 				was, known := mirror[k]
 				switch mirror[k] = record; {

@@ -4,6 +4,7 @@ package admit
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"net/netip"
 	"sync"
@@ -68,6 +69,15 @@ func (c *Caps) Reserve(ip netip.Addr) bool {
 	c.peers++
 	c.hosts[Host(ip)]++
 	return true
+}
+
+// ReserveUntil is Reserve for a place that is given back when ctx ends.
+func (c *Caps) ReserveUntil(ctx context.Context, ip netip.Addr) bool {
+	reserved := c.Reserve(ip)
+	if reserved {
+		context.AfterFunc(ctx, func() { c.Release(ip) })
+	}
+	return reserved
 }
 
 // Release gives back a place.

@@ -5,6 +5,7 @@ package testkit
 import (
 	"cmp"
 	"context"
+	"encoding/hex"
 	"errors"
 	"io"
 	"math/rand/v2"
@@ -110,14 +111,19 @@ func Eventually(tb testing.TB, what string, done func() bool) {
 }
 
 // Noise returns size bytes that do not compress, the same ones for the same seed.
-func Noise(seed uint64, size int) []byte {
-	random := rand.New(rand.NewPCG(seed, 0))
+func Noise(seed uint64, size int) []byte { return NoiseFrom(rand.New(rand.NewPCG(seed, 0)), size) }
+
+// NoiseFrom is [Noise] for a test that draws everything from one source.
+func NoiseFrom(random *rand.Rand, size int) []byte {
 	noise := make([]byte, size)
 	for i := range noise {
 		noise[i] = byte(random.Uint32())
 	}
 	return noise
 }
+
+// Hex returns the bytes that text spells in hexadecimal, with spaces anywhere. It panics on other text.
+func Hex(text string) []byte { return Must(hex.DecodeString(strings.ReplaceAll(text, " ", ""))) }
 
 // Pattern returns size bytes in which a misplaced piece shows.
 func Pattern(size int) []byte {

@@ -90,22 +90,6 @@ func Load(path string) (*Trace, error) {
 	return &Trace{Name: printable.Text(filepath.Base(stem)), Frames: frames, Meta: meta}, nil
 }
 
-// Save writes frames to path, under zstd if its name ends in .zst.
-func Save(path string, frames []Frame) error {
-	file, err := os.Create(path)
-	if err != nil {
-		return err
-	}
-	write := Write
-	if trimExtension(path, ".zst") != path {
-		write = writeCompressed
-	}
-	if err := errors.Join(write(file, frames), file.Close()); err != nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	return nil
-}
-
 func trimExtension(path, extension string) string {
 	if strings.EqualFold(filepath.Ext(path), extension) {
 		return path[:len(path)-len(extension)]

@@ -3,7 +3,6 @@ package trace
 import (
 	"bytes"
 	"errors"
-	"io"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -23,21 +22,20 @@ var sample = []Frame{
 	{Time: 66 * time.Millisecond, Data: []byte("door=open")},
 }
 
-func encoded(tb testing.TB, write func(io.Writer, []Frame) error, frames []Frame) []byte {
+func encoded(tb testing.TB, compress bool, frames []Frame) []byte {
 	var file bytes.Buffer
-	if err := write(&file, frames); err != nil {
-		tb.Fatal(err)
+	writer := NewWriter(&file, compress)
+	for _, frame := range frames {
+		testkit.NoError(tb, writer.Add(frame))
 	}
+	testkit.NoError(tb, writer.Close())
 	return file.Bytes()
 }
 
-func TestSaveThenLoad(t *testing.T) {
+func TestWriteThenLoad(t *testing.T) {
 	frames := append(slices.Clone(sample), Frame{Time: time.Hour, Data: bytes.Repeat([]byte("abc"), readStep)})
 	for _, name := range []string{"v1.2.trace", "v1.2.trace.zst", "v1.2.TRACE.ZST"} {
-		path := filepath.Join(t.TempDir(), name)
-		if err := Save(path, frames); err != nil {
-			t.Fatal(err)
-		}
+		path := testkit.File(t, name, encoded(t, name != "v1.2.trace", frames))
 		got, err := Load(path)
 		if err != nil {
 			t.Fatal(err)
@@ -50,7 +48,7 @@ func TestSaveThenLoad(t *testing.T) {
 
 func TestEveryTruncationIsNamed(t *testing.T) {
 	boundaries := map[int]int{8: 0, 25: 1, 33: 2}
-	plain := encoded(t, Write, sample)
+	plain := encoded(t, false, sample)
 	for n := 1; n < len(plain); n++ {
 		frames, err := Read(bytes.NewReader(plain[:n]))
 		if want, ok := boundaries[n]; ok {
@@ -61,7 +59,7 @@ func TestEveryTruncationIsNamed(t *testing.T) {
 			t.Errorf("%d bytes: %v", n, err)
 		}
 	}
-	packed := encoded(t, writeCompressed, sample)
+	packed := encoded(t, true, sample)
 	for n := len(zstdMagic) + 1; n < len(packed); n++ {
 		if _, err := Read(bytes.NewReader(packed[:n])); !errors.Is(err, ErrTruncated) {
 			t.Errorf("%d of %d packed bytes: %v", n, len(packed), err)
@@ -70,7 +68,7 @@ func TestEveryTruncationIsNamed(t *testing.T) {
 }
 
 func TestBadFilesAreNamed(t *testing.T) {
-	damaged := encoded(t, writeCompressed, sample)
+	damaged := encoded(t, true, sample)
 	damaged[len(damaged)-1] ^= 1
 	for name, c := range map[string]struct {
 		file string
@@ -103,7 +101,7 @@ func TestClaimedLengthIsNotAllocated(t *testing.T) {
 }
 
 func TestEmptyFramesCountTowardsTheLimit(t *testing.T) {
-	packed := encoded(t, writeCompressed, make([]Frame, 1000))
+	packed := encoded(t, true, make([]Frame, 1000))
 	if _, err := read(bytes.NewReader(packed), 999*frameOverhead); !errors.Is(err, ErrTooLarge) {
 		t.Error(err)
 	}
@@ -151,7 +149,7 @@ func TestLoadRecording(t *testing.T) {
 }
 
 func TestFramesBeforeACutAreYielded(t *testing.T) {
-	plain := encoded(t, Write, sample)
+	plain := encoded(t, false, sample)
 	var errs []error
 	for _, err := range Frames(bytes.NewReader(plain[:len(plain)-1])) {
 		errs = append(errs, err)
@@ -163,11 +161,11 @@ func TestFramesBeforeACutAreYielded(t *testing.T) {
 }
 
 func FuzzRead(f *testing.F) {
-	f.Add(encoded(f, Write, sample))
-	f.Add(encoded(f, writeCompressed, sample))
+	f.Add(encoded(f, false, sample))
+	f.Add(encoded(f, true, sample))
 	f.Fuzz(func(t *testing.T, file []byte) {
 		frames, err := read(bytes.NewReader(file), 1<<20)
-		if err == nil && bytes.HasPrefix(file, []byte(magic)) && !bytes.Equal(encoded(t, Write, frames), file) {
+		if err == nil && bytes.HasPrefix(file, []byte(magic)) && !bytes.Equal(encoded(t, false, frames), file) {
 			t.Error("the frames do not write back as the file")
 		}
 	})

@@ -56,17 +56,3 @@ func (w *Writer) Close() error {
 	}
 	return err
 }
-
-// Write writes frames as an uncompressed trace.
-func Write(w io.Writer, frames []Frame) error { return NewWriter(w, false).finish(frames) }
-
-func writeCompressed(w io.Writer, frames []Frame) error { return NewWriter(w, true).finish(frames) }
-
-func (w *Writer) finish(frames []Frame) error {
-	for _, frame := range frames {
-		if err := w.Add(frame); err != nil {
-			return err
-		}
-	}
-	return w.Close()
-}

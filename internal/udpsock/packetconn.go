@@ -3,16 +3,15 @@ package udpsock
 import (
 	"errors"
 	"net"
-	"net/netip"
 	"os"
 )
 
 // PacketConn returns a listener's socket for a library, such as kcp-go, that
 // stops at the first error. It is an alternative to Serve.
 //
-// ReadFrom skips the errors that one datagram can cause, and reports an address
-// with the method AddrPort. WriteTo answers such an address from the one that it
-// has dialled, and takes a datagram that the system refuses for one that was lost.
+// ReadFrom skips the errors that one datagram can cause. WriteTo answers an address
+// from ReadFrom from the local address that the peer has dialled, and takes a
+// datagram that the system refuses for one that was lost.
 func (s *Socket) PacketConn() net.PacketConn { return packetConn{s.conn, s} }
 
 type packetConn struct {
@@ -23,10 +22,8 @@ type packetConn struct {
 // routeAddr is a route as a [net.Addr].
 type routeAddr struct{ route Route }
 
-func (a routeAddr) Network() string          { return "udp" }
-func (a routeAddr) String() string           { return a.route.Remote.String() }
-func (a routeAddr) AddrPort() netip.AddrPort { return a.route.Remote }
-
+func (a routeAddr) Network() string { return "udp" }
+func (a routeAddr) String() string  { return a.route.Remote.String() }
 func (c packetConn) ReadFrom(buf []byte) (int, net.Addr, error) {
 	for {
 		from, n, err := c.socket.receive(buf)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tickdelta/tickdelta/deltamw/schema"
 	"github.com/tickdelta/tickdelta/internal/trace"
+	"github.com/tickdelta/tickdelta/internal/trace/tracetest"
 	"github.com/tickdelta/tickdelta/plugins"
 	"github.com/tickdelta/tickdelta/plugins/plugintest"
 )
@@ -82,7 +83,7 @@ func TestCheckFindsEachFlaw(t *testing.T) {
 
 func TestRunOnATrace(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "scores.trace")
-	if err := trace.Save(path, []trace.Frame{{Data: snapshots[1]}, {Data: snapshots[2]}}); err != nil {
+	if err := tracetest.Save(path, []trace.Frame{{Data: snapshots[1]}, {Data: snapshots[2]}}); err != nil {
 		t.Fatal(err)
 	}
 	if r := plugintest.Run(t, &scores{}, plugintest.Load(t, path)); r.Snapshots != 2 || r.Bytes < 4 || r.LearnedBytes == 0 {

@@ -8,20 +8,14 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 func dial(t *testing.T, addr net.Addr) net.Conn {
-	conn := must(net.Dial(addr.Network(), addr.String()))
+	conn := testkit.Must(net.Dial(addr.Network(), addr.String()))
 	t.Cleanup(func() { conn.Close() })
 	_ = conn.SetDeadline(time.Now().Add(time.Minute))
 	return conn
@@ -30,16 +24,16 @@ func dial(t *testing.T, addr net.Addr) net.Conn {
 func echo(t *testing.T, conn net.Conn, text string, atLeast time.Duration) {
 	t.Helper()
 	start := time.Now()
-	must(conn.Write([]byte(text)))
+	testkit.Must(conn.Write([]byte(text)))
 	got := make([]byte, len(text))
-	must(io.ReadFull(conn, got))
+	testkit.Must(io.ReadFull(conn, got))
 	if took := time.Since(start); string(got) != text || took < atLeast {
 		t.Errorf("got %q after %v, want %q after %v", got, took, text, atLeast)
 	}
 }
 
 func TestUDPRelayKeepsClientsApartAndChangesWhileRunning(t *testing.T) {
-	server := must(net.ListenPacket("udp", "127.0.0.1:0"))
+	server := testkit.Must(net.ListenPacket("udp", "127.0.0.1:0"))
 	defer server.Close()
 	go func() {
 		buf := make([]byte, 100)
@@ -47,7 +41,7 @@ func TestUDPRelayKeepsClientsApartAndChangesWhileRunning(t *testing.T) {
 			_, _ = server.WriteTo(buf[:n], from)
 		}
 	}()
-	relay := must(netsim.NewUDPRelay(server.LocalAddr().String(), netsim.Config{Delay: 10 * ms}))
+	relay := testkit.Must(netsim.NewUDPRelay(server.LocalAddr().String(), netsim.Config{Delay: 10 * ms}))
 	defer relay.Close()
 	a, b := dial(t, relay.Addr()), dial(t, relay.Addr())
 	echo(t, a, "aa", 20*ms)
@@ -56,7 +50,7 @@ func TestUDPRelayKeepsClientsApartAndChangesWhileRunning(t *testing.T) {
 	if err := relay.Configure(netsim.Config{}, netsim.Config{Loss: 1}); err != nil {
 		t.Fatal(err)
 	}
-	must(a.Write([]byte("lost")))
+	testkit.Must(a.Write([]byte("lost")))
 	for start := time.Now(); relay.Stats().Down.Lost == 0 && time.Since(start) < time.Minute; {
 		time.Sleep(ms)
 	}
@@ -70,19 +64,19 @@ func TestUDPRelayKeepsClientsApartAndChangesWhileRunning(t *testing.T) {
 }
 
 func TestTCPRelayDelaysCountsAndPassesTheEnd(t *testing.T) {
-	server := must(net.Listen("tcp", "127.0.0.1:0"))
+	server := testkit.Must(net.Listen("tcp", "127.0.0.1:0"))
 	defer server.Close()
 	go func() {
-		conn := must(server.Accept())
+		conn := testkit.Must(server.Accept())
 		_, _ = io.Copy(conn, conn)
 		conn.Close()
 	}()
-	relay := must(netsim.NewTCPRelay(server.Addr().String(), 10*ms))
+	relay := testkit.Must(netsim.NewTCPRelay(server.Addr().String(), 10*ms))
 	defer relay.Close()
 	conn := dial(t, relay.Addr())
 	echo(t, conn, "hello", 20*ms)
 	_ = conn.(*net.TCPConn).CloseWrite()
-	must(io.ReadAll(conn))
+	testkit.Must(io.ReadAll(conn))
 	if s := relay.Stats(); s.Up.SentBytes != 5 || s.Down.DeliveredBytes != 5 {
 		t.Errorf("got %+v, want 5 bytes each way", s)
 	}

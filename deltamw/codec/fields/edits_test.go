@@ -9,6 +9,7 @@ import (
 
 	"github.com/tickdelta/tickdelta/deltamw/codec/codectest"
 	"github.com/tickdelta/tickdelta/deltamw/schema"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
 type holder[T any] struct {
@@ -19,8 +20,8 @@ type holder[T any] struct {
 // costOfEdits returns the bytes that a delta takes on average, when edit changes the value before each.
 func costOfEdits[T any](t *testing.T, value T, edit func(T) T) float64 {
 	const ticks = 6
-	s := must(schema.FromStructs(holder[T]{}))
-	binding := must(schema.Bind[holder[T]](s))
+	s := testkit.Must(schema.FromStructs(holder[T]{}))
+	binding := testkit.Must(schema.Bind[holder[T]](s))
 	states := snapshots(t, s, 1+ticks, func(b *schema.Builder, _ int) {
 		binding.Add(b, 1, 0, &holder[T]{Value: value})
 		value = edit(value)

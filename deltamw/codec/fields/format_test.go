@@ -15,16 +15,8 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/codec/codectest"
 	"github.com/tickdelta/tickdelta/deltamw/internal/schematest"
 	"github.com/tickdelta/tickdelta/deltamw/schema"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 )
-
-func unhex(tb testing.TB, text string) []byte {
-	tb.Helper()
-	b, err := hex.DecodeString(strings.ReplaceAll(text, " ", ""))
-	if err != nil {
-		tb.Fatal(err)
-	}
-	return b
-}
 
 // manualExample is the example of docs/codecs/canonical.md.
 func manualExample(tb testing.TB) (*schema.Schema, [][]byte) {
@@ -98,7 +90,7 @@ func TestExamplesOfTheManual(t *testing.T) {
 		{"fields with rows", payloads(t, codecs["fields"](schematest.Schema(t, bag)), bags, 1), []string{"e95f7a7bc85ac24be10f5c4210", "fa0e030fed3aadc8182c"}},
 	} {
 		for i, want := range example.want {
-			if got := example.got[i]; !bytes.Equal(got, unhex(t, want)) {
+			if got := example.got[i]; !bytes.Equal(got, testkit.Hex(want)) {
 				t.Errorf("%s %d: got %x, want %s", example.name, i, got, want)
 			}
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/codec/fields"
 	"github.com/tickdelta/tickdelta/deltamw/internal/schematest"
 	"github.com/tickdelta/tickdelta/deltamw/schema"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
 type hero struct {
@@ -36,17 +37,10 @@ type game struct {
 	chests *schema.Binding[chest]
 }
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 func eachGame(t *testing.T, test func(game, *pair)) {
 	eachCodec(t, func(t *testing.T, newCodec constructor) {
-		s := must(schema.FromStructs(hero{}, chest{}))
-		test(game{t, schema.NewBuilder(s), s, must(schema.Bind[hero](s)), must(schema.Bind[chest](s))}, newPair(t, newCodec, s))
+		s := testkit.Must(schema.FromStructs(hero{}, chest{}))
+		test(game{t, schema.NewBuilder(s), s, testkit.Must(schema.Bind[hero](s)), testkit.Must(schema.Bind[chest](s))}, newPair(t, newCodec, s))
 	})
 }
 
@@ -60,7 +54,7 @@ func (g game) chest(id uint64, generation uint32, coins int32) game {
 	return g
 }
 
-func (g game) state() []byte { return must(g.Finish(nil)) }
+func (g game) state() []byte { return testkit.Must(g.Finish(nil)) }
 
 func (g game) wantHero(p *pair, id uint64, want hero) {
 	g.Helper()
@@ -167,14 +161,14 @@ func TestExactUpToTheEntityLimit(t *testing.T) {
 			}
 			return g.Finish(nil)
 		}
-		p.settle(must(build(limit-1, 0)))
+		p.settle(testkit.Must(build(limit-1, 0)))
 		for tick := range 20 {
-			state := must(build(limit-1+tick/10, tick))
+			state := testkit.Must(build(limit-1+tick/10, tick))
 			p.publish(state, state)
 		}
 		_, err := build(limit+1, 20)
 		wantError(g.T, err, schema.ErrTooMany, "MaxEntities, 256")
-		p.settle(must(build(limit, 21)))
+		p.settle(testkit.Must(build(limit, 21)))
 		p.wantDeltas()
 	})
 }
@@ -246,7 +240,7 @@ func TestOldClientGetsTheFieldsItKnows(t *testing.T) {
 					known := world.Snapshot(t, older)
 					oldClient.publish(world.Snapshot(t, newer), known)
 					world.AddTo(b, fewer)
-					newClient.publish(known, must(b.Finish(nil)))
+					newClient.publish(known, testkit.Must(b.Finish(nil)))
 				}
 			}
 		}
@@ -302,10 +296,10 @@ func TestInTheMaskMeansSet(t *testing.T) {
 		{name: "id held already", base: held, payload: "02 000101 00", fault: "out of order"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			got, _, err := fields.NewMask(s).Decode(nil, codec.Baseline{State: unhex(t, c.base)}, unhex(t, c.payload), 100)
+			got, _, err := fields.NewMask(s).Decode(nil, codec.Baseline{State: testkit.Hex(c.base)}, testkit.Hex(c.payload), 100)
 			if c.fault != "" {
 				wantError(t, err, codec.ErrMalformed, c.fault)
-			} else if err != nil || !bytes.Equal(got, unhex(t, c.want)) {
+			} else if err != nil || !bytes.Equal(got, testkit.Hex(c.want)) {
 				t.Errorf("got %x (%v), want %s", got, err, c.want)
 			}
 		})
@@ -325,11 +319,11 @@ func TestEntityBackInViewIsCreatedWhole(t *testing.T) {
 
 func TestWhatAClientMayNotSeeChangesNoByte(t *testing.T) {
 	eachCodec(t, func(t *testing.T, newCodec constructor) {
-		client := must(schema.FromStructs(hero{}))
+		client := testkit.Must(schema.FromStructs(hero{}))
 		// The secrets are another's ammo, a hero out of view, and a type that the client lacks.
 		sent := func(seed uint64, ownAmmo uint8) [][]byte {
-			s, secrets := must(schema.FromStructs(hero{}, chest{})), rand.New(rand.NewPCG(seed, 19))
-			g := game{t, schema.NewBuilder(s), s, must(schema.Bind[hero](s)), must(schema.Bind[chest](s))}
+			s, secrets := testkit.Must(schema.FromStructs(hero{}, chest{})), rand.New(rand.NewPCG(seed, 19))
+			g := game{t, schema.NewBuilder(s), s, testkit.Must(schema.Bind[hero](s)), testkit.Must(schema.Bind[chest](s))}
 			p := dial(t, newCodec, s, client)
 			viewer := &schema.Viewer{Client: 1, Sees: func(e *schema.WorldEntity) bool { return e.ID < 10 }}
 			var world schema.World

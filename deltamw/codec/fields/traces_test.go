@@ -8,6 +8,7 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/codec/fields"
 	"github.com/tickdelta/tickdelta/internal/entitytrace"
 	"github.com/tickdelta/tickdelta/internal/testenv"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/internal/trace"
 )
 
@@ -24,7 +25,7 @@ func TestSizesOnRecordedMatches(t *testing.T) {
 	testenv.NothingToRace(t)
 	learned, mask, root := 1.0, 1.0, 1/float64(len(matches))
 	for _, match := range matches {
-		converter, states, err := entitytrace.Convert(must(trace.Load(testenv.Data(t, "traces", match.name+".trace.zst"))))
+		converter, states, err := entitytrace.Convert(testkit.Must(trace.Load(testenv.Data(t, "traces", match.name+".trace.zst"))))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -19,7 +19,7 @@ func withoutSuccessor(s *schema.Schema) codec.Structured {
 }
 
 func TestEditsAreUsedOnlyIfBothEndsKnowThem(t *testing.T) {
-	s := must(schema.FromStructs(holder[[]byte]{}))
+	s := testkit.Must(schema.FromStructs(holder[[]byte]{}))
 	text := testkit.Noise(1, 600)
 	states := snapshots(t, s, 2, func(b *schema.Builder, _ int) {
 		b.Add(0, 1, 0).Field(0).SetBytes(text)
@@ -78,8 +78,8 @@ func TestSecretsInListsAndMapsChangeNoByte(t *testing.T) {
 		Piles map[int8][]card
 		Deck  []card `delta:",visible=dealer"`
 	}
-	s := must(schema.FromStructs(table{}))
-	tables := must(schema.Bind[table](s))
+	s := testkit.Must(schema.FromStructs(table{}))
+	tables := testkit.Must(schema.Bind[table](s))
 	eachCodec(t, func(t *testing.T, newCodec constructor) {
 		sent := func(seed, client uint64) [][]byte {
 			secrets := rand.New(rand.NewPCG(seed, 0))

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tickdelta/tickdelta/deltamw/codec"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
 // hardInputs each give a few states of about n bytes that strain one part of the codec.
@@ -23,14 +24,14 @@ var hardInputs = []struct {
 	{"every-second-changes", everyNth(2, 255)},
 	{"all-drift", everyNth(1, 4)},
 	{"scattered-changes", func(rng *rand.Rand, n int) [][]byte {
-		return chain(noise(rng, n), 4, func(s []byte) []byte { return flipped(rng, s, n/4) })
+		return chain(testkit.NoiseFrom(rng, n), 4, func(s []byte) []byte { return flipped(rng, s, n/4) })
 	}},
 	{"every-fourth-dropped", func(rng *rand.Rand, n int) [][]byte {
-		return chain(noise(rng, n), 4, func(s []byte) (next []byte) {
+		return chain(testkit.NoiseFrom(rng, n), 4, func(s []byte) (next []byte) {
 			for four := range slices.Chunk(s, 4) {
 				next = append(next, four[1:]...)
 			}
-			return append(next, noise(rng, n-len(next))...)
+			return append(next, testkit.NoiseFrom(rng, n-len(next))...)
 		})
 	}},
 	{"shuffled-8", shuffledChunks(8)},
@@ -52,7 +53,7 @@ func symbols(alphabet int) func(*rand.Rand, int) [][]byte {
 
 func everyNth(stride, most int) func(*rand.Rand, int) [][]byte {
 	return func(rng *rand.Rand, n int) [][]byte {
-		return chain(noise(rng, n), 4, func(s []byte) []byte {
+		return chain(testkit.NoiseFrom(rng, n), 4, func(s []byte) []byte {
 			s = slices.Clone(s)
 			for i := 0; i < n; i += stride {
 				s[i] += byte(1 + rng.IntN(most))
@@ -64,7 +65,7 @@ func everyNth(stride, most int) func(*rand.Rand, int) [][]byte {
 
 func shuffledChunks(size int) func(*rand.Rand, int) [][]byte {
 	return func(rng *rand.Rand, n int) [][]byte {
-		return chain(noise(rng, n), 4, func(s []byte) []byte {
+		return chain(testkit.NoiseFrom(rng, n), 4, func(s []byte) []byte {
 			chunks := slices.Collect(slices.Chunk(s, size))
 			rng.Shuffle(len(chunks), func(i, j int) { chunks[i], chunks[j] = chunks[j], chunks[i] })
 			return slices.Concat(chunks...)
@@ -130,7 +131,7 @@ func BenchmarkForgedPayload(b *testing.B) {
 	for _, n := range []int{1e4, 1e5, 1e6} {
 		b.Run(fmt.Sprint(n), func(b *testing.B) {
 			rng := seeded(1)
-			base := noise(rng, n)
+			base := testkit.NoiseFrom(rng, n)
 			payload := forge(base, func(e *encoder) {
 				for pos := n; pos < 2*n; pos++ {
 					e.surprise(pos, pos)

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/tickdelta/tickdelta/deltamw/codec"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
 const vectorsFile = "testdata/vectors.json"
@@ -80,10 +81,10 @@ func writeVectors(t *testing.T) {
 	add("varint", match(rng, varintLayout, 10, 30, false))
 	add("text", match(rng, textLayout, 5, 20, false))
 	add("shuffled", match(rng, varintLayout, 14, 10, true))
-	add("edits", chain(noise(rng, 400), 24, func(s []byte) []byte { return edited(rng, s, 4, 8) }))
-	add("sparse", chain(noise(rng, 300), 60, func(s []byte) []byte { return flipped(rng, s, 2) }))
-	add("sealed", chain(noise(rng, 160), 3, func(s []byte) []byte { return slices.Concat(s[:40], noise(rng, 80), s[120:]) }))
-	add("patterns", [][]byte{slices.Concat(noise(rng, 40), bytes.Repeat([]byte("abc"), 30), bytes.Repeat([]byte("defgh"), 20))})
+	add("edits", chain(testkit.NoiseFrom(rng, 400), 24, func(s []byte) []byte { return edited(rng, s, 4, 8) }))
+	add("sparse", chain(testkit.NoiseFrom(rng, 300), 60, func(s []byte) []byte { return flipped(rng, s, 2) }))
+	add("sealed", chain(testkit.NoiseFrom(rng, 160), 3, func(s []byte) []byte { return slices.Concat(s[:40], testkit.NoiseFrom(rng, 80), s[120:]) }))
+	add("patterns", [][]byte{slices.Concat(testkit.NoiseFrom(rng, 40), bytes.Repeat([]byte("abc"), 30), bytes.Repeat([]byte("defgh"), 20))})
 	add("long", [][]byte{make([]byte, 4500)})
 	text, err := json.MarshalIndent(chains, "", " ")
 	if err == nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tickdelta/tickdelta/deltamw/codec"
 	"github.com/tickdelta/tickdelta/deltamw/codec/codectest"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
 func TestAnyEditsRoundTrip(t *testing.T) {
@@ -40,24 +41,24 @@ func TestPayloadSizes(t *testing.T) {
 		atMost int
 		states func(rng *rand.Rand) [][]byte
 	}{
-		{"nothing changes", 0, func(rng *rand.Rand) [][]byte { return chain(noise(rng, 5000), 8, slices.Clone) }},
+		{"nothing changes", 0, func(rng *rand.Rand) [][]byte { return chain(testkit.NoiseFrom(rng, 5000), 8, slices.Clone) }},
 		{"10 bytes change in 60 KB of noise", 50, func(rng *rand.Rand) [][]byte {
-			return chain(noise(rng, 60_000), 40, func(s []byte) []byte { return flipped(rng, s, 10) })
+			return chain(testkit.NoiseFrom(rng, 60_000), 40, func(s []byte) []byte { return flipped(rng, s, 10) })
 		}},
 		{"60 KB of noise scroll by 100 bytes", 115, func(rng *rand.Rand) [][]byte {
-			return chain(noise(rng, 60_000), 8, func(s []byte) []byte { return slices.Concat(s[100:], noise(rng, 100)) })
+			return chain(testkit.NoiseFrom(rng, 60_000), 8, func(s []byte) []byte { return slices.Concat(s[100:], testkit.NoiseFrom(rng, 100)) })
 		}},
 		{"all is noise", 1400 + 6, func(rng *rand.Rand) [][]byte {
-			return chain(nil, 20, func([]byte) []byte { return noise(rng, 1400) })
+			return chain(nil, 20, func([]byte) []byte { return testkit.NoiseFrom(rng, 1400) })
 		}},
 		{"20 bytes of noise", 20 + 2, func(rng *rand.Rand) [][]byte {
-			return chain(nil, 200, func([]byte) []byte { return noise(rng, 20) })
+			return chain(nil, 200, func([]byte) []byte { return testkit.NoiseFrom(rng, 20) })
 		}},
 		{"noise between a header and a trailer", 1000 + 6, func(rng *rand.Rand) [][]byte {
-			return chain(noise(rng, 1200), 20, func(s []byte) []byte { return slices.Concat(s[:100], noise(rng, 1000), s[1100:]) })
+			return chain(testkit.NoiseFrom(rng, 1200), 20, func(s []byte) []byte { return slices.Concat(s[:100], testkit.NoiseFrom(rng, 1000), s[1100:]) })
 		}},
 		{"every byte drifts at its own pace", 20, func(rng *rand.Rand) [][]byte {
-			return chain(noise(rng, 1000), 20, func(s []byte) []byte {
+			return chain(testkit.NoiseFrom(rng, 1000), 20, func(s []byte) []byte {
 				s = slices.Clone(s)
 				for i := range s {
 					s[i] += byte(1 + i%3)
@@ -105,7 +106,7 @@ func TestComparisonsEqualPortable(t *testing.T) {
 	rng := seeded(4)
 	for range 3000 {
 		const n = 600
-		window := append(noise(rng, n/2), make([]byte, n/2+padding)...)
+		window := append(testkit.NoiseFrom(rng, n/2), make([]byte, n/2+padding)...)
 		for i := range n / 2 {
 			window[i] >>= 6
 		}

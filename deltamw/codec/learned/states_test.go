@@ -6,19 +6,13 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+
+	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
 // The made-up states of the tests.
 
 func seeded(seed uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, 1)) }
-
-func noise(rng *rand.Rand, n int) []byte {
-	b := make([]byte, n)
-	for i := range b {
-		b[i] = byte(rng.Uint32())
-	}
-	return b
-}
 
 type entity struct {
 	id, x, y, dx, dy, health int
@@ -55,7 +49,7 @@ func match(rng *rand.Rand, write layout, entities, ticks int, shuffled bool) (st
 	var world []entity
 	for id := 1; len(states) < ticks; {
 		for ; len(world) < entities; id++ {
-			born := entity{id: id, x: rng.IntN(1200), y: rng.IntN(1200), health: 100, name: noise(rng, 6)}
+			born := entity{id: id, x: rng.IntN(1200), y: rng.IntN(1200), health: 100, name: testkit.NoiseFrom(rng, 6)}
 			world = slices.Insert(world, rng.IntN(len(world)+1), born)
 		}
 		if shuffled {
@@ -87,7 +81,7 @@ func edited(rng *rand.Rand, state []byte, edits, depth int) []byte {
 	for range edits {
 		at := rng.IntN(len(state) + 1)
 		n := rng.IntN(1 << rng.IntN(8))
-		fresh, end := noise(rng, n), min(at+n, len(state))
+		fresh, end := testkit.NoiseFrom(rng, n), min(at+n, len(state))
 		for i := range fresh {
 			fresh[i] >>= 8 - depth
 		}

@@ -20,6 +20,7 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/codec"
 	"github.com/tickdelta/tickdelta/deltamw/codec/protobuf"
 	"github.com/tickdelta/tickdelta/internal/testenv"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
 const vectorsFile = "testdata/vectors.json"
@@ -173,7 +174,7 @@ func vectorChains(t *testing.T) (chains []vectorChain) {
 		chains = append(chains, streamChain(t, c.name, c.blocks(rng, 12, 14)))
 	}
 	flat := games[0].states(rng, 4, 4)
-	mixed := [][]byte{{}, flat[0], flat[0], {}, message(flat[1]).bytes(3, noise(rng, 40)), []byte("no protobuf at all"), noise(rng, 30), flat[2], flat[3]}
+	mixed := [][]byte{{}, flat[0], flat[0], {}, message(flat[1]).bytes(3, testkit.NoiseFrom(rng, 40)), []byte("no protobuf at all"), testkit.NoiseFrom(rng, 30), flat[2], flat[3]}
 	return append(chains,
 		stateChain(t, "routes", mixed),
 		streamChain(t, "routes", alone(slices.Concat(flat, mixed, mixed))),
@@ -249,7 +250,7 @@ func sleepers(n int) (states [][]byte) {
 // slidingWindow suits the default codec far better: its values move from each field to the one before.
 func slidingWindow(rng *rand.Rand, n int) (states [][]byte) {
 	const fields = 12
-	values := noise(rng, 12*(n+fields))
+	values := testkit.NoiseFrom(rng, 12*(n+fields))
 	for i := range n {
 		var m message
 		for field := range fields {

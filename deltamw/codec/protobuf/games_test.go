@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/tickdelta/tickdelta/deltamw/codec"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
 // message builds protobuf. Like proto3, it leaves out numbers that are zero.
@@ -45,14 +46,6 @@ func (m message) bytes(field int, b []byte) message {
 
 func (m message) text(field int, s string) message { return m.bytes(field, []byte(s)) }
 
-func noise(rng *rand.Rand, n int) []byte {
-	b := make([]byte, n)
-	for i := range b {
-		b[i] = byte(rng.Uint32())
-	}
-	return b
-}
-
 func seeded(seed uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, 0)) }
 
 type unit struct {
@@ -73,7 +66,7 @@ type world struct {
 }
 
 func newWorld(rng *rand.Rand, units int) *world {
-	w := &world{rng: rng, lastID: 1000, fog: noise(rng, 200)}
+	w := &world{rng: rng, lastID: 1000, fog: testkit.NoiseFrom(rng, 200)}
 	for range units {
 		w.spawn()
 	}
@@ -86,7 +79,7 @@ func (w *world) spawn() {
 		id: w.lastID, health: 100, team: w.rng.IntN(3),
 		x: w.rng.Float64()*1000 - 500, y: w.rng.Float64()*1000 - 500,
 		name: fmt.Sprintf("player-%d", w.rng.IntN(1e5)), action: "idle",
-		uuid: noise(w.rng, 16), items: []int{w.rng.IntN(400), w.rng.IntN(400)},
+		uuid: testkit.NoiseFrom(w.rng, 16), items: []int{w.rng.IntN(400), w.rng.IntN(400)},
 	})
 }
 

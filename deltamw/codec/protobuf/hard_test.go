@@ -16,6 +16,7 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/codec/protobuf"
 	"github.com/tickdelta/tickdelta/internal/bench"
 	"github.com/tickdelta/tickdelta/internal/testenv"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
 // fill calls add until the message has n bytes.
@@ -48,7 +49,7 @@ var hardInputs = []struct {
 	name string
 	make func(rng *rand.Rand, n int) []byte
 }{
-	{"deep", func(rng *rand.Rand, n int) []byte { return nest(noise(rng, 4), n/4, nil) }},
+	{"deep", func(rng *rand.Rand, n int) []byte { return nest(testkit.NoiseFrom(rng, 4), n/4, nil) }},
 	{"deep-and-broken-at-each-end", func(rng *rand.Rand, n int) []byte {
 		body := fill(func(m message, _ int, rng *rand.Rand) message { return m.int(1, rng.IntN(99)).int(2, 1) })(rng, n)
 		return message{}.int(1, 1).int(2, 2).bytes(3, nest(body, 38, []byte{0x07}))
@@ -76,7 +77,7 @@ var hardInputs = []struct {
 		return m.bytes(1, wrap(fmt.Sprint(rng.IntN(1000)), message{}.int(1, rng.IntN(99))))
 	})},
 	{"many-blobs", fill(func(m message, i int, rng *rand.Rand) message {
-		return m.bytes(1, message{}.int(1, i).int(2, 1).bytes(3, noise(rng, 20)))
+		return m.bytes(1, message{}.int(1, i).int(2, 1).bytes(3, testkit.NoiseFrom(rng, 20)))
 	})},
 	{"lying-lengths", fill(func(m message, i int, rng *rand.Rand) message {
 		return m.bytes(1, binary.AppendUvarint(message{}.int(1, i).key(2, 2), rng.Uint64()>>rng.IntN(64)))

@@ -13,6 +13,7 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/codec/learned"
 	"github.com/tickdelta/tickdelta/deltamw/codec/protobuf"
 	"github.com/tickdelta/tickdelta/internal/testenv"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
 var seeds = flag.Uint64("seeds", 40, "how many seeds each property test tries")
@@ -39,7 +40,7 @@ func randomNode(rng *rand.Rand, depth int) *node {
 	case rng.IntN(2) == 0:
 		n.content = fmt.Append(nil, "text ", rng.IntN(5))
 	default:
-		n.content = noise(rng, rng.IntN(1<<rng.IntN(9)))
+		n.content = testkit.NoiseFrom(rng, rng.IntN(1<<rng.IntN(9)))
 	}
 	return n
 }
@@ -99,7 +100,7 @@ func lawless(rng *rand.Rand, n int) (states [][]byte) {
 		state := root.body()
 		switch roll := rng.IntN(60); {
 		case roll == 0:
-			state = noise(rng, rng.IntN(40))
+			state = testkit.NoiseFrom(rng, rng.IntN(40))
 		case roll == 1:
 			state = state[:rng.IntN(len(state)+1)]
 		case roll < 4 && len(state) > 0:
@@ -164,7 +165,7 @@ func TestOtherBytesCostWhatTheDefaultCodecTakes(t *testing.T) {
 				return binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32(b, uint32(u.id)), uint32(int32(u.x)))
 			})
 		},
-		"noise":        func(w *world) []byte { return noise(w.rng, 100) },
+		"noise":        func(w *world) []byte { return testkit.NoiseFrom(w.rng, 100) },
 		"wrapped blob": func(w *world) []byte { return message{}.int(1, w.tick).text(2, "fog of war").bytes(3, w.fog) },
 	} {
 		t.Run(name, func(t *testing.T) { compareForms(t, game{state: state}.states(seeded(1), 20, 300), 1.02) })

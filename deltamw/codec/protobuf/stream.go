@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/tickdelta/tickdelta/deltamw/codec"
+	"github.com/tickdelta/tickdelta/deltamw/codec/internal/blockcheck"
 )
 
 func (protobuf) NewEncoder() codec.StreamEncoder { return new(streamEncoder) }
@@ -67,8 +68,8 @@ func (e *streamEncoder) Size() int {
 }
 
 func (e *streamEncoder) Encode(dst []byte, block *codec.Block) ([]byte, error) {
-	if err := checkBlock(block); err != nil {
-		return dst, err
+	if err := blockcheck.Check(block); err != nil {
+		return dst, fmt.Errorf("protobuf: %w", err)
 	}
 	payload, taken, err := e.encode(dst, block)
 	if err != nil {
@@ -83,23 +84,6 @@ func (e *streamEncoder) Encode(dst []byte, block *codec.Block) ([]byte, error) {
 		e.identities = identities{}
 	}
 	return payload, nil
-}
-
-func checkBlock(block *codec.Block) error {
-	if n := len(block.Entries); n < 1 || n > codec.MaxEntries {
-		return fmt.Errorf("protobuf: the block has %d messages, and must have 1 to %d", n, codec.MaxEntries)
-	}
-	rest := len(block.Bytes)
-	for i, entry := range block.Entries {
-		if entry.Size < 0 || entry.Size > rest {
-			return fmt.Errorf("protobuf: message %d of the block has size %d, with %d bytes left", i, entry.Size, rest)
-		}
-		rest -= entry.Size
-	}
-	if rest != 0 {
-		return fmt.Errorf("protobuf: %d bytes of the block belong to no message", rest)
-	}
-	return nil
 }
 
 func (e *streamEncoder) encode(dst []byte, block *codec.Block) ([]byte, route, error) {

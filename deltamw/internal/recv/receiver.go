@@ -175,11 +175,3 @@ func (r *Receiver) remove(closure wire.Closure) {
 	r.parked.dropStream(closure.Stream)
 	r.reassembly.DropUseless(closure.Stream, func(target uint64) bool { return target < closure.Bound })
 }
-
-// Baselines returns how many snapshots of a stream are stored.
-func (r *Receiver) Baselines(id uint16) int {
-	if s := r.byID[id]; s != nil {
-		return len(s.held)
-	}
-	return 0
-}

@@ -243,6 +243,6 @@ func TestAMessageThatFindsNoMemoryShedsBaselinesBeforeItIsRefused(t *testing.T) 
 	r.snapshot(8, 8, 8, 0)
 	r.wantTaken("S8")
 	testkit.NoError(t, r.block(0, 0))
-	testkit.WantEqual(t, "baselines", r.receiver.Baselines(1), 0)
+	testkit.WantEqual(t, "baselines", len(r.receiver.byID[1].held), 0)
 	testkit.WantError(t, r.block(1, 1), report.ErrMemory)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/codec"
 	"github.com/tickdelta/tickdelta/deltamw/internal/wire"
 	"github.com/tickdelta/tickdelta/deltamw/schema"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
 var event = messages(0, "every", 0)
@@ -89,12 +90,12 @@ type entryWriter struct {
 func (w entryWriter) coded(stream uint16, message []byte) []byte {
 	payload, memo, err := w.codec.Encode(nil, w.baselines[stream], message)
 	w.baselines[stream] = codec.Baseline{State: message, Memo: memo}
-	return slices.Concat([]byte{0x03, byte(stream)}, must(payload, err))
+	return slices.Concat([]byte{0x03, byte(stream)}, testkit.Must(payload, err))
 }
 
 func blockEntries(r *recording) {
 	r.comment("Blocks as lists of entries: learned by default, and mask on stream 9. The server offers 2 streams and a memory of 2,400.")
-	s := must(schema.New(schema.Type{Name: "counter", Fields: []schema.Field{{Name: "count", Kind: schema.Uint, Bits: 8}}}))
+	s := testkit.Must(schema.New(schema.Type{Name: "counter", Fields: []schema.Field{{Name: "count", Kind: schema.Uint, Bits: 8}}}))
 	learned, mask := withoutStreaming{newCodec("learned", nil)}, newCodec("mask", s)
 	r.command("limits 4096 64 1000")
 	r.command("codec * learned")
@@ -119,7 +120,7 @@ func blockEntries(r *recording) {
 	}
 
 	r.next("Streams, ticks, sizes and empty messages. A stream holds until the next is named, and a tick does not.")
-	r.want(event+","+messages(1, "every", 300, 0, 0), block(plain, learned, unhex("08 01 61  0e 01 ac02 01 62  08 00  00 63"),
+	r.want(event+","+messages(1, "every", 300, 0, 0), block(plain, learned, testkit.Hex("08 01 61  0e 01 ac02 01 62  08 00  00 63"),
 		text(0, 0, "a"), text(1, 300, "b"), text(1, 0, ""), text(1, 0, "c")))
 	r.want(messages(1, "every", 0), block(plain, learned, append([]byte{0}, scene(1)...), letter{1, 0, scene(1)}))
 	r.next("A message that was not coded is a baseline, with the initial memo. One that was has its own.")
@@ -165,7 +166,7 @@ func blockEntries(r *recording) {
 	r.want("", restart())
 	coded(4, scene(12))
 	r.next("A message is checked against its stream's schema, whatever the block's format. Those before it count.")
-	r.want(malformed+","+messages(4, "every", 0), block(plain, learned, unhex("08 01 61  0a 09 01 ff  02 04 62"), text(4, 0, "a"), text(9, 0, "\xff"), text(4, 0, "b")))
+	r.want(malformed+","+messages(4, "every", 0), block(plain, learned, testkit.Hex("08 01 61  0a 09 01 ff  02 04 62"), text(4, 0, "a"), text(9, 0, "\xff"), text(4, 0, "b")))
 	first -= 2
 	r.judge(fmt.Sprint("sent broken ", first, " ", number))
 	for _, c := range [][2]string{
@@ -173,7 +174,7 @@ func blockEntries(r *recording) {
 		{"A stream of 2^16", "02 808004"}, {"A tick of 2^32", "04 8080808010"}, {"1,025 entries", string(bytes.Repeat([]byte("0800"), codec.MaxEntries)) + "00"},
 	} {
 		r.next(c[0] + ".")
-		r.want(malformed, restart(), block(plain, learned, unhex(c[1])))
+		r.want(malformed, restart(), block(plain, learned, testkit.Hex(c[1])))
 		r.judge(fmt.Sprint("sent broken ", first, " ", number-1))
 	}
 }
@@ -185,7 +186,7 @@ func streamingBlocks(r *recording) {
 	f := r.forgeVersion2(learned)
 	encoder := learned.NewEncoder()
 	coded := func(head wire.Block, first uint64, letters ...letter) forgedBlock {
-		head.Payload = must(encoder.Encode(nil, gather(letters)))
+		head.Payload = testkit.Must(encoder.Encode(nil, gather(letters)))
 		return forgedBlock{Block: head, first: first, codec: learned, letters: letters}
 	}
 	r.next("One model serves all streams.")

@@ -11,6 +11,7 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/internal/wire"
 	"github.com/tickdelta/tickdelta/deltamw/schema"
 	"github.com/tickdelta/tickdelta/internal/demoworld"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/transport"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
@@ -85,7 +86,7 @@ func damageThenDrop(r *recording) func([]byte) []byte {
 		if last.Kind != wire.KindSnapshot || len(frames) > 1 {
 			return nil
 		}
-		packet[len(packet)-len(must(last.Snapshot()).Payload)-1] ^= 1
+		packet[len(packet)-len(testkit.Must(last.Snapshot()).Payload)-1] ^= 1
 		return packet
 	}
 }
@@ -135,7 +136,7 @@ func evolution(r *recording, name string) {
 	types := demoworld.Schema().Types()[:3]
 	types[1].Fields = types[1].Fields[:5]
 	types[2].Fields = append(types[2].Fields, schema.Field{Name: "Trail", Kind: schema.String}, schema.Field{Name: "Fuel", Kind: schema.Int, Optional: true})
-	older := must(schema.New(types...))
+	older := testkit.Must(schema.New(types...))
 	file := r.saveSchema("evolved", older)
 	r.command("codec * learned")
 	r.command("codec 1 %s %s", name, file)
@@ -152,8 +153,8 @@ func evolution(r *recording, name string) {
 	r.runUntilConnected()
 
 	world, builder := busyWorld(6, 3), schema.NewBuilder(demoworld.Schema())
-	sender := must(newCodec(name, demoworld.Schema()).(codec.Structured).Agree(newCodec(name, older).(codec.Structured).Schema()))
-	receiver := must(newCodec(name, older).(codec.Structured).Agree(sender.Schema()))
+	sender := testkit.Must(newCodec(name, demoworld.Schema()).(codec.Structured).Agree(newCodec(name, older).(codec.Structured).Schema()))
+	receiver := testkit.Must(newCodec(name, older).(codec.Structured).Agree(sender.Schema()))
 	var all schema.World
 	for range 14 {
 		for range 20 {
@@ -163,7 +164,7 @@ func evolution(r *recording, name string) {
 		r.check(builder.FinishWorld(&all))
 		view := all.AppendView(nil, &schema.Viewer{Client: 1})
 		r.publish(1, world.Tick(), view)
-		shown := must(receiver.Widen(nil, must(sender.Narrow(nil, view)), 1<<20))
+		shown := testkit.Must(receiver.Widen(nil, testkit.Must(sender.Narrow(nil, view)), 1<<20))
 		r.states[key{1, world.Tick()}] = shown
 		if r.version > 1 {
 			r.check(r.server.Send(2, view))
@@ -196,7 +197,7 @@ func (r *recording) stream(name string, s *schema.Schema, states [][]byte, under
 
 func everyKind(r *recording) {
 	r.comment("Each kind and shape of field, with its values spelled out.")
-	s := must(schema.New(schema.Type{Name: "marker"}, schema.Type{Name: "décor", Fields: []schema.Field{
+	s := testkit.Must(schema.New(schema.Type{Name: "marker"}, schema.Type{Name: "décor", Fields: []schema.Field{
 		{Name: "on", Kind: schema.Bool}, {Name: "health", Kind: schema.Int, Bits: 10}, {Name: "clock", Kind: schema.Uint, Bits: 64},
 		{Name: "speed", Kind: schema.Float32, Len: 2}, {Name: "time", Kind: schema.Float64, Optional: true},
 		{Name: "x", Kind: schema.Quantized, Min: -51.25, Max: 300, Step: 0.01}, {Name: "depth", Kind: schema.Quantized, Min: -9.5, Max: -2.2, Step: 0.3},
@@ -218,16 +219,16 @@ func randomSchema(r *recording, seed uint64) {
 
 func floats(r *recording) {
 	r.comment("The players as floats, long enough for fields to find their grid and their velocity.")
-	s := must(schema.New(schema.Type{Name: "mover", Fields: []schema.Field{
+	s := testkit.Must(schema.New(schema.Type{Name: "mover", Fields: []schema.Field{
 		{Name: "position", Kind: schema.Float32, Len: 2}, {Name: "velocity", Kind: schema.Float32, Len: 2},
 		{Name: "grid", Kind: schema.Float32}, {Name: "time", Kind: schema.Float64}, {Name: "whole", Kind: schema.Float32},
 	}}))
 	world, builder := busyWorld(7, 5), schema.NewBuilder(s)
-	players := must(schema.Bind[demoworld.Player](demoworld.Schema()))
+	players := testkit.Must(schema.Bind[demoworld.Player](demoworld.Schema()))
 	var states [][]byte
 	for range 70 {
 		world.Step()
-		for entity := range must(demoworld.Schema().Read(world.AppendSnapshot(nil))).All() {
+		for entity := range testkit.Must(demoworld.Schema().Read(world.AppendSnapshot(nil))).All() {
 			var p demoworld.Player
 			if entity.Type != players.Type() {
 				continue
@@ -242,7 +243,7 @@ func floats(r *recording) {
 			row.Field(3).SetFloat64(float64(world.Tick()) / 30)
 			row.Field(4).SetFloat32(p.Pos[1] * 16)
 		}
-		states = append(states, must(builder.Finish(nil)))
+		states = append(states, testkit.Must(builder.Finish(nil)))
 	}
 	r.stream("floats", s, states, 6, false)
 }

@@ -2,7 +2,6 @@ package vectors
 
 import (
 	"encoding/binary"
-	"encoding/hex"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +9,7 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/codec"
 	"github.com/tickdelta/tickdelta/deltamw/internal/parts"
 	"github.com/tickdelta/tickdelta/deltamw/internal/wire"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
 // The times after which an answer is overdue, with some to spare.
@@ -50,7 +50,7 @@ func mount(riders wire.Riders, message []byte) []byte {
 	case wire.KindBlock:
 		checksumAt = 1
 	case wire.KindSnapshot:
-		checksumAt -= len(must(frame.Snapshot()).Payload)
+		checksumAt -= len(testkit.Must(frame.Snapshot()).Payload)
 	}
 	checksum := message[checksumAt:]
 	binary.LittleEndian.PutUint32(checksum, binary.LittleEndian.Uint32(checksum)^wire.Sum(riders))
@@ -66,8 +66,6 @@ func flipAt(i int, bits byte, message []byte) []byte {
 	message[i] ^= bits
 	return message
 }
-
-func unhex(text string) []byte { return must(hex.DecodeString(strings.ReplaceAll(text, " ", ""))) }
 
 // letter is one message of a block.
 type letter struct {

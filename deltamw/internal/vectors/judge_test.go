@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
 // Each case spoils what the Go client printed, as a faulty client would.
@@ -24,7 +26,7 @@ func TestTheJudgeFindsFaults(t *testing.T) {
 		{"a packet that is no hex", "riders", `out unreliable `, "out unreliable z", "in hex"},
 	} {
 		t.Run(c.fault, func(t *testing.T) {
-			v := must(Load(filepath.Join(stored, "v2", c.vector+".txt")))
+			v := testkit.Must(Load(filepath.Join(stored, "v2", c.vector+".txt")))
 			spoiled := regexp.MustCompile(c.pattern).ReplaceAllString(transcript(t, v), c.replacement)
 			if err := Judge(v, spoiled); !strings.Contains(fmt.Sprint(err), c.want) {
 				t.Errorf("got %v, want %q", err, c.want)
@@ -34,7 +36,7 @@ func TestTheJudgeFindsFaults(t *testing.T) {
 }
 
 func TestTheJudgeFindsWhatMustNotBeSent(t *testing.T) {
-	v := must(Load(filepath.Join(stored, "v2", "keep-alive.txt")))
+	v := testkit.Must(Load(filepath.Join(stored, "v2", "keep-alive.txt")))
 	first := &v.Steps[0]
 	first.Checks = append(first.Checks, "unsent packet")
 	if err := Judge(v, transcript(t, v)); !strings.Contains(fmt.Sprint(err), "should not have sent") {

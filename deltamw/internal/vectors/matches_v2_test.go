@@ -12,6 +12,7 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/internal/wire"
 	"github.com/tickdelta/tickdelta/deltamw/schema"
 	"github.com/tickdelta/tickdelta/internal/demoworld"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/transport"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
@@ -28,11 +29,11 @@ func (r *recording) layoutFor(name string) (layOut func(*demoworld.World) []byte
 		s = demoworld.Schema()
 		return func(w *demoworld.World) []byte { return w.AppendSnapshot(nil) }, s, r.saveSchema("demoworld", s)
 	case "fields2":
-		s = must(schema.New(schema.Type{Name: "world", Fields: []schema.Field{{Name: "bytes", Kind: schema.Bytes}}}))
+		s = testkit.Must(schema.New(schema.Type{Name: "world", Fields: []schema.Field{{Name: "bytes", Kind: schema.Bytes}}}))
 		return func(w *demoworld.World) []byte {
 			builder := schema.NewBuilder(s)
 			builder.Add(0, 1, 0).Field(0).SetBytes(w.AppendBytes(nil))
-			return must(builder.Finish(nil))
+			return testkit.Must(builder.Finish(nil))
 		}, s, r.saveSchema("blob", s)
 	case "protobuf":
 		return asProtobuf, nil, ""
@@ -42,9 +43,9 @@ func (r *recording) layoutFor(name string) (layOut func(*demoworld.World) []byte
 
 // asProtobuf returns the tick as field 1, and each player as a message in field 2.
 func asProtobuf(w *demoworld.World) []byte {
-	players := must(schema.Bind[demoworld.Player](demoworld.Schema()))
+	players := testkit.Must(schema.Bind[demoworld.Player](demoworld.Schema()))
 	message := binary.AppendUvarint([]byte{0x08}, uint64(w.Tick()))
-	for entity := range must(demoworld.Schema().Read(w.AppendSnapshot(nil))).All() {
+	for entity := range testkit.Must(demoworld.Schema().Read(w.AppendSnapshot(nil))).All() {
 		var p demoworld.Player
 		if entity.Type != players.Type() || players.Read(entity, &p) != nil {
 			continue
@@ -120,7 +121,7 @@ func isParity(frame wire.Frame) bool {
 	if frame.Kind != wire.KindShard {
 		return false
 	}
-	shard := must(frame.Shard())
+	shard := testkit.Must(frame.Shard())
 	return shard.Index >= shard.Count
 }
 

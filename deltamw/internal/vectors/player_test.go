@@ -13,6 +13,7 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw"
 	"github.com/tickdelta/tickdelta/deltamw/internal/wire"
 	"github.com/tickdelta/tickdelta/deltamw/schema"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/transport"
 )
 
@@ -39,18 +40,11 @@ func newPlayer(t *testing.T, dir string) *player {
 	}
 }
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 func (p *player) do(command string) []string {
 	words := strings.Fields(command)
-	number := func(i int) int { return must(strconv.Atoi(words[i])) }
+	number := func(i int) int { return testkit.Must(strconv.Atoi(words[i])) }
 	submit := func(call func(deltamw.StreamID, uint32, []byte) error) []string {
-		return p.settle(number(1), call(deltamw.StreamID(number(2)), uint32(must(strconv.ParseUint(words[3], 10, 32))), must(hex.DecodeString(words[4]))))
+		return p.settle(number(1), call(deltamw.StreamID(number(2)), uint32(testkit.Must(strconv.ParseUint(words[3], 10, 32))), testkit.Must(hex.DecodeString(words[4]))))
 	}
 	switch words[0] {
 	case "connect":
@@ -61,7 +55,7 @@ func (p *player) do(command string) []string {
 	case "wait":
 		return p.settle(number(1), nil)
 	case "packet":
-		return p.settle(number(1), p.end.Handle(must(hex.DecodeString(words[2])), clock(number(1))))
+		return p.settle(number(1), p.end.Handle(testkit.Must(hex.DecodeString(words[2])), clock(number(1))))
 	case "send":
 		return submit(p.end.SendAt)
 	case "post":
@@ -79,7 +73,7 @@ func (p *player) start() {
 	for stream, s := range p.entities {
 		p.trackers[stream] = schema.NewTracker(s)
 	}
-	p.end = must(deltamw.NewEndpoint(p.config))
+	p.end = testkit.Must(deltamw.NewEndpoint(p.config))
 	p.end.Connect()
 }
 
@@ -92,7 +86,7 @@ func (p *player) settle(ms int, err error) (results []string) {
 		results = append(results, "message "+spellMessage(m))
 		if tracker, ok := p.trackers[m.Stream]; ok {
 			types := p.entities[m.Stream].Types()
-			for _, change := range must(tracker.Update(m.Bytes)) {
+			for _, change := range testkit.Must(tracker.Update(m.Bytes)) {
 				results = append(results, describe(change, types[change.Type]))
 			}
 		}
@@ -123,7 +117,7 @@ func appendReplies(replies []string, packet []byte) []string {
 func split(packet []byte, version int) (frames []wire.Frame) {
 	for len(packet) > 0 {
 		frame, rest, err := wire.Split(packet, version)
-		frames = append(frames, must(frame, err))
+		frames = append(frames, testkit.Must(frame, err))
 		packet = rest
 	}
 	return frames

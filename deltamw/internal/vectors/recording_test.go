@@ -10,6 +10,7 @@ import (
 
 	"github.com/tickdelta/tickdelta/deltamw"
 	"github.com/tickdelta/tickdelta/deltamw/schema"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/transport"
 	"github.com/tickdelta/tickdelta/transport/netsim"
 )
@@ -103,15 +104,15 @@ func (r *recording) network(faults netsim.Config) {
 	faults.Delay = 40e6
 	for i, links := range []*[2]*netsim.Link{&r.down, &r.up} {
 		faults.Seed += uint64(i)
-		links[transport.Reliable] = must(netsim.NewLink(netsim.Config{Delay: faults.Delay}))
-		links[transport.Unreliable] = must(netsim.NewLink(faults))
+		links[transport.Reliable] = testkit.Must(netsim.NewLink(netsim.Config{Delay: faults.Delay}))
+		links[transport.Unreliable] = testkit.Must(netsim.NewLink(faults))
 	}
 }
 
 func (r *recording) startServer(id uint64, config deltamw.Config) {
 	config.MaxVersion = r.version
 	config.Rand = instanceIDs(id, id+1<<16, id+2<<16)
-	r.server = must(deltamw.NewEndpoint(config))
+	r.server = testkit.Must(deltamw.NewEndpoint(config))
 }
 
 // call makes the client connect to the server, and checks from then on that it gets what was sent.

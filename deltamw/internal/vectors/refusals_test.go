@@ -5,6 +5,7 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/internal/wire"
 	"github.com/tickdelta/tickdelta/deltamw/schema"
 	"github.com/tickdelta/tickdelta/internal/demoworld"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
 // What a step results in.
@@ -169,7 +170,7 @@ func refused(r *recording) {
 
 func refusedPayloads(r *recording) {
 	r.comment("Payloads that must be refused. Streams 1 to 4 have mask, fields, vcdiff and learned.")
-	s := must(schema.New(schema.Type{Name: "player", Fields: []schema.Field{
+	s := testkit.Must(schema.New(schema.Type{Name: "player", Fields: []schema.Field{
 		{Name: "health", Kind: schema.Int, Bits: 10}, {Name: "name", Kind: schema.String},
 		{Name: "x", Kind: schema.Float32}, {Name: "ammo", Kind: schema.Uint, Bits: 8, Optional: true},
 	}}))
@@ -183,7 +184,7 @@ func refusedPayloads(r *recording) {
 
 	const ada = "00 07 00 5000 00000040 01 03 03416461"
 	snapshot := func(stream uint16, target uint64, change func(*forged)) []byte {
-		return f.snapshot(delta(stream, wire.Latest, target, 1, 1).with(func(s *forged) { s.state = unhex(ada) }).with(change))
+		return f.snapshot(delta(stream, wire.Latest, target, 1, 1).with(func(s *forged) { s.state = testkit.Hex(ada) }).with(change))
 	}
 	for stream := range uint16(4) {
 		r.want(installed, snapshot(stream+1, 1, func(*forged) {}))
@@ -195,7 +196,7 @@ func refusedPayloads(r *recording) {
 		{"a null field with a value", "00 07 00 5000 00000040 00 03 00"},
 	} {
 		r.next("A raw state with " + c[0] + ".")
-		r.want(malformed, snapshot(2, 2, func(s *forged) { s.Full, s.Raw, s.state = true, true, unhex(c[1]) }))
+		r.want(malformed, snapshot(2, 2, func(s *forged) { s.Full, s.Raw, s.state = true, true, testkit.Hex(c[1]) }))
 	}
 	for _, c := range []struct {
 		stream        uint16
@@ -209,15 +210,15 @@ func refusedPayloads(r *recording) {
 		{3, "a window shorter than it says", "d6c3c400 00 01 0f 00 07 05 00 00 01 01 14 00"},
 	} {
 		r.next("A " + f.codecs[c.stream].Name() + " delta with " + c.what + ".")
-		r.want(malformed+","+resync, snapshot(c.stream, 2, func(s *forged) { s.payload = unhex(c.payload) }))
+		r.want(malformed+","+resync, snapshot(c.stream, 2, func(s *forged) { s.payload = testkit.Hex(c.payload) }))
 	}
 	for stream := range uint16(4) {
 		r.next("A state over the limit, and then a good delta.")
-		long := append(unhex("00 07 00 5000 00000040 01 03 8020"), make([]byte, 4096)...)
+		long := append(testkit.Hex("00 07 00 5000 00000040 01 03 8020"), make([]byte, 4096)...)
 		if stream > 0 {
 			r.want("error toolarge,"+resync, snapshot(stream+1, 2, func(s *forged) { s.state = long }))
 		}
-		r.want(installed, snapshot(stream+1, 3, func(s *forged) { s.state = unhex("00 07 00 4b00 0000a040 01 03 03416461") }))
+		r.want(installed, snapshot(stream+1, 3, func(s *forged) { s.state = testkit.Hex("00 07 00 4b00 0000a040 01 03 03416461") }))
 	}
 }
 
@@ -236,7 +237,7 @@ func otherSchema(r *recording) {
 	r.connect()
 	types := demoworld.Schema().Types()
 	types[0].Fields[0].Bits--
-	r.want("error incompatible", r.hello(wire.MinVersion, newCodec("fields", must(schema.New(types...)))))
+	r.want("error incompatible", r.hello(wire.MinVersion, newCodec("fields", testkit.Must(schema.New(types...)))))
 }
 
 func otherVersion(r *recording) {

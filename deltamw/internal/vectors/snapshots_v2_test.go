@@ -5,6 +5,7 @@ import (
 
 	"github.com/tickdelta/tickdelta/deltamw/codec"
 	"github.com/tickdelta/tickdelta/deltamw/internal/wire"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
 func (r *recording) forgeLearnedEntries() *forger {
@@ -60,7 +61,7 @@ func riders(r *recording) {
 	r.want("error checksum", mount(hurry(), f.latest(7, 6))[1:])
 	r.next("Riders without a carrier, and one that is cut.")
 	r.want(malformed, hurry())
-	r.want(malformed, unhex("1f ac"))
+	r.want(malformed, testkit.Hex("1f ac"))
 	r.pass(ackTime, "unsent pong 8", "unsent ack 1 7")
 }
 
@@ -244,9 +245,9 @@ func inputRuns(r *recording) {
 	r.want(messages(5, "arrival", 20), f.inputs(5, 20, "fire"))
 	r.want(messages(5, "arrival", 21), f.inputs(5, 18, "a", "b", "fire", "jump"))
 	r.next("The example of the specification.")
-	r.want(messages(5, "arrival", 5, 6), f.control(wire.KindInputs, unhex("05 16 14 05 01 0a 01 02 07")...))
+	r.want(messages(5, "arrival", 5, 6), f.control(wire.KindInputs, testkit.Hex("05 16 14 05 01 0a 01 02 07")...))
 	r.next("Resized and the same, a size without resized, a tick that goes back, and mask bits beyond the end.")
-	r.want(messages(5, "arrival", 1, 2, 3, 4, 3, 4), f.control(wire.KindInputs, unhex("05 18 1d 07 616263 0f 1f 7b 02 ffffffff0f 01 fa 78")...))
+	r.want(messages(5, "arrival", 1, 2, 3, 4, 3, 4), f.control(wire.KindInputs, testkit.Hex("05 18 1d 07 616263 0f 1f 7b 02 ffffffff0f 01 fa 78")...))
 	r.next("The largest input, and the longest run.")
 	r.want(messages(5, "arrival", 30), f.inputs(5, 30, string(slices.Repeat([]byte("\x00\x00\x00x"), wire.MaxInput/4))))
 	ticks := make([]int, wire.MaxInputs)
@@ -309,7 +310,7 @@ func keepAlive(r *recording) {
 	offer.Version = 7
 	// The options of the offer and of its one codec are its last two bytes.
 	encoded := offer.Append(nil)
-	encoded = append(encoded[:len(encoded)-2], unhex("fc01 7e 0102")...)
+	encoded = append(encoded[:len(encoded)-2], testkit.Hex("fc01 7e 0102")...)
 	key := wire.NewKey(serverID, clientID)
 	r.connect()
 	r.want("", wire.Hello{From: serverID, Echo: clientID, Count: 1, Data: encoded}.Append(nil))
@@ -331,7 +332,7 @@ func refusedInVersion2(r *recording) {
 	r.command("limits 4096 64 1000")
 	f := r.forgeLearnedEntries()
 	changed := func(change func(*forged)) []byte { return f.snapshot(delta(1, wire.Latest, 2, 1, 1).with(change)) }
-	control := func(kind wire.Kind, body string) []byte { return f.control(kind, unhex(body)...) }
+	control := func(kind wire.Kind, body string) []byte { return f.control(kind, testkit.Hex(body)...) }
 	r.want(messages(1, "latest", 1), f.latest(1, 1))
 	for _, c := range []struct {
 		what, results string
@@ -340,11 +341,11 @@ func refusedInVersion2(r *recording) {
 		{"A short head that is cut in its base", malformed, f.latest(2, 1)[:2]},
 		{"A short head that is cut in its checksum", malformed, f.latest(2, 1)[:6]},
 		{"A standalone head that is cut", malformed, f.latest(2, 2)[:9]},
-		{"A length beyond the packet", malformed, unhex("99 7f 010203")},
+		{"A length beyond the packet", malformed, testkit.Hex("99 7f 010203")},
 		{"The reserved flag", malformed, flipAt(0, 0x02, f.latest(2, 2))},
-		{"A stream of 2^16", malformed, unhex("8f 808008 0184 00000000")},
-		{"A long distance of 0", malformed, unhex("89 0180 00 00 00000000")},
-		{"Seven high bits of a base", malformed, unhex("89 0180 40 01 00000000")},
+		{"A stream of 2^16", malformed, testkit.Hex("8f 808008 0184 00000000")},
+		{"A long distance of 0", malformed, testkit.Hex("89 0180 00 00 00000000")},
+		{"Seven high bits of a base", malformed, testkit.Hex("89 0180 40 01 00000000")},
 		{"Epoch 0", malformed, changed(func(s *forged) { s.Full, s.Epoch = true, 0 })},
 		{"A delta whose Keep is flipped", "error checksum", flipAt(0, 0x08, f.latest(2, 1))},
 		{"A delta whose distance is damaged", "error checksum", flipAt(2, 0x08, f.latest(2, 1))},

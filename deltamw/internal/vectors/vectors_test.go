@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
 const stored = "../../../conformance"
@@ -44,16 +46,16 @@ func TestUpdateChangesNoVector(t *testing.T) {
 	r := newRecording(t, filepath.Dir(released))
 	r.save(filepath.Base(released), []byte("as released\n"))
 	generate(t, dir, 0)
-	if got := string(must(os.ReadFile(released))); got != "as released\n" {
+	if got := string(testkit.Must(os.ReadFile(released))); got != "as released\n" {
 		t.Errorf("the vector now has %d bytes", len(got))
 	}
 }
 
 func playAll(t *testing.T, dir string) {
 	for _, version := range []string{"v1", "v2"} {
-		for _, path := range must(Paths(filepath.Join(dir, version))) {
+		for _, path := range testkit.Must(Paths(filepath.Join(dir, version))) {
 			t.Run(version+"/"+filepath.Base(path), func(t *testing.T) {
-				v := must(Load(path))
+				v := testkit.Must(Load(path))
 				if err := Judge(v, transcript(t, v)); err != nil {
 					t.Error(err)
 				}

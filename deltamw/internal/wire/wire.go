@@ -84,9 +84,6 @@ func NewKey(from, to uint64) Key {
 	return Key{from: from, to: to, seed: Sum(ids)}
 }
 
-// Instances returns the ids of the sender and the receiver.
-func (k *Key) Instances() (from, to uint64) { return k.from, k.to }
-
 // seal finishes the message that starts at dst[start], whose body follows its kind directly.
 func seal(dst []byte, start int, key *Key) []byte {
 	dst = insertLength(dst, start)

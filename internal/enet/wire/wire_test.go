@@ -2,7 +2,6 @@ package wire_test
 
 import (
 	"bytes"
-	"encoding/hex"
 	"errors"
 	"math/rand/v2"
 	"reflect"
@@ -11,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/tickdelta/tickdelta/internal/enet/wire"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
 var (
@@ -43,18 +43,10 @@ var vectors = []struct {
 	{"0c 01 0005 0004 0002 00000003 00000001 00000006 00000002 6869", wire.Command{Kind: wire.SendUnreliableFragment, Channel: 1, Seq: 5, Order: 4, Fragment: place, Data: hi}},
 }
 
-func unhex(s string) []byte {
-	b, err := hex.DecodeString(strings.ReplaceAll(s, " ", ""))
-	if err != nil {
-		panic(err)
-	}
-	return b
-}
-
 func TestCommandsMatchTheirVectorsAndNoTruncationParses(t *testing.T) {
 	header := wire.Header{Peer: 0x123, Session: 2, Timed: true, SentTime: 0x4567}
 	for _, v := range vectors {
-		want := unhex("a123 4567" + v.hex)
+		want := testkit.Hex("a123 4567" + v.hex)
 		if got := v.command.Append(header.Append(nil)); !bytes.Equal(got, want) {
 			t.Errorf("%v is written as %x, want %x", v.command.Kind, got, want)
 		}
@@ -80,7 +72,7 @@ func TestBadDatagramsAreRefusedByName(t *testing.T) {
 		"Count:7":            "0001 0c010005 0004 0002 00000007 00000001 00000006 00000002 6869",
 		"of 0 bytes":         "0001 0c010005 0004 0000 00000003 00000001 00000006 00000002",
 	} {
-		if err := new(wire.Datagram).Parse(unhex(datagram), false); err == nil || !strings.Contains(err.Error(), text) {
+		if err := new(wire.Datagram).Parse(testkit.Hex(datagram), false); err == nil || !strings.Contains(err.Error(), text) {
 			t.Errorf("%s gives %v, want %q", datagram, err, text)
 		}
 	}
@@ -183,11 +175,11 @@ func TestAssemblerAllocatesForWhatCameAndNotWhatWasAnnounced(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	all := unhex("0001")
+	all := testkit.Hex("0001")
 	for _, v := range vectors {
-		f.Add(unhex("a123 4567"+v.hex), false)
-		f.Add(unhex("0123 00000000"+v.hex), true)
-		all = append(all, unhex(v.hex)...)
+		f.Add(testkit.Hex("a123 4567"+v.hex), false)
+		f.Add(testkit.Hex("0123 00000000"+v.hex), true)
+		all = append(all, testkit.Hex(v.hex)...)
 	}
 	for _, c := range split(wire.SendUnreliableFragment, 1, []byte("fragments"), 4) {
 		all = c.Append(all)

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/dynamicpb"
 
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/plugins/plugintest"
 	"github.com/tickdelta/tickdelta/plugins/protobuf/pbfields"
 )
@@ -21,12 +22,12 @@ func BenchmarkMapOrder(b *testing.B) {
 			var snapshots [][]byte
 			for tick := range 200 {
 				m := dynamicpb.NewMessage(md)
-				must(0, prototext.Unmarshal(unitsAt(tick), m))
-				snapshots = append(snapshots, must(proto.MarshalOptions{Deterministic: deterministic}.Marshal(m)))
+				testkit.Must(0, prototext.Unmarshal(unitsAt(tick), m))
+				snapshots = append(snapshots, testkit.Must(proto.MarshalOptions{Deterministic: deterministic}.Marshal(m)))
 			}
 			var report plugintest.Report
 			for b.Loop() {
-				report = plugintest.Run(b, must(pbfields.New(md)), snapshots)
+				report = plugintest.Run(b, testkit.Must(pbfields.New(md)), snapshots)
 			}
 			b.ReportMetric(report.LearnedBytes, "B/learned")
 			b.ReportMetric(report.Bytes, "B/plugin")

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/plugins/protobuf/pbfields"
 )
 
@@ -24,7 +25,7 @@ func TestAnIDMayBeNestedOrAMessage(t *testing.T) {
 		"shirt":           "World:0 robots:1 robots:10002",
 		"shirt.number":    "World:0 robots:1 robots:10000000000",
 	} {
-		e := must(pbfields.New(md, id))
+		e := testkit.Must(pbfields.New(md, id))
 		fields, _ := roundTrip(t, e, snapshot)
 		if got := describe(e, fields); got != want || len(e.Warnings()) > 0 {
 			t.Errorf("with the id %s: %s, want %s; warnings %q", id, got, want, e.Warnings())
@@ -39,7 +40,7 @@ func TestAMessageWithAUsualNameIsTheIDUnlessAScalarHasOne(t *testing.T) {
 	for field, want := range map[string]string{"other": "World:0 robots:5", "uid": "World:0 robots:6"} {
 		md := source(t, `syntax = "proto3"; message World { repeated Robot robots = 1; } message ID { uint32 n = 1; }
 			message Robot { ID robot_id = 1; uint32 `+field+` = 2; }`)
-		e := must(pbfields.New(md))
+		e := testkit.Must(pbfields.New(md))
 		fields, _ := roundTrip(t, e, encode(md, `robots {robot_id {n: 5} `+field+`: 6}`))
 		if got := describe(e, fields); got != want {
 			t.Errorf("beside %s: %s, want %s", field, got, want)
@@ -59,9 +60,9 @@ func TestAnIDThatNamesNoFieldIsRefused(t *testing.T) {
 func TestWhatCompressesBadlyIsWarnedOf(t *testing.T) {
 	const boxed = `syntax = "proto3"; import "google/protobuf/any.proto"; message World { google.protobuf.Any state = 1; }`
 	for want, e := range map[string]*pbfields.Encoder{
-		"(see --id): Robot":                         must(pbfields.New(source(t, robots))),
-		`"serial_no" is not used, as Meta is not`:   must(pbfields.New(source(t, robots), "tag", "serial_no")),
-		"google.protobuf.Any holds is coded as pla": must(pbfields.New(source(t, boxed))),
+		"(see --id): Robot":                         testkit.Must(pbfields.New(source(t, robots))),
+		`"serial_no" is not used, as Meta is not`:   testkit.Must(pbfields.New(source(t, robots), "tag", "serial_no")),
+		"google.protobuf.Any holds is coded as pla": testkit.Must(pbfields.New(source(t, boxed))),
 	} {
 		if got := e.Warnings(); len(got) != 1 || !strings.Contains(got[0], want) {
 			t.Errorf("got %q, want %q", got, want)
@@ -76,10 +77,10 @@ func TestIdentityIsTheReleasedOne(t *testing.T) {
 		version string
 		hash    uint64
 	}{
-		{must(pbfields.New(world(t))), "1-f326cb7b0d77", 0x4b6331ecc15a8d51},
-		{must(pbfields.New(world(t), "serial")), "1-b905e0f534b8", 0x4b6331ecc15a8d51},
+		{testkit.Must(pbfields.New(world(t))), "1-f326cb7b0d77", 0x4b6331ecc15a8d51},
+		{testkit.Must(pbfields.New(world(t), "serial")), "1-b905e0f534b8", 0x4b6331ecc15a8d51},
 		// Join does not depend on a nested id, so the peer need not know of it.
-		{must(pbfields.New(source(t, robots), "meta.serial_no")), "1-8bcad6a66c93", 0x194994cf1cf417a2},
+		{testkit.Must(pbfields.New(source(t, robots), "meta.serial_no")), "1-8bcad6a66c93", 0x194994cf1cf417a2},
 	} {
 		if d := released.encoder.Describe(); d.Version != released.version || d.Schema.Hash() != released.hash {
 			t.Errorf("version %s and schema %#x, want %s and %#x", d.Version, d.Schema.Hash(), released.version, released.hash)

@@ -2,7 +2,6 @@ package pbfields_test
 
 import (
 	"bytes"
-	"encoding/hex"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -21,20 +20,14 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/tickdelta/tickdelta/deltamw/schema"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/plugins/plugintest"
 	"github.com/tickdelta/tickdelta/plugins/protobuf/pbfields"
 )
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 func compile(tb testing.TB, resolver *protocompile.SourceResolver) protoreflect.MessageDescriptor {
 	compiler := protocompile.Compiler{Resolver: protocompile.WithStandardImports(resolver)}
-	return must(compiler.Compile(tb.Context(), "world.proto"))[0].Messages().ByName("World")
+	return testkit.Must(compiler.Compile(tb.Context(), "world.proto"))[0].Messages().ByName("World")
 }
 
 func world(tb testing.TB) protoreflect.MessageDescriptor {
@@ -48,8 +41,8 @@ func source(tb testing.TB, text string) protoreflect.MessageDescriptor {
 
 func encode(md protoreflect.MessageDescriptor, text string) []byte {
 	m := dynamicpb.NewMessage(md)
-	must(0, prototext.Unmarshal([]byte(text), m))
-	return must(proto.MarshalOptions{Deterministic: true}.Marshal(m))
+	testkit.Must(0, prototext.Unmarshal([]byte(text), m))
+	return testkit.Must(proto.MarshalOptions{Deterministic: true}.Marshal(m))
 }
 
 // roundTrip returns the fields of a snapshot, or false if it was declined.
@@ -60,7 +53,7 @@ func roundTrip(t *testing.T, e *pbfields.Encoder, snapshot []byte) (schema.Snaps
 	if e.Split(b, snapshot) != nil {
 		return schema.Snapshot{}, false
 	}
-	fields := must(s.Read(must(b.Finish(nil))))
+	fields := testkit.Must(s.Read(testkit.Must(b.Finish(nil))))
 	if joined, err := e.Join([]byte("x"), fields); err != nil || !bytes.Equal(joined[1:], snapshot) {
 		t.Fatalf("%x\njoins to %x, %v", snapshot, joined, err)
 	}
@@ -86,7 +79,7 @@ func describe(e *pbfields.Encoder, fields schema.Snapshot) string {
 
 func TestWhatBecomesAnEntity(t *testing.T) {
 	md := world(t)
-	e := must(pbfields.New(md))
+	e := testkit.Must(pbfields.New(md))
 	for text, want := range map[string]string{
 		``: "World:0",
 		`tick: 5 scalars {a: true b: GRIM c: -1 d: -2 e: 3 f: -4 g: -5 h: 6 i: "\xff" j: [true, false] k: [-0, nan] l: GRIM}`: "World:0",
@@ -133,17 +126,15 @@ var oddEncodings = map[string]string{
 	"the largest number, first": "faffffff0f00 0801",
 }
 
-func unhex(text string) []byte { return must(hex.DecodeString(strings.ReplaceAll(text, " ", ""))) }
-
 func TestOddEncodingsComeBack(t *testing.T) {
-	e := must(pbfields.New(world(t)))
+	e := testkit.Must(pbfields.New(world(t)))
 	for name, text := range oddEncodings {
-		if fields, ok := roundTrip(t, e, unhex(text)); !ok || !strings.Contains(describe(e, fields), "!") {
+		if fields, ok := roundTrip(t, e, testkit.Hex(text)); !ok || !strings.Contains(describe(e, fields), "!") {
 			t.Errorf("%s: taken %v, as %s", name, ok, describe(e, fields))
 		}
 	}
 	for _, text := range []string{"08", "00", "1205 08", "1c"} {
-		if _, ok := roundTrip(t, e, unhex(text)); ok {
+		if _, ok := roundTrip(t, e, testkit.Hex(text)); ok {
 			t.Errorf("%s was taken for a message", text)
 		}
 	}
@@ -205,7 +196,7 @@ func TestRandomEncodingsComeBack(t *testing.T) {
 	for i := range snapshots {
 		snapshots[i] = scramble(r, md, 0)
 	}
-	if report := plugintest.Run(t, must(pbfields.New(md)), snapshots); report.Declined > 0 {
+	if report := plugintest.Run(t, testkit.Must(pbfields.New(md)), snapshots); report.Declined > 0 {
 		t.Error(report)
 	}
 }
@@ -213,14 +204,14 @@ func TestRandomEncodingsComeBack(t *testing.T) {
 func TestMessageThatIsTooDeepToSpreadOut(t *testing.T) {
 	set := new(descriptorpb.FileDescriptorSet)
 	set.File = append(set.File, protodesc.ToFileDescriptorProto(set.ProtoReflect().Descriptor().ParentFile()))
-	if _, ok := roundTrip(t, must(pbfields.New(set.ProtoReflect().Descriptor())), must(proto.Marshal(set))); !ok {
+	if _, ok := roundTrip(t, testkit.Must(pbfields.New(set.ProtoReflect().Descriptor())), testkit.Must(proto.Marshal(set))); !ok {
 		t.Error("descriptor.proto was declined")
 	}
 	nested := structpb.NewNumberValue(1)
 	for range 100 {
 		nested = structpb.NewListValue(&structpb.ListValue{Values: []*structpb.Value{nested}})
 	}
-	if _, ok := roundTrip(t, must(pbfields.New(nested.ProtoReflect().Descriptor())), must(proto.Marshal(nested))); !ok {
+	if _, ok := roundTrip(t, testkit.Must(pbfields.New(nested.ProtoReflect().Descriptor())), testkit.Must(proto.Marshal(nested))); !ok {
 		t.Error("a deep list was declined")
 	}
 }
@@ -237,7 +228,7 @@ func TestOrderCostsLittle(t *testing.T) {
 		snapshots = append(snapshots, slices.Concat(players...))
 	}
 	// An order of 50 is 27 bytes of information.
-	if report := plugintest.Run(t, must(pbfields.New(md)), snapshots); report.Bytes > 110 {
+	if report := plugintest.Run(t, testkit.Must(pbfields.New(md)), snapshots); report.Bytes > 110 {
 		t.Error(report)
 	}
 }
@@ -245,9 +236,9 @@ func TestOrderCostsLittle(t *testing.T) {
 func TestIdentityAndIDFields(t *testing.T) {
 	const text = `syntax = "proto3"; message World { repeated Ship ships = %d; } message Ship { uint32 id = 1; uint32 hull_no = 2; }`
 	md := source(t, fmt.Sprintf(text, 1))
-	usual, byHull := must(pbfields.New(md)), must(pbfields.New(md, "HullNo"))
-	renumbered := must(pbfields.New(source(t, fmt.Sprintf(text, 2))))
-	if v := usual.Describe().Version; v == byHull.Describe().Version || v == renumbered.Describe().Version || v != must(pbfields.New(md)).Describe().Version {
+	usual, byHull := testkit.Must(pbfields.New(md)), testkit.Must(pbfields.New(md, "HullNo"))
+	renumbered := testkit.Must(pbfields.New(source(t, fmt.Sprintf(text, 2))))
+	if v := usual.Describe().Version; v == byHull.Describe().Version || v == renumbered.Describe().Version || v != testkit.Must(pbfields.New(md)).Describe().Version {
 		t.Error("the version does not follow the plan")
 	}
 	if fields, _ := roundTrip(t, byHull, encode(md, `ships {id: 1 hull_no: 7}`)); describe(byHull, fields) != "World:0 ships:7" {
@@ -256,13 +247,13 @@ func TestIdentityAndIDFields(t *testing.T) {
 }
 
 func FuzzSplitAndJoin(f *testing.F) {
-	e := must(pbfields.New(world(f)))
+	e := testkit.Must(pbfields.New(world(f)))
 	s := e.Describe().Schema
 	for _, text := range oddEncodings {
 		b := schema.NewBuilder(s)
-		must(0, e.Split(b, unhex(text)))
-		f.Add(unhex(text))
-		f.Add(must(b.Finish(nil)))
+		testkit.Must(0, e.Split(b, testkit.Hex(text)))
+		f.Add(testkit.Hex(text))
+		f.Add(testkit.Must(b.Finish(nil)))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		roundTrip(t, e, data)

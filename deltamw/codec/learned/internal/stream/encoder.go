@@ -1,11 +1,11 @@
 package stream
 
 import (
-	"errors"
 	"fmt"
 	"unsafe"
 
 	"github.com/tickdelta/tickdelta/deltamw/codec"
+	"github.com/tickdelta/tickdelta/deltamw/codec/internal/blockcheck"
 )
 
 // Encoder is a [codec.StreamEncoder].
@@ -33,8 +33,8 @@ func (e *Encoder) Size() int { return int(unsafe.Sizeof(*e)) }
 
 // Encode implements [codec.StreamEncoder].
 func (e *Encoder) Encode(dst []byte, block *codec.Block) ([]byte, error) {
-	if err := checkBlock(block); err != nil {
-		return dst, err
+	if err := blockcheck.Check(block); err != nil {
+		return dst, fmt.Errorf("learned: %w", err)
 	}
 	e.out = outputs.Get().(*output)
 	before := e.cursor
@@ -47,25 +47,6 @@ func (e *Encoder) Encode(dst []byte, block *codec.Block) ([]byte, error) {
 	outputs.Put(e.out)
 	e.out = nil
 	return payload, nil
-}
-
-var errSizes = errors.New("learned: the sizes of a block's entries do not add up to its bytes")
-
-func checkBlock(block *codec.Block) error {
-	if n := len(block.Entries); n < 1 || n > codec.MaxEntries {
-		return fmt.Errorf("learned: block has %d messages, and must have 1 to %d", n, codec.MaxEntries)
-	}
-	rest := len(block.Bytes)
-	for _, entry := range block.Entries {
-		if entry.Size < 0 || entry.Size > rest {
-			return errSizes
-		}
-		rest -= entry.Size
-	}
-	if rest != 0 {
-		return errSizes
-	}
-	return nil
 }
 
 func (e *Encoder) encodeBlock(dst []byte, block *codec.Block) []byte {

@@ -13,6 +13,7 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/codec"
 	"github.com/tickdelta/tickdelta/deltamw/codec/learned/internal/stream"
 	"github.com/tickdelta/tickdelta/internal/testenv"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
 type vector struct {
@@ -120,7 +121,7 @@ func TestBothDecodersRebuildWhatWasEncoded(t *testing.T) {
 		for range 8 {
 			blocks = append(blocks, kinds[rng.IntN(len(kinds))](rng, 1+rng.IntN(100))...)
 			// A stored block makes the encoder take back what it has coded, even after its window has slid.
-			blocks = append(blocks, alone(1, func(int) []byte { return noise(rng, favoured(rng, 100<<10)) })...)
+			blocks = append(blocks, alone(1, func(int) []byte { return testkit.NoiseFrom(rng, favoured(rng, 100<<10)) })...)
 		}
 		blocks = append(blocks, edits(70<<10)(rng, 3)...)
 		payloads := encodeAll(t, blocks)

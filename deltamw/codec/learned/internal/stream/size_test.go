@@ -14,6 +14,7 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/codec"
 	"github.com/tickdelta/tickdelta/deltamw/codec/learned/internal/stream"
 	"github.com/tickdelta/tickdelta/internal/testenv"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/internal/trace"
 )
 
@@ -160,7 +161,7 @@ func TestMadeUpTrafficKeepsItsRatio(t *testing.T) {
 func TestABurstOnANewStreamCompressesFromItsSecondMessage(t *testing.T) {
 	rng := seeded(1)
 	blocks := chat(rng, 200)
-	message := noise(rng, 100)
+	message := testkit.NoiseFrom(rng, 100)
 	for i := range byte(5) {
 		message[10] = i
 		var block codec.Block

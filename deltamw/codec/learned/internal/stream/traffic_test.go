@@ -9,20 +9,13 @@ import (
 	"slices"
 
 	"github.com/tickdelta/tickdelta/deltamw/codec"
+	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
 // traffic makes up n blocks of one kind of game.
 type traffic func(rng *rand.Rand, n int) []codec.Block
 
 func seeded(seed uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, 0)) }
-
-func noise(rng *rand.Rand, n int) []byte {
-	b := make([]byte, n)
-	for i := range b {
-		b[i] = byte(rng.Uint32())
-	}
-	return b
-}
 
 // alone puts each message in a block of its own.
 func alone(n int, message func(i int) []byte) []codec.Block {
@@ -132,14 +125,14 @@ func chat(rng *rand.Rand, n int) []codec.Block {
 // sealed is a counter in the clear, and then 32 encrypted bytes.
 func sealed(rng *rand.Rand, n int) []codec.Block {
 	return alone(n, func(i int) []byte {
-		return append(binary.LittleEndian.AppendUint32([]byte{7, 0}, uint32(i)), noise(rng, 32)...)
+		return append(binary.LittleEndian.AppendUint32([]byte{7, 0}, uint32(i)), testkit.NoiseFrom(rng, 32)...)
 	})
 }
 
 // edits changes an earlier message in a few places. Sizes reach about most.
 func edits(most int) traffic {
 	return func(rng *rand.Rand, n int) []codec.Block {
-		earlier := [][]byte{noise(rng, most/2)}
+		earlier := [][]byte{testkit.NoiseFrom(rng, most/2)}
 		blocks := make([]codec.Block, n)
 		for i := range blocks {
 			for range 1 + rng.IntN(3) {
@@ -161,9 +154,9 @@ func edit(rng *rand.Rand, message, other []byte, most int) []byte {
 	n := 1 + favoured(rng, most)
 	switch rng.IntN(10) {
 	case 0:
-		return slices.Insert(message, at, noise(rng, n)...)
+		return slices.Insert(message, at, testkit.NoiseFrom(rng, n)...)
 	case 1:
-		return slices.Insert(message, at, bytes.Repeat(noise(rng, 1+rng.IntN(5)), n/4)...)
+		return slices.Insert(message, at, bytes.Repeat(testkit.NoiseFrom(rng, 1+rng.IntN(5)), n/4)...)
 	case 2:
 		piece := other[rng.IntN(len(other)+1):]
 		return slices.Insert(message, at, piece[:min(n, len(piece))]...)
