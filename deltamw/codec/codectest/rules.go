@@ -149,7 +149,8 @@ func (s suite) nilMemo() error {
 	return nil
 }
 
-// appends offers a dst that is full, nearly full and roomy, with dirt in its spare part.
+// appends checks that a codec only appends. It offers a dst that is full, one that is nearly
+// full and one that has plenty of room, each with stale bytes in its spare capacity.
 func (s suite) appends() error {
 	return s.eachStep(6, 10, func(st step) error {
 		for _, room := range []int{0, 3, 4*len(st.target) + 64} {
@@ -247,8 +248,8 @@ func (s suite) memosAgree() error {
 	})
 }
 
-// repeatable returns to old baselines after later calls, failed ones included.
-// That shows both a memo that changes and state hidden in the codec.
+// repeatable codes against old baselines again after later calls, including calls that failed.
+// That exposes a memo that has changed, and also state that is hidden in the codec.
 func (s suite) repeatable() error {
 	steps, err := s.steps(11, 20)
 	if err != nil {

@@ -59,7 +59,8 @@ func (p *phrases) find(blob []byte) int {
 	return -1
 }
 
-// add replaces the oldest phrase but the first, which stays empty.
+// add replaces the oldest phrase with blob, unless blob is too long. Phrase 0 is never
+// replaced, and stays empty.
 func (p *phrases) add(blob []byte) {
 	if len(blob) < len(p.list[0]) {
 		p.next = p.next%(rc.SymbolCount-1) + 1
@@ -67,9 +68,9 @@ func (p *phrases) add(blob []byte) {
 	}
 }
 
-// A blob's model has the form of a lane's. It puts partModel.sign and
-// partModel.mode to these uses, and the upper half of partModel.changed too.
-// partModel.latest leads to its editModel.
+// A blob uses the same partModel as a lane, but gives some fields other meanings. These
+// constants are its indexes into sign, mode and changed. For a blob, partModel.latest is 1
+// plus the index of its editModel, or 0 if it has none.
 const (
 	signPhrase, signPatch      = 0, 1
 	modelPhrase, modelHighHalf = 0, 1
@@ -144,8 +145,8 @@ func (c *coder) splicedBlob(shape *layout.BlobShape, m *partModel, was, is []byt
 	return is
 }
 
-// splice says, in numbers of a blob's lane, how many of the old ones to drop from
-// the front, how many new ones there are, and how many at each end stay.
+// splice describes a new blob by counts of items: how many old ones to drop from the front,
+// how many items the new blob has, and how many old ones stay at its head and at its tail.
 type splice struct{ drop, count, head, tail uint64 }
 
 func findSplice(was, is []byte, width int) splice {

@@ -7,9 +7,10 @@ import (
 	rc "github.com/tickdelta/tickdelta/deltamw/internal/rangecoder"
 )
 
-// coder codes one payload, in either direction. Its methods take the value to
-// encode and return it, or ignore it and return the decoded one. So the model
-// is written once, and both ends derive the same memo.
+// coder codes one payload, in either direction. When encoding, its methods take a value and
+// return it. When decoding, they ignore that value and return the decoded one. So the model is
+// written only once, and both ends are sure to derive the same memo. docs/codecs/fields.md
+// explains the terms.
 type coder struct {
 	walk
 	decoding bool

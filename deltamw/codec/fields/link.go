@@ -76,8 +76,9 @@ func (l *link) learn(input, step int64) int {
 	return size
 }
 
-// train finds, say, a position's velocity without knowing the game: one link is
-// held, and the others take turns to challenge it.
+// train lets the held link and the trial link learn from a step, and replaces the trial once
+// it has won or lost. The possible links take turns as the trial, which finds a position's
+// velocity, for example, without any knowledge of the game.
 func (c *coder) train(r *record, part int, m *partModel, step int64) {
 	held := m.held.learn(c.input(&m.held, r, part), step)
 	tried := m.trial.learn(c.input(&m.trial, r, part), step)

@@ -96,8 +96,10 @@ func appendMasked(out []byte, t *layout.Type, changed []uint64, old, now []byte)
 	return out
 }
 
-// appendLane appends the difference from old to now. It cannot be zero, so
-// zero says that the value is in another form: for an integer, zero itself.
+// appendLane appends the difference from old to now. A changed lane cannot have the difference
+// 0, so a 0 is free to mean something else. For an integer it means that the new value is
+// zero. For a float it switches between the form for whole numbers and the form for bit
+// patterns.
 func appendLane(out []byte, lane *layout.Lane, old, now uint64) []byte {
 	difference := lane.Extend(now - old)
 	if lane.Class != layout.Float {

@@ -2,12 +2,14 @@ package fields
 
 import "unsafe"
 
-// memo is what the learned codec knows at one snapshot. Models are made on
-// first use, so it grows with what a game changes, not with its schema.
+// memo is what the formats "fields" and "fields2" have learned up to one snapshot. Models are
+// made on first use, so a memo grows with what the game changes, and not with the size of its
+// schema.
 type memo struct {
 	shared sharedModel
-	// slots has, for each type, one more than the index of its model in types,
-	// or zero. Then it has, table by table, the index of each part's model.
+	// slots begins with an entry for each type: 1 plus the index of the type's model in types,
+	// or 0 if it has none. After those come the types' tables, each with the index in parts of
+	// each part's model.
 	slots []uint16
 	// known has, table by table, a bit for each part that has a model.
 	known []uint64
@@ -18,9 +20,9 @@ type memo struct {
 
 	// entities are those that were lately created or changed, in snapshot order.
 	entities []entityHistory
-	// history has, for each of them that changed in the last two steps, the mask
-	// of the parts that changed in the last, that of the one before, and how far
-	// each lane of the first mask moved.
+	// history has three things for each of those entities that changed in the last two steps:
+	// the mask of the parts that changed in the last step, the mask for the step before, and
+	// how far each lane of the first mask moved.
 	history []uint64
 
 	samples samples

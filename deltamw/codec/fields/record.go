@@ -82,8 +82,8 @@ func (c *coder) record(key layout.Key, which int, history []uint64, old, body []
 	c.last, c.lastBody = key, body
 }
 
-// flags codes which parts change. Most often those are among the ones that the
-// entity changed lately, and then the others cost neither bits nor time.
+// flags codes which parts change. Usually they are all among the parts that the entity changed
+// in its last two steps, and then the other parts cost neither bits nor time.
 func (c *coder) flags(r *record, m *typeModel, known []uint64) {
 	var surprises, lately uint64
 	for w, word := range r.changed {

@@ -24,8 +24,9 @@ func (c *coder) residual(s *value, mode uint32, v uint64, is int64) uint64 {
 	return v
 }
 
-// fine codes any float. Cells have one width on both sides of zero and in every
-// binade, which the bit patterns of floats do not.
+// fine codes any float, as the cell that it lies in and then its bits within that cell. All
+// cells have the same width, so the distance between two values does not depend on their signs
+// or exponents, as the distance between their bit patterns would.
 func (c *coder) fine(s *value, v uint64, is int64) uint64 {
 	cellBits := max(int(s.m.size>>8)-7, 0)
 	if s.was != 0 {

@@ -13,9 +13,10 @@ type piece struct {
 	length   int // of the copy
 }
 
-// aligner cuts a target into pieces. It follows the baseline until differences
-// turn up that tracks do not explain, and then looks for a better source.
-// Nothing here is part of the format.
+// aligner is the part of the encoder that cuts a target into pieces. It copies from the
+// baseline until it meets differences that no track explains, and then looks for a better
+// source. The open copy is the one that it is still extending. Nothing here is part of the
+// format.
 type aligner struct {
 	window       []byte
 	baseLen, end int
@@ -23,7 +24,7 @@ type aligner struct {
 	pieces       []piece
 
 	start    int // of the open copy
-	literals int // before it
+	literals int // how many literal bytes come before the open copy
 	distance int // of the open copy
 	former   int // the distance before
 	home     int // the source at which the last long jump left
@@ -36,8 +37,9 @@ type aligner struct {
 	candidates      []candidate
 }
 
-// align returns the pieces of window[baseLen:end]. The last has no copy.
-// If the layout is settled, only strong evidence starts a search.
+// align returns the pieces of window[baseLen:end]. The last piece has no copy. settled says
+// that the layout of the state has not moved lately, and then only strong evidence starts a
+// search.
 func (a *aligner) align(window []byte, baseLen, end int, tracks []track, settled bool) []piece {
 	a.reset(window, baseLen, end, tracks)
 	a.settled = settled
@@ -107,9 +109,10 @@ func (a *aligner) nextSurprise(pos, distance, end int) int {
 	return min(at+distance+bits.TrailingZeros64(wrong&^binary.LittleEndian.Uint64(a.tracked[at/8:])), end)
 }
 
-// nextTrouble returns the first position from pos on at which the open copy
-// may have gone astray, and the differences there. Dense differences count
-// even where there are tracks, or one bad alignment would last for ever.
+// nextTrouble returns the first position from pos on at which the open copy may have the wrong
+// source, and the differences there. Many differences close together count even if the bytes
+// have tracks. Otherwise a bad alignment would give all its bytes tracks, and so last for
+// ever.
 func (a *aligner) nextTrouble(pos int) (int, uint64) {
 	if pos >= a.end {
 		return pos, 0

@@ -6,7 +6,7 @@ import "math/bits"
 const (
 	symSame     = iota // the old byte
 	symStep            // the old byte plus its last step
-	symEcho            // what a like byte became earlier in this payload
+	symEcho            // what a byte with the same value and step became earlier in this payload
 	symZero            // zero
 	symEscape          // no byte: an event comes first
 	symResidual        // this one and the rest: a distance from the prediction
@@ -36,8 +36,9 @@ func residual(symbol, extra int) byte {
 
 type residualCode struct{ symbol, extra byte }
 
-// The eight contexts of a change are the bytes of one word. A track and the
-// last change hold their parts of it ready, at these bits.
+// The eight contexts of a change, which are c0 to c7 in docs/codecs/learned.md, are the eight
+// bytes of one word. To save time, a track and frame.last each store their share of that word
+// already in place. These constants are the bit positions.
 const (
 	atOwnSymbol   = 0  // of the track: its last symbol,
 	atOwnClass    = 4  // and the class of the one before
@@ -63,7 +64,9 @@ const (
 	ofTrack    = 0xFF<<atOwnSymbol | 7<<atHistory | 15<<atLinear
 	ofAdjacent = 1<<atAdjacent | 1<<atAdjacentToo | 3<<atCarry
 
-	// noChange is the last change before the first. All have these bits, for the gap to mask.
+	// noChange is the value of frame.last before the first change. Every value of frame.last
+	// has these bits set, so that masking with an entry of tables.gaps leaves the class of the
+	// gap in them.
 	noChange = 7 << atGapBefore
 
 	// A byte without a track is coded with these in place of a track's state and spacing.

@@ -13,7 +13,8 @@ func (e *encoder) encode(dst, target []byte) []byte {
 	e.window = append(append(e.window, target...), make([]byte, padding)...)
 	e.warm.grow(len(target))
 	e.out.Reset(dst)
-	// A layout that has not moved lately is unlikely to now, but every eighth payload makes sure.
+	// A layout that has not moved lately is unlikely to move now, so the aligner searches
+	// less. Every eighth payload searches in full, in case it has moved.
 	settled := len(target) == e.baseLen && e.next.jumpless > 8 && e.next.jumpless%8 != 0
 	copyEnd := e.pos
 	for i, p := range e.aligner.align(e.window, e.baseLen, end, e.oldTracks, settled) {

@@ -42,7 +42,8 @@ var placeRanges = [16]struct{ least, bits int }{
 // warmReach is how much of a gap has its warm bytes counted.
 const warmReach = 2 * stretch
 
-// longJump is the shift beyond which a jump leaves home.
+// longJump is how far a jump must move the source to set cursor.home, the place to which a
+// later jump can cheaply return.
 const longJump = 24
 
 // cursor remembers the copies so far, for events to refer to.

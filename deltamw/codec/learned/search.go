@@ -7,14 +7,14 @@ import (
 
 // Costs and prices are in the units of copyCost, about four to a bit.
 const (
-	searchAbove       = 120 // a cheaper copy is not worth a search
-	searchAboveIfCalm = 300 // nor this one, if it is right again for calmReach bytes
+	searchAbove       = 120 // a copy must cost more than this to start a search
+	searchAboveIfCalm = 300 // or more than this, if it then matches again for calmReach bytes
 	calmReach         = 256
 	freeMisses        = 6   // searches that may fail in a row
-	missPenalty       = 40  // before each further one raises the bar by this
-	familiarPrice     = 72  // of a jump that needs no number
-	lookUpAbove       = 100 // a cheaper copy is not worth a look in the index
-	widelyAbove       = 600 // a dearer one is worth a wider search
+	missPenalty       = 40  // how much each further failure raises the cost that starts a search
+	familiarPrice     = 72  // the price of a jump that needs no number
+	lookUpAbove       = 100 // a copy must cost more than this to be looked up in the index
+	widelyAbove       = 600 // a copy that costs more than this gets a wider search
 )
 
 // nearby lists the small shifts, smallest first, as when a number or a string changes length.
@@ -124,7 +124,8 @@ func (x *index) build(window []byte, baseLen, end int) {
 }
 
 func (x *index) extend(window []byte, pos int) {
-	// A long way was crossed without a search, so it is either dull or noise.
+	// If the encoder went a long way without a search, those bytes are either unchanged or
+	// noise, and so fewer of them are indexed.
 	for stride := min(1+(pos-x.upTo)/32, 15); x.upTo < pos; x.upTo += stride {
 		x.table[slot(binary.LittleEndian.Uint64(window[x.upTo:x.upTo+8]), x.shift)] = int32(x.upTo)
 	}

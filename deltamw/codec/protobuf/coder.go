@@ -28,9 +28,14 @@ const (
 	maxWeight = 1 << 17
 )
 
-// coder walks the records of one payload, in either direction. Methods that
-// serve both take the value to encode, which a decoder ignores, and return the
-// value that was coded. After a failure they go on harmlessly, and loops end.
+// coder walks the records of one payload, to encode or to decode them. A method that serves
+// both directions takes the value to encode, which a decoder ignores, and returns the value
+// that was coded. After a failure the methods do no harm and every loop ends, so callers need
+// not check each one.
+//
+// The coder and the [table] are the format, whose terms docs/codecs/protobuf-format.md
+// explains. An encoder also has a [parser], which turns the game's bytes into cells, and a
+// [matcher], which pairs the parsed records with those of the table.
 type coder struct {
 	decoding bool
 	out      rc.Encoder
@@ -38,7 +43,7 @@ type coder struct {
 	table    *table
 	err      error
 	credit   int
-	live     int // the weight of the records that this payload has had
+	live     int // the weight of the records that this payload has written so far
 	moves    []move
 	spelling []byte
 	sweeper  sweeper
@@ -86,7 +91,8 @@ func (c *coder) spend(work int) bool {
 	return c.err == nil
 }
 
-// A topic is what a symbol says. It keeps apart the contexts that share rows.
+// A topic is what a symbol is about. It goes into the hash that selects the rows, so equal
+// contexts of different topics get different rows.
 const (
 	topicMode = iota
 	topicLength

@@ -31,7 +31,8 @@ func (p *parser) frames(f *framing, entry *codec.Entry, start, end int) bool {
 	return true
 }
 
-// mostlyLoose reports a thin wrapper around other bytes, which the default codec takes better whole.
+// mostlyLoose reports whether the bytes parsed since a checkpoint are only a thin wrapper
+// around loose values. The default codec does better with such a message whole.
 func (p *parser) mostlyLoose(since checkpoint, size int) bool {
 	const fewCells = 12
 	loose := 0
@@ -41,7 +42,8 @@ func (p *parser) mostlyLoose(since checkpoint, size int) bool {
 	return 2*loose > size && len(p.cells)-since.cells <= fewCells*(len(p.loose)-since.loose)
 }
 
-// frame parses one frame, and reports whether its body was protobuf. If not, that is loose.
+// frame parses one frame, and reports whether its body was protobuf. Any other body becomes a
+// loose value.
 func (p *parser) frame(f *framing, fr frame, entry *codec.Entry, first bool) bool {
 	kind := p.frameKind(f, fr, entry != nil || f.counted)
 	record := p.open(kind)
@@ -66,7 +68,8 @@ func (p *parser) frame(f *framing, fr frame, entry *codec.Entry, first bool) boo
 	return parsed
 }
 
-// header emits header bytes. One that names the type has its value as its mark.
+// header emits the header bytes of a frame. A byte that is part of the message's type gets a
+// column that is marked with its value.
 func (p *parser) header(at *cursor, f *framing, fr frame, from, to int) {
 	for i := from; i < to; i++ {
 		value := f.header(p.source, fr, i)
@@ -103,7 +106,9 @@ func (p *parser) opaqueMessage(entry *codec.Entry, start, end int) {
 	p.close(record)
 }
 
-// frameKind returns the kind for a frame's stream, type bytes and, if it is one of many, variant.
+// frameKind returns the kind for a frame. The kind depends on the frame's stream and on the
+// header bytes that name its type. If the frame is one of many, it also depends on the variant
+// of the frame's body.
 func (p *parser) frameKind(f *framing, fr frame, oneOfMany bool) uint16 {
 	var variant uint64
 	if oneOfMany {
@@ -117,7 +122,9 @@ func (p *parser) frameKind(f *framing, fr frame, oneOfMany bool) uint16 {
 	return p.kind(0, p.signature(f, fr, variant))
 }
 
-// signature is short, because it is announced. Two types that collide merely share their columns.
+// signature returns the hash that identifies a frame's kind. It has only 16 bits, because it
+// is sent in the kind's announcement. Two types whose signatures collide merely share their
+// columns.
 func (p *parser) signature(f *framing, fr frame, variant uint64) uint32 {
 	h := mix(variant, uint64(f.pack())<<16|uint64(p.stream))
 	for i := range f.headerSize() {
@@ -131,9 +138,10 @@ func (p *parser) signature(f *framing, fr frame, variant uint64) uint32 {
 // largeFrame is the size from which a needless kind costs more than a shared one would.
 const largeFrame = 256
 
-// volatileByte finds a header byte that is a counter or an id. Its sign is many
-// kinds that were hardly used, and have this frame's fields but other values of
-// that byte. It returns the byte's bit, or 0.
+// volatileByte looks for a header byte that is a counter or an id, and was mistaken for part
+// of the type. Such a byte gives itself away by leaving many kinds that were hardly used,
+// which have this frame's fields but other values of that byte. It returns the byte's bit in
+// framing.volatile, or 0 if there is none.
 func (p *parser) volatileByte(f *framing, fr frame) uint16 {
 	enough, hardlyUsed := 12, uint16(8)
 	if fr.end-fr.body >= largeFrame {

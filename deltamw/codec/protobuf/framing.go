@@ -1,9 +1,10 @@
 package protobuf
 
-// framing is what the encoder takes to surround the protobuf in a message or a
-// state. Without a length there is one frame: inner bytes, then protobuf. With
-// one there are any number, each of lead bytes, the length, inner bytes and
-// protobuf. The zero framing is plain protobuf.
+// framing is the encoder's guess at what surrounds the protobuf in a message or a state. If it
+// has no length, there is one frame, which consists of some inner header bytes and then
+// protobuf. If it has a length, there are any number of frames, and each consists of lead
+// header bytes, the length, inner header bytes and protobuf. The zero framing is plain
+// protobuf.
 type framing struct {
 	lead, inner uint8
 	counted     bool // whether there is a length
@@ -151,7 +152,8 @@ func detect(b []byte) (best framing, most int) {
 	for inner := range uint8(maxInner + 1) {
 		try(framing{inner: inner})
 	}
-	// Any field with a length looks like a frame.
+	// Any length-delimited field looks like a frame, so good evidence for plain protobuf ends
+	// the search.
 	if best.inner == 0 && most >= goodEvidence {
 		return best, most
 	}
@@ -179,10 +181,12 @@ func detect(b []byte) (best framing, most int) {
 	return best, most
 }
 
-// worthLooking spaces out the search for a framing, which would slow down a
-// game that sends no protobuf. misses is how often there was none.
+// worthLooking reports whether to search for a framing, after misses inputs in which none was
+// found. It allows ever fewer searches, which would otherwise slow down a game that sends no
+// protobuf.
 func worthLooking(misses uint32) bool {
-	// The period is a prime, so that it meets each of the messages that take turns.
+	// The period is a prime, so that if a game sends several types of message in turn, the
+	// search meets each of them in time.
 	const period = 509
 	return misses < 3 || misses == 8 || misses == 33 || misses == 130 || misses%period == 0
 }

@@ -2,9 +2,10 @@ package protobuf
 
 import "math/bits"
 
-// identities finds the field that says whom a stream's messages are about. They
-// come a few at a time, so no one payload shows it. It keeps a digest of the
-// latest ones, and now and then works out what each field would have cost as the key.
+// identities finds, for each kind of message in a stream, the field that says which entity a
+// message is about. Such messages come a few at a time, so a single payload cannot show which
+// field that is. identities therefore keeps a digest of the latest messages, and now and then
+// works out what they would have cost with each field as the key.
 type identities struct {
 	kinds   []identity // by column
 	digests []digest   // a ring, once it is full
@@ -90,14 +91,19 @@ func (x *identities) choose(kind uint16, p *probe) int {
 			unique = leaf
 		}
 	}
-	// No subject may have come back yet. But if each message is most like the one before, there is only one.
+	// No key has saved anything. That may be because no entity has had a second message yet,
+	// and then a field whose values do not repeat is the best guess. But if each message is
+	// clearly closest to the one just before it, all are about one entity, and there is no
+	// key.
 	if best < 0 && 8*toPrevious > 7*toOlder {
 		return unique
 	}
 	return best
 }
 
-// costOfKey sums each message's distance from the last with the same value of a leaf, or else from the one before.
+// costOfKey estimates what the messages cost if a leaf is their key. Each message costs its
+// distance from the last one with the same key, or from the previous message if its key is
+// new. repeats counts the messages whose key was not new.
 func costOfKey(messages []*digest, leaf int) (cost, repeats int) {
 	for i := 1; i < len(messages); i++ {
 		j := i - 1
@@ -109,7 +115,8 @@ func costOfKey(messages []*digest, leaf int) (cost, repeats int) {
 			continue
 		}
 		repeats++
-		// That the key itself is equal saves nothing, since the record must be named instead.
+		// An equal key saves nothing by itself, because the payload must name the record
+		// instead.
 		cost += messages[i].distance(messages[j]) + gap(messages[i].values[leaf], messages[i-1].values[leaf])
 	}
 	return cost, repeats

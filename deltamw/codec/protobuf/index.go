@@ -12,11 +12,11 @@ type familyIndex struct {
 	keys        uint8  // how many of the probe's keys it hashes
 	// telling is whether those keys tell most of the family's records apart.
 	telling bool
-	// wanted is how many records the payload has yet to ask for. It is 0 until they have been marked.
+	// wanted is the result of matcher.markWanted for the family, or 0 if that has not run yet.
 	wanted int32
 }
 
-// indexEntry belongs to the record with the same index.
+// indexEntry is what the index keeps for one record. entries[i] belongs to table.records[i].
 type indexEntry struct {
 	hash   uint32
 	next   uint32

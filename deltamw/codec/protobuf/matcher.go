@@ -2,14 +2,15 @@ package protobuf
 
 import "slices"
 
-// matcher is the part of the encoder that decides which record of the table a
-// parsed record continues, or else which one a new record copies. None of it is
-// part of the format.
+// matcher is the part of the encoder that pairs each parsed record with its earlier state in
+// the table. For a record that has none, it chooses a template to copy. None of this is part
+// of the format.
 type matcher struct {
 	textIndex
 	source []byte
-	// identities is nil for a state. A stream's top-level records come a few at
-	// a time, so one that is not in this payload may well be in the next, and must be left alone.
+	// identities is nil for a state. In a stream, the top-level records come a few at a time,
+	// so they are matched in another way: a record that is missing from this payload has not
+	// gone, and may well be in the next.
 	identities *identities
 	// effort bounds the comparisons of one payload.
 	effort int
@@ -20,7 +21,8 @@ type matcher struct {
 	places  []uint8
 	sample  sample
 
-	// While the records ahead of it are skipped, target waits at targetIndex.
+	// target is the record that has been matched, while the records before it are being
+	// skipped. targetIndex is its current place in the queue.
 	target      uint32
 	targetIndex int
 }
@@ -37,7 +39,8 @@ func (m *matcher) begin(cells int, identities *identities) {
 
 func (m *matcher) bytesOf(c *cell) []byte { return m.source[c.span:][:c.size] }
 
-// unchanged reports whether a record has just the values of the record that starts cells, lists aside.
+// unchanged reports whether a record of the table has exactly the values of the parsed record
+// at the start of cells. It ignores the contents of lists.
 func (m *matcher) unchanged(id uint32, cells []cell) bool {
 	t := m.table
 	slots := t.slotsOf(id)
@@ -70,7 +73,8 @@ func (m *matcher) stirred(id uint32, cells []cell) bool {
 		c := &cells[i]
 		col := &t.columns[c.column]
 		s := &slots[col.slot]
-		// The slots of a group that comes back are not in the record's count.
+		// record.calm does not count the slots inside an absent group, so a group that comes
+		// back always stirs the record.
 		if !s.present() && (s.calm() || col.form == formGroup) || s.calm() && col.form <= formText && s.value != c.value {
 			return true
 		}
@@ -82,7 +86,8 @@ func (m *matcher) stirred(id uint32, cells []cell) bool {
 	return calm != int(t.records[id].calm)
 }
 
-// plan returns the next step towards the record that starts cells, which run to the end of its list.
+// plan returns the next action on the way to the parsed record at the start of cells. The
+// cells go on to the end of that record's list.
 func (m *matcher) plan(family uint32, cells []cell) step {
 	t := m.table
 	f := &t.families[family]
@@ -124,7 +129,9 @@ func (m *matcher) scattered(f *family) bool {
 	return m.targetIndex > 8 && m.areMessages(f)
 }
 
-// markWanted marks the records that the rest of the list has keys for, and returns how many it has.
+// markWanted marks the records whose keys appear later in the parsed list, so that they are
+// not skipped. It returns how many records of the kind the list still holds, the current one
+// included.
 func (m *matcher) markWanted(family uint32, cells []cell) int {
 	kind := cells[0].column
 	p := m.probe(&m.table.families[family])

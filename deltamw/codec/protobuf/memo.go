@@ -11,13 +11,15 @@ import (
 // memo is what both ends have learned up to one state.
 type memo struct {
 	route route
-	// misses counts the states that the default codec has taken since records last held on,
-	// and benched those that it is yet to take. Both are only hints to the encoder.
+	// misses counts the states that went to the default codec since a table last proved
+	// lasting. benched is how many more states must go to it because it won a race. Both are
+	// only hints to the encoder.
 	misses  uint32
 	benched int
 	// table is nil after routeDefault.
 	table *table
-	// inner is the default codec's memo: of the state after routeDefault, and of loose after routeBoth.
+	// inner is the default codec's memo. After routeDefault it belongs to the whole state, and
+	// after routeBoth it belongs to loose.
 	inner codec.Memo
 	// loose holds the state's loose values, each behind its length.
 	loose []byte
@@ -26,11 +28,13 @@ type memo struct {
 var (
 	initialMemo memo
 	memos       = sync.Pool{New: func() any { return new(memo) }}
-	// tables has a pool for each size, or a game with large and small states would keep trimming and growing them.
+	// tables has a pool for each size of table. With a single pool, a game that has both large
+	// and small states would keep trimming and growing the tables.
 	tables [64]sync.Pool
 )
 
-// poolFor has eight pools for each doubling of the size.
+// poolFor returns the pool for tables of a size. There are eight pools for each doubling of
+// the size.
 func poolFor(size int) *sync.Pool {
 	doublings := bits.Len(uint(size)) - 4
 	return &tables[(doublings*8+size>>doublings)%len(tables)]
@@ -101,8 +105,9 @@ func (m *memo) looseBaseline() codec.Baseline {
 	return codec.Baseline{State: m.loose, Memo: m.inner}
 }
 
-// inherit carries misses over until a table has lasted. Each new table costs a
-// full snapshot, so states that are protobuf only now and then must get ever fewer.
+// inherit keeps the count of misses until the table has lasted for a while. Each new table
+// costs as much as a full snapshot. So if states are protobuf only now and then, the encoder
+// must try a new table ever more rarely.
 func (m *memo) inherit(known *memo) *memo {
 	const lasting = 32
 	if m.table.now < lasting {
@@ -111,7 +116,8 @@ func (m *memo) inherit(known *memo) *memo {
 	return m
 }
 
-// seal gives back the memory that a pool had to offer beyond what Size reports.
+// seal finishes a memo. Its buffers came from pools and may be larger than Size reports, so
+// seal trims them.
 func (m *memo) seal() *memo {
 	m.loose = trimmed(m.loose, len(m.loose))
 	if m.table != nil {

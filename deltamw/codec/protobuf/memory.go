@@ -6,9 +6,9 @@ import (
 	rc "github.com/tickdelta/tickdelta/deltamw/internal/rangecoder"
 )
 
-// peaks holds how long each of a table's slices has lately been. A table fills up
-// and is swept over and over, and would otherwise be allocated anew each time.
-// Both ends arrive at the same peaks, so that their memos have the same size.
+// peaks holds the greatest length that each of a table's slices has had lately. A table fills
+// up and is swept over and over, and keeping room for the peak saves allocating the slices
+// again each time. Both ends work out the same peaks, so their memos report the same size.
 type peaks struct{ columns, motions, records, families, slots, texts, letters int }
 
 // notePeaks is called before and after a payload's records are swept.
@@ -23,7 +23,8 @@ func (t *table) notePeaks() {
 	p.letters = peakOf(t.letters, p.letters)
 }
 
-// peakOf lets a peak sink slowly, but at once to what is left after one very large payload.
+// peakOf returns the new peak of a slice. A peak normally sinks slowly. But it never stays far
+// above the slice's length, so one very large payload does not tie up memory for long.
 func peakOf[T any](items []T, peak int) int {
 	n := len(items)
 	most := n + n/4 + stateRoom*weightBytes/sizeOf[T](1)
@@ -43,7 +44,8 @@ const tableOverhead = int(unsafe.Sizeof(table{}) + unsafe.Sizeof(rc.HashedMixer{
 // size returns the most bytes of memory that t holds once it is trimmed.
 func (t *table) size() int {
 	p := &t.peaks
-	// A pooled table may last have served states of another shape.
+	// The spare bytes allow for a table from the pool whose slices were sized for other
+	// states.
 	const spare = 8 << 10
 	return tableOverhead + spare + sizeOf[column](withSlack(p.columns)) + sizeOf[motion](withSlack(p.motions)) +
 		sizeOf[record](withSlack(p.records)) + sizeOf[family](withSlack(p.families)) +

@@ -70,7 +70,9 @@ func (m *matcher) nearestMessage(f *family, p *probe, latest uint32) uint32 {
 	return nearest
 }
 
-// mostlyLists reports a message that is a whole world. A new record would start with empty lists.
+// mostlyLists reports whether a message consists mainly of lists, as one that holds a whole
+// world does. Such a message should continue the latest record, because a new record would
+// start with empty lists.
 func (m *matcher) mostlyLists(cells []cell) bool {
 	const leastCells = 48
 	listed := 0

@@ -13,11 +13,13 @@ const (
 
 type guesses [guessCount]int64
 
-// motion is how a column's values move. Most columns never do, and have none.
+// motion holds what has been learned about how a column's values move. The values of most
+// columns never move, and those columns have no motion.
 type motion struct {
 	step int64 // the latest, in any record
 	grid int64 // the unit of floats that lie on a grid, in fixed point
-	// One link is held, and the others take turns to challenge it.
+	// The held link makes the predictions. The possible links take turns as the trial, which
+	// replaces the held link if it predicts better.
 	held, trial link
 	// errors has the mean bit length of each guess's error, times 256: first for
 	// slots that were at rest, and then for those that had just moved.
@@ -77,7 +79,8 @@ func (c *coder) input(l *link, v *visit) int64 {
 	case inputMiss:
 		return miss
 	}
-	// If the source has moved already, its mean over the interval is known.
+	// If the source has already moved in this record, taking off half its step gives its mean
+	// value between the two states.
 	source := &c.table.columns[l.source]
 	return source.reading().number(c.table.slots[v.slots+uint32(source.slot)].current()) - step>>1
 }

@@ -205,7 +205,8 @@ func (c *coder) number(n *number, id uint16, s *slot, v *visit, mode uint32, wan
 	case v.outcome == outcomeBorn:
 		col.birthStep = step
 	case v.history&3 == outcomeSkipped:
-		// How far it got while it was away says nothing of its speed.
+		// The record was missing last time, and how far it moved meanwhile says nothing about
+		// its speed.
 		step = 0
 	case mode == modeFresh && !s.present():
 		step = n.reading.number(value)
@@ -235,9 +236,9 @@ func (c *coder) near(r reading, id uint16, s *slot, v *visit, mode uint32, origi
 	return r.value(from + c.residual(id, s, v, mode, 0, r.wrap(r.number(want)-from)))
 }
 
-// residual codes a signed number as its bit length, its sign with its top
-// bits, and the rest raw. unit is the log2 of what it counts: with it added,
-// the lengths of a column stay comparable.
+// residual codes a signed number as its bit length, then its sign together with its top bits,
+// and then the other bits raw. unit is the log2 of the unit in which the number counts. It is
+// added to the bit length, so that a column's lengths stay comparable when the unit changes.
 func (c *coder) residual(id uint16, s *slot, v *visit, mode uint32, unit int, r int64) int64 {
 	col := &c.table.columns[id]
 	uses := &c.table.plainUses

@@ -6,11 +6,13 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/codec"
 )
 
-// cell is a column that is present in what the encoder has parsed. Cells come
-// in the order in which the coder meets them, and a record starts with its kind.
+// cell is one value that the encoder has parsed, with the column that it belongs to. Cells are
+// in the order in which the coder will need them, and a record starts with a cell for its
+// kind.
 type cell struct {
 	value uint64
-	// span is how many of the following cells belong to a kind or a list. A text has its position here.
+	// span is, for a kind or a list, how many of the following cells belong to it. For a text,
+	// it is the text's position in the source.
 	span   uint32
 	column uint16
 	size   uint16 // of a text
@@ -115,8 +117,8 @@ func (p *parser) need(at *cursor, s shape) uint16 {
 	return id
 }
 
-// placeFor returns the sibling that a new column goes after. Field numbers
-// keep ascending where they did, and kinds stay in the order of their arrival.
+// placeFor returns the sibling that a new column goes after. It keeps field numbers in
+// ascending order wherever they were in that order, and puts a new kind after all others.
 func (p *parser) placeFor(at cursor, s shape) uint16 {
 	columns := p.table.columns
 	var floor uint32
@@ -218,8 +220,8 @@ func (p *parser) scalars(at *cursor, b []byte, from int) int {
 	return from
 }
 
-// interleaved reports whether a field has come twice already with others between.
-// A column for each time would soon fill the table.
+// interleaved reports whether a field number has already come twice in this message, with
+// other fields in between. Adding a column for each further time would soon fill the table.
 func (p *parser) interleaved(at cursor, number uint32) bool {
 	columns := p.table.columns
 	runs := 0
@@ -262,8 +264,9 @@ func (p *parser) list(at *cursor, number uint32, start, end int) int {
 	return start
 }
 
-// elementSignature tells apart the types in a list of Any. The cases of a oneof
-// get kinds of their own only once they have made the list's first kind wide.
+// elementSignature returns the signature of the kind for an element of a list. Each type in a
+// list of Any gets a kind of its own. The cases of a oneof share the list's first kind until
+// they have made it wide, and only then get their own.
 func (p *parser) elementSignature(list uint16, b []byte) uint32 {
 	const wide = 96
 	if url := typeOfAny(b); url != 0 {

@@ -2,21 +2,24 @@ package protobuf
 
 import "slices"
 
-// probe names the columns by which the encoder compares the records of a kind.
+// probe lists the columns by which the encoder compares the records of a kind. Those columns
+// are called its leaves.
 type probe struct {
 	leaves [maxLeaves]leaf
 	count  int
 	// keys are the leaves that could be an id: whole numbers and texts that seldom change.
 	keys     [maxKeys]uint8
 	keyCount int
-	// settled is set if there is at most one key, which need not tell the records apart.
+	// settled is set once the key of a stream's messages has been chosen. There is then at
+	// most one key, and it is trusted even if several records share a value.
 	settled bool
 }
 
 const (
 	maxLeaves = 24
 	maxKeys   = 8
-	// steadyChurn is that of a column that changes one time in five.
+	// steadyChurn is the churn of a column that changes one time in five. A column with less
+	// may be a key.
 	steadyChurn = 1 << 16 / 5
 )
 
@@ -31,7 +34,8 @@ type leaf struct {
 // sample holds a record's values at a probe's leaves.
 type sample [maxLeaves]uint64
 
-// gather adds the first leaves below parent. places gets 1 + the index of each, by column.
+// gather adds the first columns below parent as leaves. For each one, it sets places[column]
+// to 1 plus the leaf's index.
 func (p *probe) gather(t *table, parent uint16, places []uint8, effort *int) {
 	for id := t.columns[parent].first; id != 0 && p.count < maxLeaves; id = t.columns[id].next {
 		*effort--
@@ -57,7 +61,8 @@ func (p *probe) gather(t *table, parent uint16, places []uint8, effort *int) {
 	}
 }
 
-// telling returns the steadiest key that alone tells a few records of a ring apart, or -1.
+// telling looks at the first few records of a ring, and returns the key that changes least
+// among those that tell the records apart on their own. It returns -1 if there is none.
 func (p *probe) telling(t *table, r ring) int {
 	const looked = 8
 	n := min(int(r.count), looked)
@@ -86,7 +91,8 @@ func (p *probe) column(leaf int) uint16 {
 	return p.leaves[leaf].column
 }
 
-// prefer makes a leaf the first key. It is one already, or there are none.
+// prefer makes a leaf the first key. The leaf must be among the keys already, unless there are
+// no keys.
 func (p *probe) prefer(leaf uint8) {
 	if i := slices.Index(p.keys[:p.keyCount], leaf); i >= 0 {
 		copy(p.keys[1:i+1], p.keys[:i])

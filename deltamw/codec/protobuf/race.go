@@ -2,8 +2,9 @@ package protobuf
 
 import "github.com/tickdelta/tickdelta/deltamw/codec"
 
-// race checks now and then that records are worth it, by coding a stream's blocks
-// with the default codec too. That may win where protobuf only wraps something else.
+// race checks now and then whether records are worth their cost, by coding a stream's blocks
+// with the default codec as well. The default codec may win where protobuf only wraps bytes of
+// another format.
 type race struct {
 	rival codec.StreamEncoder // nil between races
 	wait  int                 // blocks until the next race
@@ -12,7 +13,8 @@ type race struct {
 	lap   lap
 }
 
-// lap counts blocks, their bytes, and the bytes of both sides' payloads.
+// lap is one stretch of a race. It counts the blocks, their raw bytes, and the payload bytes
+// of this codec and of its rival.
 type lap struct{ blocks, raw, own, rival int }
 
 const (
@@ -52,7 +54,8 @@ func (r *race) run(block *codec.Block, taken route, size int) error {
 	return err
 }
 
-// judge ends a lap. The first one says little, since both sides are still learning.
+// judge ends a lap, and ends the race if one side is clearly ahead. The first lap never
+// decides, because both sides are still learning.
 func (r *race) judge() {
 	own, rival := r.lap.own, r.lap.rival
 	r.lap = lap{}
@@ -64,8 +67,8 @@ func (r *race) judge() {
 	}
 }
 
-// States have no encoder that could keep a rival, so theirs starts afresh each
-// time. It then wins only where records do very badly.
+// For states there is no lasting encoder that could keep a rival's memo, so the rival starts
+// each race with nothing learned. It therefore wins only where records do very badly.
 const (
 	firstStateRace    = 16
 	stateRaceInterval = 512
@@ -73,7 +76,8 @@ const (
 	benchedStates = 4096
 )
 
-// outrun reports whether a race is due at a state, and the default codec wins it against a payload's size.
+// outrun reports whether a race is due at this state, and the default codec then beats the
+// size of the payload of records.
 func outrun(t *table, base, target []byte, size int) bool {
 	if t.now%stateRaceInterval != firstStateRace {
 		return false

@@ -28,7 +28,8 @@ type visit struct {
 	stir         uint32
 	doubt        int64  // of the number being coded: its second best guess less the best
 	trail        uint32 // the modes so far, four bits each, the latest lowest
-	// surprises has a bit for each of the latest columns: was its mode another than last time?
+	// surprises has a bit for each of the latest columns, which is set if the column's mode
+	// differed from its mode last time.
 	surprises uint32
 	changes   uint32 // a hash of which columns have changed, and how
 	moves     int    // where the record's moves start in the coder's
@@ -41,10 +42,10 @@ const (
 	calmChurn = 768
 )
 
-// Whether a record's calm slots are coded.
+// The values of visit.stir, which say whether the record's calm slots are coded.
 const (
 	stirNone   = iota
-	stirSought // they are, and none has changed so far
+	stirSought // they are coded, and none has changed so far
 	stirFound
 )
 
@@ -93,8 +94,8 @@ func (c *coder) record(kind uint16, id, outcome uint32) {
 	c.credit += creditPerField*int(r.present-v.lists) - int(r.width)
 }
 
-// stir codes whether any of a changed record's calm slots changes. Most fields
-// of most records hardly ever do, and this spares them a symbol each.
+// stir codes whether any of a changed record's calm slots changes. Most fields of most records
+// hardly ever change, and this one symbol saves a symbol for each of them.
 func (c *coder) stir(kind uint16, id uint32) uint32 {
 	r := &c.table.records[id]
 	stirred := !c.decoding && c.matcher.stirred(id, c.cells[c.cursor:])

@@ -18,8 +18,9 @@ const (
 	formCount
 )
 
-// slots returns how many slots a column takes. The step of a double is too fine
-// for a slot's past, so a second slot has the last step of its bits as its value.
+// slots returns how many slots a column takes. A slot's past keeps only the top bits of a
+// step, which is too coarse for a double. So a 64-bit column has a second slot, whose value is
+// the last difference between its bit patterns.
 func (f form) slots() uint16 { return 1 + uint16(bit(f == formFixed64)) }
 
 // A style says how a group's length is written. The first four are all
@@ -59,12 +60,13 @@ const (
 
 // shape is the part of a column that the encoder announces.
 type shape struct {
-	// field is the protobuf field number, or 0 for what has no key. A kind has
-	// the encoder's signature here.
+	// field is the protobuf field number, or 0 if no key is written before the value. For a
+	// kind, it holds the signature by which the encoder recognises the kind.
 	field uint32
 	form  form
 	style style
-	// bias is what a group's length counts beyond its content. A header byte has 1 here if it is volatile.
+	// bias is what a group's length counts beyond its content. For a header byte, it is 1 if
+	// the byte is volatile: a counter or an id, and not part of the message's type.
 	bias int8
 	// mark is for the encoder alone: the value of a byte that names a type, or a hash of an Any's type.
 	mark uint8

@@ -9,21 +9,23 @@ type search struct {
 	probe  *probe
 	latest uint32 // the record of the kind that was coded last, in any list
 
-	// best may continue, and template may be copied.
+	// best is the closest record that the parsed one could be the next state of. template is
+	// the closest record that a new one could be copied from.
 	best, template         uint32
 	bestCost, templateCost int
 }
 
 const (
-	// searchReach is how many records of a ring are compared, and twinReach how many with one key.
+	// searchReach is how many records of a ring are compared with the parsed record. twinReach
+	// is how many records with the same key are compared.
 	searchReach = 48
 	twinReach   = 16
 	// indexCost is about the bits that it takes to name a record that is not the expected one.
 	indexCost = 6
 )
 
-// match returns the record that the one at the start of cells continues. If
-// there is none it returns false, with the record to copy or 0.
+// match looks in a family for the earlier state of the parsed record at the start of cells. If
+// it finds none, it returns false, and id is the template for a new record, or 0.
 func (m *matcher) match(family uint32, cells []cell) (id uint32, continues bool) {
 	t := m.table
 	f := &t.families[family]
@@ -63,13 +65,15 @@ func (m *matcher) match(family uint32, cells []cell) (id uint32, continues bool)
 	return s.template, false
 }
 
-// byKey ends a search where keys work, so that a new key nearly always means a new thing.
+// byKey finishes a search in a family whose keys tell its records apart. There, a new key
+// nearly always means a new entity.
 func (s *search) byKey() (id uint32, continues bool) {
 	if s.best != 0 && s.expected(s.best) {
 		return s.best, true
 	}
 	s.scan(false)
-	// A game may give the id of something that has gone to something else.
+	// The key matches a record that was missing last time. The game may have reused the id for
+	// another entity, so the values decide.
 	if s.best != 0 && s.bestCost <= s.templateCost+indexCost {
 		return s.best, true
 	}
@@ -79,9 +83,10 @@ func (s *search) byKey() (id uint32, continues bool) {
 	return s.template, false
 }
 
-// onlyKeyChanged reports whether the template is the record that is due, and far
-// nearer than the one after it. What was taken for a key may be a counter or a
-// position, and would never be seen to change if each change made a new record.
+// onlyKeyChanged reports whether the template is the record that is expected next, and is far
+// closer to the parsed record than the record after it is. Then the supposed key is probably a
+// counter or a position. The encoder would never find that out if each change of the key made
+// a new record.
 func (s *search) onlyKeyChanged() bool {
 	front := s.family.awake.front
 	if s.template != front || front == 0 || !s.available(front) || !s.expected(front) {

@@ -7,25 +7,29 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/codec"
 )
 
-// sorter is the part of a stream's encoder that tells which messages are
-// protobuf, and how they are framed. A small message says little by itself, so
-// it gathers evidence over the messages of each stream.
+// sorter is the part of a stream's encoder that decides which messages are protobuf, and how
+// they are framed. One small message is weak evidence, so the sorter adds up the evidence from
+// the messages of each stream.
 type sorter struct {
 	habits [16]habit // by stream
-	// met holds hashes of how the latest doubtful messages began.
+	// met holds a hash of the first byte and the rough size of each of the latest doubtful
+	// messages.
 	met     [32]uint16
 	nextMet uint8
 }
 
 // habit is what is known of one stream's messages.
 type habit struct {
-	// framings are trusted, the one that fitted last first.
+	// framings holds the trusted framings, the most recently used first, and trusted is their
+	// number.
 	framings [3]framing
 	trusted  int
-	// candidate has fitted the latest messages that no trusted framing did, with this much evidence.
+	// candidate is a framing that is not trusted yet, and evidence is what the latest messages
+	// have said for it.
 	candidate framing
 	evidence  int
-	// misses counts the messages that no trusted framing fitted, and streak those in a row.
+	// misses counts the messages that fitted no trusted framing, and streak counts how many of
+	// them came in a row.
 	misses, streak uint32
 }
 
@@ -59,7 +63,8 @@ func (s *sorter) expects(block *codec.Block) bool {
 	return expected
 }
 
-// study weighs a message that no trusted framing fits, and reports whether there now is one, in first place.
+// study weighs a message that no trusted framing fits. It reports whether that has made the
+// candidate trusted, in which case the candidate is now framings[0].
 func (h *habit) study(b []byte) bool {
 	if len(b) <= maxScrap && h.trusted > 0 || len(b) < 2 {
 		return false
@@ -154,7 +159,8 @@ func (s *sorter) message(p *parser, entry *codec.Entry, start, end int, lone boo
 	return h.trusted > 0 && h.study(b) && p.frames(&h.framings[0], entry, start, end)
 }
 
-// meet remembers how a message begins, and reports whether a recent one began alike.
+// meet reports whether a recent message had the same first byte as b and about its size. If
+// none had, it remembers b.
 func (s *sorter) meet(b []byte) bool {
 	hash := uint16(mix(hashBytes(b[:min(len(b), 1)]), uint64(len(b)/4))) | 1
 	if slices.Contains(s.met[:], hash) {

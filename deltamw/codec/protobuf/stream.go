@@ -152,8 +152,9 @@ func (e *streamEncoder) encodeInner(dst []byte, block *codec.Block) ([]byte, err
 	return e.inner.Encode(dst, block)
 }
 
-// shouldStore reports a lone message that would grow twice: by the default
-// codec's byte, and by the marker or the stream that must then be named.
+// shouldStore reports whether a block is a single message of noise that is cheaper to send by
+// routeStored. The default codec would add a byte of its own, and a marker or the message's
+// stream would have to be sent on top of that.
 func (e *streamEncoder) shouldStore(block *codec.Block) bool {
 	lone := len(block.Entries) == 1 && block.Entries[0].Tick == 0 && block.Entries[0].Stream == e.stream
 	detour := e.route != routeDefault || e.innerStream != e.stream

@@ -8,11 +8,12 @@ type sweeper struct {
 	spare   table
 	age     uint32   // records unused for this many payloads are dropped
 	records []uint32 // the new index of each record, or 0
-	texts   []uint32 // likewise
+	texts   []uint32 // the new index of each text, or 0
 }
 
-// A table has room for what one payload had, a quarter more, and these weights.
-// A stream has one table, where states have one each, so it can afford more.
+// After a payload, a table may keep the weight of what that payload wrote, a quarter more, and
+// one of these weights on top. A stream has a single table, while every state has its own, so
+// a stream can afford more.
 const (
 	stateRoom  = 1 << 11
 	streamRoom = 1 << 13

@@ -4,9 +4,9 @@ import (
 	rc "github.com/tickdelta/tickdelta/deltamw/internal/rangecoder"
 )
 
-// table is all that both ends know about the messages so far. It holds no
-// pointers, only indexes, so that a copy is a few block moves. Index 0 of
-// records, families and texts stands for none.
+// table holds all that both ends know about the messages so far. Its elements refer to each
+// other by index and not by pointer, so copying a table takes a few block moves. In records,
+// families and texts, index 0 stands for none.
 type table struct {
 	columns  []column
 	motions  []motion
@@ -36,10 +36,10 @@ type tableState struct {
 type record struct {
 	slots      uint32 // where its slots start
 	next, prev uint32 // in its ring
-	used       uint32 // the payload that last had it
-	width      uint16 // its slots; the kind may have gained more since
+	used       uint32 // table.now of the last payload in which it appeared
+	width      uint16 // how many slots it has; its kind may have gained more since
 	present    uint16 // how many columns it had last time
-	calm       uint16 // how many of those were calm
+	calm       uint16 // how many of the present columns were calm
 	history    uint16 // its last outcomes, two bits each, the latest lowest
 	stirs      uint8  // whether it was stirred, a bit for each of the last times it changed
 	simple     bool   // whether it had neither lists nor texts
@@ -51,8 +51,8 @@ func (r *record) asleep() bool { return r.history == 0 }
 
 // family holds the records of one kind in one list of one record.
 type family struct {
-	// awake is a queue in the order in which records are expected. One that keeps
-	// being passed over moves to the front of asleep.
+	// awake is a queue of the records, in the order in which they are expected. A record that
+	// is skipped eight times in a row moves to the front of asleep.
 	awake, asleep ring
 	sibling       uint32 // the list's next family
 	used          uint32 // the payload that ahead refers to
@@ -66,7 +66,7 @@ type ring struct {
 	count int32
 }
 
-// text is a string that some slot has or had.
+// text locates, in table.letters, a string that some slot holds or once held.
 type text struct {
 	start uint32
 	size  uint16
@@ -119,8 +119,8 @@ func (t *table) copyRecords(from *table) {
 	t.letters = refill(t.letters, from.letters, from.peaks.letters)
 }
 
-// The weight of a table is part of the format, since it decides what is
-// forgotten. A unit stands for about 16 bytes.
+// A table's weight measures its memory, in units of about 16 bytes. The weight is part of the
+// format, because it decides when both ends forget records.
 const (
 	columnWeight = 4
 	motionWeight = 6

@@ -23,9 +23,9 @@ type field struct {
 	end   int
 }
 
-// varint reads the varint at b[at:], and returns the position after it. That is
-// 0 if the varint is cut off or longer than it need be, since it would then not
-// be written back the same.
+// varint reads the varint at b[at:], and returns it with the position after it. That position
+// is 0 if the varint is cut off. It is also 0 if the varint is longer than it need be, because
+// the decoder would not write the same bytes back.
 func varint(b []byte, at int) (value uint64, end int) {
 	for shift := 0; shift < 64 && at < len(b); shift += 7 {
 		next := b[at]

@@ -135,7 +135,8 @@ func (e *encoder) writeAddress(address, here int) int {
 			value = address - near
 		}
 	}
-	// The same modes have fewer paired opcodes, so they must be strictly shorter.
+	// The address modes of the "same" cache have fewer paired opcodes than the others, so one
+	// is used only if it is strictly shorter.
 	if slot := address % len(e.cache.same); value >= 0x80 && e.cache.same[slot] == address {
 		mode = modeSame + slot/256
 		e.addresses = append(e.addresses, byte(slot))

@@ -17,7 +17,8 @@ func (r *reader) fail(err error) {
 }
 
 func (r *reader) failInside(what string) {
-	// Joining the strings keeps the reader off the heap.
+	// The strings are joined here because passing them to the formatter would move the reader
+	// to the heap.
 	r.fail(malformed("%s", "truncated: the "+r.name+" ends before the end of "+what))
 }
 

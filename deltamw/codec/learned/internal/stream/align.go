@@ -2,12 +2,13 @@ package stream
 
 import "math/bits"
 
-// plan is how far the encoder has looked into the current message. Coding lags
-// behind, so that a copy can still be cut short. Nothing here is part of the format.
+// plan records how far the encoder has looked into the current message. The encoder writes
+// symbols some way behind that point, so that it can still cut a copy short. Nothing here is
+// part of the format.
 type plan struct {
 	at int // the next byte to look at
-	// least is the first position at which the copy may end. If the encoder
-	// is lost, the copy did end there, and literals follow.
+	// least is the first position at which the current copy may end. If lost is set, the copy
+	// did end there, no source fits, and literals follow.
 	least int
 	lost  bool
 }
@@ -48,7 +49,8 @@ func (e *Encoder) follow() {
 	c := e.compare(p.at, e.distance)
 	trouble := c.cold()
 	if bits.OnesCount32(c.wrong) > denseAbove {
-		// Dense differences count even where they are hot, or one bad alignment would last for ever.
+		// Many differences close together count even if the bytes are hot. Otherwise a bad
+		// alignment would make all its bytes hot, and so last for ever.
 		trouble |= c.wrong & (c.wrong >> 1) & (c.wrong >> 2)
 	}
 	if trouble == 0 {

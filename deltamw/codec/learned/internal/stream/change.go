@@ -6,7 +6,7 @@ import "math/bits"
 const (
 	symSame     = 0 // the old byte
 	symStep     = 1 // the old byte plus its last step
-	symEcho     = 2 // what a like byte became last
+	symEcho     = 2 // what a byte with the same value and step last became
 	symZero     = 3
 	symResidual = 4  // this one and those up to symFarthest: a distance from the prediction
 	symFarthest = 14 // 64 to 127 either way

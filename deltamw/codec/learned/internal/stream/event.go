@@ -44,7 +44,8 @@ var placeRanges = [16]struct{ least, bits int }{
 	placeCold: {1, 0}, {2, 1}, {4, 1}, {6, 2}, {10, 3}, {18, 4},
 }
 
-// longJump is the shift beyond which a jump leaves home.
+// longJump is how far a jump must move the source to set copying.home, the place to which a
+// later jump can cheaply return.
 const longJump = 24
 
 // copying remembers the copies of the current message, for events to refer to.

@@ -54,8 +54,9 @@ type sequence struct {
 	count     uint32 // of messages, and so the number of the current one
 	expected  uint32 // messages tend to come in rounds, and this one is next in the round before
 	reference uint32
-	// recent lists the latest messages, newest first, less those that have been
-	// a reference since. It so tends to hold one of each type.
+	// recent lists the latest messages, newest first, except those that have since served as a
+	// reference. A message usually refers to the last one of its type, so the list tends to
+	// hold one message of each type.
 	recent   [maxRecent]uint32
 	symbols  uint32 // the last reference symbols, newest lowest
 	tick     uint32 // the last that was not zero

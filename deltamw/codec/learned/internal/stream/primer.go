@@ -15,9 +15,9 @@ import (
 //go:embed primer.hex
 var primer string
 
-// primedModel returns the model that every sequence starts with, which is what
-// a blank one learns from the primer. A stored block teaches nothing, so a blank
-// model would never get started on messages of which only a few bytes repeat.
+// primedModel returns the model that every sequence starts with, which is what a blank model
+// learns from the primer. A blank model would not do: on messages of which only a few bytes
+// repeat, it would lose to the stored form, and a stored block teaches it nothing.
 var primedModel = sync.OnceValue(func() *model {
 	const longestBlock = 1 << 10
 	d := newDecoder(new(model))

@@ -3,7 +3,7 @@ package stream
 // These constants steer the encoder's choices, and none is part of the format.
 // They were fitted to recorded games and made-up messages together, for size and for time.
 
-// Choosing a reference, in bits.
+// The estimated costs, in bits, by which a message's reference is chosen.
 const (
 	refWrong   = 4 // for each byte that differs
 	refRun     = 6 // for each run of those that starts at a cold byte
@@ -19,7 +19,8 @@ const (
 	refGood = 71 // above this cost, the recent messages are tried too
 )
 
-// Following a copy. Costs are for each unit of [weigh], and prices for each jump.
+// These decide when a copy jumps to another source. A cost applies to each unit that [weigh]
+// returns, and a price to each jump.
 const (
 	wrongCost   = 5
 	coldCost    = 2
@@ -41,7 +42,7 @@ const (
 	lookAhead   = 15  // to this far after it
 )
 
-// Giving a copy up for literals. Shares are in sixteenths.
+// These decide when the encoder gives up a copy and sends literals. Shares are in sixteenths.
 const (
 	lostSpan  = 16 // how many bytes decide
 	lostLeast = 8  // this few at the end of a message stay with their copy
@@ -59,7 +60,8 @@ const (
 	trimPatience = 8
 )
 
-// Leaving literals for a copy, in bits.
+// These decide when the encoder ends a run of literals and starts a copy. Gains, losses and
+// prices are in bits.
 const (
 	matchGain = 5
 	coldLoss  = 11
@@ -70,8 +72,8 @@ const (
 	skipShift = 5 // the search skips one more byte after every 1<<skipShift literals
 )
 
-// A jump takes a number, and not the bits of its distance, if that is below
-// farLeast plus 1/farShare of the distance, and below farMost.
+// A jump is coded with an operand, and not with the raw bits of its distance, if the operand
+// is below farMost and also below farLeast + distance/farShare.
 const (
 	farShare = 16
 	farLeast = 16
