@@ -86,3 +86,16 @@ func TestTheReadmeShowsTheGameLoopsAsTheyAreCompiled(t *testing.T) {
 		t.Errorf("examples/wrap/main.go does not contain\n%s", snippet)
 	}
 }
+
+func TestTheReadmeListsEveryPage(t *testing.T) {
+	readme := read(t, root, "README.md")
+	err := fs.WalkDir(os.DirFS(root), "docs", func(page string, _ fs.DirEntry, err error) error {
+		if filepath.Ext(page) == ".md" && !strings.Contains(readme, "]("+page+")") {
+			t.Errorf("the README has no link to %s", page)
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+}
