@@ -4,7 +4,7 @@ import (
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/tunnel"
 )
 
-// Result is all that a report says. docs/guides/analyze.md describes its JSON.
+// Result is all that a report says. docs/reference/analyze.md describes its JSON.
 type Result struct {
 	// Packets counts the UDP and TCP packets of the capture, or the frames of a trace.
 	Packets int64   `json:"packets"`

@@ -130,7 +130,7 @@ func TestNoiseHasAFixedOverheadAndSlowChangeATrueSaving(t *testing.T) {
 	const count, size, linkMTU = 400, 1200, 1200
 	r := rand.New(rand.NewPCG(11, 12))
 	state := noise(r, size)
-	// The overhead of docs/guides/bridge.md, which has the acks of the echo's other direction, and a share of the handshake.
+	// The overhead of docs/reference/bridge-costs.md, which has the acks of the echo's other direction, and a share of the handshake.
 	const overhead, pingsPerSecond = 76 + 4, 200
 	for _, c := range []struct {
 		name        string
