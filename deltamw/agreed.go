@@ -18,6 +18,8 @@ func (e *Endpoint) Codec(stream StreamID) (agreed string, peer []string) {
 func (c *Conn) Codec(stream StreamID) (agreed string, peer []string) { return c.end.Codec(stream) }
 
 // Version returns the wire version that the ends have agreed on, or zero until they have.
+// Below 2, the connection does without Config.Chained, Config.AfterSends, Config.Redundant
+// and the tick of SendAt.
 func (e *Endpoint) Version() int {
 	e.lock()
 	defer e.unlock()

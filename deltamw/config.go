@@ -53,37 +53,44 @@ type Config struct {
 	Rand io.Reader
 
 	// Watched says that the game notices a dead peer by its own means, and then closes the
-	// connection. The peer is asked to send no keep-alives, and Limits.Silence applies
-	// only until the peer is first heard on a channel, and while a Conn has none. A Conn
-	// acts so by itself on a [transport.Watcher] whose timeout is within Limits.Silence.
+	// connection. The peer is asked to send no keep-alives, and a silent peer no longer ends
+	// the connection. Limits.Silence then bounds only two waits: for the peer's first packet
+	// on a channel, and for a new channel after a Conn has lost the old one.
+	//
+	// A Conn behaves as if Watched were set when its channel is a [transport.Watcher] whose
+	// timeout is at most Limits.Silence.
 	Watched bool
 
-	// Chained lets a Latest stream code each snapshot against the last one that left, and not
-	// the last one acked, as long as the only lane is a reliable one. That saves about
-	// a third of the bytes at a round trip of 100 ms, and more on a longer one. The
-	// price is a full snapshot when the peer refuses one or the channel is replaced.
+	// Chained lets a Latest stream code each snapshot against the snapshot sent just before
+	// it, without waiting for that snapshot's ack. It takes effect only while the connection
+	// has a reliable lane and no unreliable one. The longer the round trip, the more bytes
+	// it saves. The price is a full snapshot whenever the peer refuses a snapshot or the
+	// channel is replaced.
 	Chained bool
 
-	// AfterSends lists Latest streams whose snapshots reach the peer's game only after
-	// the messages that were given to Send before them. So no state shows an entity
-	// before the event that announces it.
+	// AfterSends lists Latest streams that keep their order with Send: a snapshot of such a
+	// stream reaches the peer's game only after all messages that were given to Send before
+	// it was published. So no state shows an entity before the event that announces it.
 	AfterSends []StreamID
 
-	// Redundant lists Arrival streams of small datagrams, such as a player's inputs, of at most
-	// 512 bytes each. Every packet repeats those that are not acked yet, so a loss
-	// costs no more than the wait for the next packet. They arrive once and in order.
-	// One that is not acked within a second is given up and counted as a drop.
+	// Redundant lists Arrival streams of small datagrams, such as a player's inputs, of at
+	// most 512 bytes each. Each packet repeats the datagrams that are not acked yet, so a
+	// lost packet delays them only until the next packet. They arrive once and in order. A
+	// datagram that is not acked within a second is given up and counted as a drop.
 	Redundant []StreamID
 
-	// MaxVersion, if set, is the newest wire version to speak. Ends speak the newest one that
-	// both have. Chained, AfterSends and Redundant take effect only from version 2.
+	// MaxVersion, if set, is the newest wire version that this end speaks. Two ends use the
+	// newest version that both speak. Chained, AfterSends and Redundant need version 2, and
+	// have no effect on a connection that uses version 1.
 	MaxVersion int
 
 	// Pool, if set, is a limit on memory that this connection shares with others.
 	Pool *MemoryPool
 
-	// OnMessage, if set, learns the size on the wire of each snapshot and message, for the
-	// game's statistics. It must be quick, and must not call the Endpoint or Conn.
+	// OnMessage, if set, is told of each message, under any contract, when it first leaves
+	// this end or when this end installs it, and learns its size on the wire. Package
+	// traffic builds its figures on this hook. It must be quick, and must not call the
+	// Endpoint or Conn.
 	OnMessage func(Observed)
 }
 

@@ -145,9 +145,10 @@ func (c *Conn) SendAt(stream StreamID, tick uint32, message []byte) error {
 	return c.end.SendAt(stream, tick, message)
 }
 
-// Batch runs submit, and holds back what is given to the Conn meanwhile, so that it
-// leaves together. Without it, the first message of a tick may leave in a packet of its
-// own. submit must not wait for the peer, as SendContext and Flush do.
+// Batch calls submit, and holds back everything that is given to the Conn until submit
+// returns, so that those messages share packets. Without Batch, the first message of a tick
+// may leave in a packet of its own. submit must not call anything that waits for the peer,
+// such as SendContext or Flush.
 func (c *Conn) Batch(submit func()) {
 	c.countBatch(1)
 	defer c.poke()

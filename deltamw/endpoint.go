@@ -259,10 +259,11 @@ func (e *Endpoint) CloseWith(reason string) {
 	e.inbox.Clear()
 }
 
-// Undelivered returns the messages given to Send that the peer's game is not known to have
-// taken, and that will not be sent any more, because the connection has ended or the peer
-// has restarted. They are in order, are the caller's, and are returned once. The first of
-// them may have been taken after all, if the receipt for that did not come.
+// Undelivered returns the messages given to Send that will not be sent any more, because the
+// connection has ended or the peer has restarted, and that the peer's game is not known to
+// have taken. They are in the order of sending, their bytes are the caller's, and each is
+// returned only once. The peer's game may have taken the earliest of them after all, if its
+// receipt was lost.
 func (e *Endpoint) Undelivered() []Message {
 	e.lock()
 	defer e.unlock()

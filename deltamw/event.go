@@ -179,11 +179,13 @@ func LogEvents(logger *slog.Logger) func(Event) {
 
 // Observed is what Config.OnMessage learns of each snapshot and message.
 type Observed struct {
-	// Message has the bytes as the game gave or gets them. They hold only for the call.
+	// Message has the bytes before compression, which are valid only during the call.
 	Message
-	// Sent says that the message is leaving. Otherwise it has just been installed.
+	// Sent is true for a message that this end is sending, and false for one that it has
+	// just installed.
 	Sent bool
-	// WireBytes is the size of its header and payload. Every messages that are coded
-	// together share their size in proportion to their lengths.
+	// WireBytes is the size of the message's header and payload, without the transport's
+	// headers. Messages of Send that are coded together share their size in proportion to
+	// their lengths, which is why this is not an integer.
 	WireBytes float64
 }

@@ -2,14 +2,16 @@ package deltamw
 
 import "github.com/tickdelta/tickdelta/deltamw/internal/store"
 
-// MemoryPool is a limit on memory that many connections share, through Config.Pool.
-// Each of them also keeps to its own Limits.Memory.
+// MemoryPool is a limit on memory that many connections share, through Config.Pool. Each
+// connection also keeps to its own Limits.Memory. Make a pool with [NewMemoryPool].
 //
-// While the pool is full, a connection acts as it does at its own limit: it frees what
-// it can do without, compresses less, and refuses calls with ErrMemory. Connections that
-// grow at the same moment may each pass the limit by one message. A connection gives its
-// share back when it ends, so close every one. The last quarter of the pool is kept for
-// receiving: Send returns ErrQueueFull rather than add to a queue there.
+// While the pool is full, a connection acts as it does at its own limit: it frees what it
+// can do without, compresses less, and refuses calls with ErrMemory. Connections that grow
+// at the same moment may each pass the limit by one message. The last quarter of the pool is
+// kept for receiving, so Send returns ErrQueueFull where its queue would grow into that
+// quarter.
+//
+// A connection gives its share back only when it ends, so close every connection.
 type MemoryPool struct{ pool *store.Pool }
 
 // NewMemoryPool returns a pool of the given size in bytes.

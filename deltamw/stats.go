@@ -52,7 +52,8 @@ type Stats struct {
 	// ConvergeTime is how long it took from re-attaching to the next install or ack.
 	ConvergeTime Histogram
 
-	// LostEvents counts the events that Config.OnEvent was too slow for.
+	// LostEvents counts the events that never reached Config.OnEvent, because too many were
+	// waiting for it.
 	LostEvents uint64
 
 	// PendingRecords and PendingBytes are the snapshots now waiting for an ack.

@@ -40,13 +40,13 @@ func (e *Endpoint) Reset(stream StreamID) {
 	e.sender.Reset(uint16(stream))
 }
 
-// CloseStream closes a stream that this end sends. That frees its memory and its place
-// among Limits.Streams at both ends, and its id can be used again at once, with any
-// delivery contract. Messages given to Send are still delivered; snapshots and
-// datagrams that have not arrived may be dropped.
+// CloseStream closes a stream that this end sends. Both ends free the stream's memory and
+// its place among Limits.Streams, and its id can be used again at once, under any contract.
+// Messages given to Send are still delivered; snapshots and datagrams that have not arrived
+// may be dropped.
 //
-// A peer that speaks only wire version 1 cannot be told. This end then frees the
-// stream's memory, but the stream keeps its place and its delivery contract.
+// A peer that speaks only wire version 1 cannot be told. This end then frees the stream's
+// memory, but the stream keeps its place and its contract.
 func (e *Endpoint) CloseStream(stream StreamID) {
 	e.beginTurn()
 	defer e.endTurn()

@@ -31,7 +31,7 @@ type Config struct {
 	// ConnectData is the number that Dial gives the server.
 	ConnectData uint32
 
-	// Dialer opens the socket of Dial, for a source address or socket options. It may be nil.
+	// Dialer, if set, opens the socket of [Dial], for a source address or socket options.
 	Dialer *net.Dialer
 
 	// Checksum adds libenet's enet_crc32 to each datagram, or the CRC64 of

@@ -22,11 +22,12 @@ type Config struct {
 	// IdleTimeout ends a connection, or a handshake, when nothing comes from the
 	// peer. Keep-alives prevent that while it is there. Zero means 10 s.
 	IdleTimeout time.Duration
-	// NoOldPeers promises that every stock peer runs kcp2k 1.40 or later. Older
-	// ones frame unreliable messages differently and look the same otherwise, so
-	// without it a stock peer gets them on the reliable lane until it has sent one.
+	// NoOldPeers promises that every peer that runs kcp2k's own library has version 1.40 or
+	// later. Older versions frame unreliable messages differently, and nothing else tells
+	// them apart. So without NoOldPeers, such a peer gets its unreliable messages on the
+	// reliable lane until it has sent an unreliable message itself.
 	NoOldPeers bool
-	// ListenConfig opens the socket of Listen, for options such as SO_REUSEPORT. It may be nil.
+	// ListenConfig, if set, opens the socket of [Listen], for options such as SO_REUSEPORT.
 	ListenConfig *net.ListenConfig
 }
 

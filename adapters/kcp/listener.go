@@ -34,10 +34,10 @@ type ListenerStats struct {
 	Malformed uint64
 	// Stray counts those that are, such as the last few of a peer that has left.
 	Stray uint64
-	// Outdated counts the hellos of kcp2k before 1.38, which get no answer.
+	// Outdated counts the hellos from versions of kcp2k before 1.38, which get no answer.
 	Outdated uint64
-	// LastOutdated names the address and version of the last of them, and wraps
-	// [ErrOldPeer]. It is nil before the first.
+	// LastOutdated names the address and the version in the latest of those hellos, and
+	// wraps [ErrOldPeer]. It is nil before the first.
 	LastOutdated error
 }
 

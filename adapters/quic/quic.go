@@ -42,7 +42,7 @@ type Config struct {
 	// IdleTimeout ends a connection, or a handshake, when nothing comes from the
 	// peer. Keep-alives prevent that while it is there. Zero means 10 s.
 	IdleTimeout time.Duration
-	// ListenConfig opens the socket of Listen, for options such as SO_REUSEPORT. It may be nil.
+	// ListenConfig, if set, opens the socket of [Listen], for options such as SO_REUSEPORT.
 	ListenConfig *net.ListenConfig
 }
 

@@ -54,8 +54,8 @@ func (c *Channel) Receive(ctx context.Context, dst []byte) ([]byte, transport.La
 // RemoteAddr implements [transport.Channel].
 func (c *Channel) RemoteAddr() net.Addr { return c.remote }
 
-// Request returns the request that a [Handler] has upgraded, for its URL, its
-// cookies and the values of its context. It is nil for other channels.
+// Request returns the request that a [Handler] has upgraded to this channel, for its URL,
+// its cookies and the values of its context. It is nil for a channel from [Dial] or [Wrap].
 func (c *Channel) Request() *http.Request { return c.request }
 
 // Stats returns the counters.
@@ -64,8 +64,9 @@ func (c *Channel) Stats() Stats {
 	return Stats{Busy: stats.Busy, Malformed: stats.Malformed, BytesSent: c.socket.sent.Load(), BytesReceived: c.socket.received.Load()}
 }
 
-// Close implements [transport.Channel]. It tells the peer, and waits up to half
-// a second for it to confirm. After [Wrap], the library may make that 5 s.
+// Close implements [transport.Channel]. It tells the peer, and waits up to half a second for
+// the peer to confirm. For a channel from [Wrap], the WebSocket library may extend that wait
+// to 5 s.
 func (c *Channel) Close() error {
 	c.lane.Close()
 	c.socket.watcher.Wait()

@@ -59,8 +59,9 @@ func NewHandler(cfg Config) (*Handler, error) {
 	return &Handler{timeout: cfg.IdleTimeout, origins: origins, caps: caps, queue: admit.NewQueue[transport.Channel](caps)}, nil
 }
 
-// ServeHTTP queues a channel for Accept and returns. It answers a foreign page
-// with status 403, and with 503 if the server is full or closed.
+// ServeHTTP upgrades the request, queues the channel for Accept, and returns. It answers
+// with status 403 if Config.Origins does not allow the page, and with 503 if the handler is
+// full or closed.
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if local, ok := r.Context().Value(http.LocalAddrContextKey).(net.Addr); ok {
 		h.local.CompareAndSwap(nil, &local)
@@ -121,8 +122,8 @@ func (t *connTaker) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 // Accept implements [transport.Listener]. The channel is a [*Channel].
 func (h *Handler) Accept(ctx context.Context) (transport.Channel, error) { return h.queue.Accept(ctx) }
 
-// Addr implements [transport.Listener]. A handler learns its server's address
-// from the first request, and reports an empty one until then.
+// Addr implements [transport.Listener]. A handler learns its server's address from the first
+// request, and reports an empty address until then.
 func (h *Handler) Addr() net.Addr {
 	if local := h.local.Load(); local != nil {
 		return *local

@@ -17,15 +17,16 @@ import (
 // maxHeaderBytes holds a browser's request with its cookies.
 const maxHeaderBytes = 32 << 10
 
-// Listener is a [Handler] with an HTTP server of its own, which takes any path.
+// Listener is a [Handler] with an HTTP server of its own, which accepts WebSockets on any
+// path.
 type Listener struct {
 	*Handler
 	server  *http.Server
 	serving sync.WaitGroup
 }
 
-// Listen listens on a TCP address such as ":7777". Without a tlsConfig it speaks
-// plain ws://, which a page that came over HTTPS may not use.
+// Listen listens on a TCP address such as ":7777". If tlsConfig is nil it speaks plain
+// ws://, which browsers forbid to a page that came over HTTPS.
 func Listen(address string, tlsConfig *tls.Config, cfg Config) (*Listener, error) {
 	handler, err := NewHandler(cfg)
 	if err != nil {

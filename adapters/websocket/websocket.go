@@ -31,15 +31,18 @@ import (
 type Config struct {
 	// MaxPeers caps a server's connections. Zero means 4,096.
 	MaxPeers int
-	// MaxPeersPerHost caps those of one IPv4 address or IPv6 /64, as the request's
-	// RemoteAddr has it. Behind a proxy that is the proxy's. Zero means 256.
+	// MaxPeersPerHost caps the connections from one IPv4 address or IPv6 /64. The address is
+	// the request's RemoteAddr, so all players behind a reverse proxy count as one host.
+	// Zero means 256.
 	MaxPeersPerHost int
-	// IdleTimeout ends a connection, or a handshake, when nothing comes from the
-	// peer. Pings prevent that while it is there. Zero means 10 s.
+	// IdleTimeout ends a connection, or a handshake, when nothing has come from the peer for
+	// this long. The channel sends pings, so a peer that is merely idle stays connected.
+	// Zero means 10 s.
 	IdleTimeout time.Duration
-	// Origins are the pages that may connect besides those of the server's own host
-	// and port, such as "https://game.example", "*.game.example" or "localhost:*".
-	// A lone "*" allows all. Clients that are not browsers send no origin, and pass.
+	// Origins lists the origins of the web pages that may connect, besides the server's own
+	// host and port. An entry looks like "https://game.example", "*.game.example" or
+	// "localhost:*", and a lone "*" allows all. A client that is not a browser sends no
+	// origin, and is always allowed.
 	Origins []string
 	// Header is added to the request of Dial, for a token or a cookie.
 	Header http.Header
@@ -98,12 +101,11 @@ func explain(err error, response *http.Response) error {
 	return fmt.Errorf("the server refused with %s: %s", response.Status, strings.TrimSpace(string(words)))
 }
 
-// Wrap takes over a connection that the game has accepted or dialled, and may
-// have used before. It sets the read limit, and reads only cfg.IdleTimeout: the
-// origin and the number of peers were for the game to check. remote is what
-// RemoteAddr reports, such as the request's RemoteAddr.
-//
-// Close the channel, not conn, also after the channel has ended.
+// Wrap takes over a WebSocket that the game has accepted or dialled itself, and may have
+// used before. It sets the read limit of conn. Of cfg it uses only IdleTimeout, so the game
+// must check the origin and limit its peers itself. remote is the text that RemoteAddr
+// reports, such as the request's RemoteAddr. From then on close the channel and not conn,
+// even if the channel has ended by itself.
 func Wrap(conn *ws.Conn, remote string, cfg Config) (*Channel, error) {
 	cfg, err := cfg.checked()
 	if err != nil {

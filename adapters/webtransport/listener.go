@@ -31,9 +31,11 @@ type ListenerStats struct {
 	Peers int
 	// Refused counts handshakes that met a cap or a full backlog.
 	Refused uint64
-	// Malformed counts requests that did not open a session, or a second one.
+	// Malformed counts the requests that did not ask for a session, or that asked for a
+	// second session on one connection.
 	Malformed uint64
-	// Expired counts connections that had no session and stream within IdleTimeout.
+	// Expired counts the connections that did not open a session and its stream within
+	// Config.IdleTimeout.
 	Expired uint64
 	// Unauthorized counts the requests that Config.Authorize has refused.
 	Unauthorized uint64
@@ -43,8 +45,9 @@ type ListenerStats struct {
 	LastForeign error
 }
 
-// Listener is a [transport.Listener] that takes sessions on any path. Each client
-// must first prove its address, so that forged ones take no place.
+// Listener is a [transport.Listener] that accepts sessions on any path. Each client must
+// first prove that it owns its address, so that packets with forged addresses use up none of
+// Config.MaxPeers.
 type Listener struct {
 	cfg      Config
 	endpoint *quicgo.Transport

@@ -45,9 +45,9 @@ func (p *Pinned) TLSConfig() *tls.Config {
 	}}
 }
 
-// Hashes returns the hashes of the certificate and of its successor, so a client
-// that trusts both can connect for at least a week. They are only as safe as
-// their way to the client: use HTTPS.
+// Hashes returns the SHA-256 of the present certificate and of the one that will replace it,
+// so a client that trusts both can connect for at least a week. Whoever can change the
+// hashes on their way to a client can pose as the server, so deliver them over HTTPS.
 func (p *Pinned) Hashes() ([][sha256.Size]byte, error) {
 	current, next, err := p.at(time.Now())
 	if err != nil {
@@ -56,7 +56,8 @@ func (p *Pinned) Hashes() ([][sha256.Size]byte, error) {
 	return [][sha256.Size]byte{sha256.Sum256(current.Leaf.Raw), sha256.Sum256(next.Leaf.Raw)}, nil
 }
 
-// ServeHTTP answers with Hashes in JSON, for the server that a page comes from.
+// ServeHTTP answers with [Pinned.Hashes] in JSON. Each hash is an array of 32 numbers, from
+// which a page makes a Uint8Array. Mount it on the HTTP server that the page comes from.
 func (p *Pinned) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 	hashes, err := p.Hashes()
 	if err != nil {
@@ -114,8 +115,9 @@ func newCertificate(turnBegins time.Time) (*tls.Certificate, error) {
 	return &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key, Leaf: leaf}, err
 }
 
-// TrustHashes returns a configuration for [Dial] that does as a browser does: it
-// takes a certificate with one of these hashes, while that is valid, and no other.
+// TrustHashes returns a configuration for [Dial] that checks the server as a browser does:
+// it accepts only a certificate that has one of these SHA-256 hashes and is valid at the
+// time.
 func TrustHashes(hashes ...[sha256.Size]byte) *tls.Config {
 	hashes = slices.Clone(hashes)
 	verify := func(state tls.ConnectionState) error {

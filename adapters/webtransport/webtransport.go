@@ -37,18 +37,20 @@ var ErrFraming = framed.ErrFraming
 type Config struct {
 	// MaxPeers caps a listener's connections and handshakes. Zero means 4,096.
 	MaxPeers int
-	// MaxPeersPerHost caps those of one IPv4 address or IPv6 /64. Zero means 256.
+	// MaxPeersPerHost caps the connections and handshakes from one IPv4 address or IPv6 /64.
+	// Zero means 256.
 	MaxPeersPerHost int
-	// IdleTimeout ends a connection when nothing comes from the peer. Keep-alives
-	// prevent that while it is there. It is also the time that a client has to
-	// open its session and its stream. Zero means 10 s.
+	// IdleTimeout ends a connection when nothing has come from the peer for this long. The
+	// channel sends keep-alives, so a peer that is merely idle stays connected. It is also
+	// the time that a client has to open its session and its stream. Zero means 10 s.
 	IdleTimeout time.Duration
-	// Origins are the pages that may connect besides those of the server's own host
-	// and port, such as "https://game.example", "*.game.example" or "localhost:*".
-	// A lone "*" allows all. Clients that are not browsers send no origin, and pass.
+	// Origins lists the origins of the web pages that may connect, besides the server's own
+	// host and port. An entry looks like "https://game.example", "*.game.example" or
+	// "localhost:*", and a lone "*" allows all. A client that is not a browser sends no
+	// origin, and is always allowed.
 	Origins []string
-	// Authorize sees each request that a listener is about to take. An error
-	// refuses it with status 401. Nil takes all.
+	// Authorize, if set, sees each request whose origin is allowed, before a listener opens
+	// a session for it. An error refuses the request with status 401.
 	Authorize func(*http.Request) error
 	// Header is added to the request of Dial.
 	Header http.Header

@@ -13,6 +13,7 @@ type Block struct {
 
 // Entry describes one message of a [Block].
 type Entry struct {
+	// Stream is the id of the message's stream.
 	Stream uint16
 	// Tick is zero unless the game gave the message one.
 	Tick uint32
@@ -32,24 +33,25 @@ func (b *Block) Reset() {
 	b.Bytes = b.Bytes[:0]
 }
 
-// Streamer is a [Codec] that can also code a sequence of messages which all
-// arrive, in order. Each message is then coded with all earlier ones known, by
-// one model that both ends update in place. Send uses this form when both ends
-// have it. The codec's name covers this format too.
+// Streamer is a [Codec] that also has a streaming form, for a sequence of messages that all
+// arrive, in order. Both ends keep a model and update it with each message, so a message is
+// coded with the knowledge of all earlier ones. Send uses the streaming form when both ends
+// have it. The codec's name stands for both formats, so a change to either needs a new name.
 type Streamer interface {
 	Codec
 
-	// NewEncoder and NewDecoder return the two ends of a sequence, with an initial model.
+	// NewEncoder returns the sending end of a new sequence, whose model has seen nothing.
 	NewEncoder() StreamEncoder
+	// NewDecoder returns the receiving end of a new sequence.
 	NewDecoder() StreamDecoder
 }
 
 // StreamEncoder is the sending end of a sequence. One goroutine at a time may use it.
 type StreamEncoder interface {
-	// Encode appends the payload of the next block to dst, and does not keep the
-	// block. Bytes that do not compress grow very little: a lone message without
-	// a tick, on the stream of the message before it, by at most one byte.
-	// After an error the encoder is of no further use.
+	// Encode appends the payload of the next block to dst, and does not keep the block.
+	// Bytes that do not compress must grow very little. In particular, a block of one
+	// message, without a tick and on the same stream as the message before it, grows by at
+	// most one byte. After an error the encoder is of no further use.
 	Encode(dst []byte, block *Block) ([]byte, error)
 
 	// Size returns the bytes of memory held between calls, which has a fixed bound.

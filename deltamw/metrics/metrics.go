@@ -20,8 +20,9 @@ type Source interface {
 // from any goroutine. For totals by room or region, register one for each with
 // [prometheus.WrapRegistererWith].
 type Collector struct {
-	// Meter, if set before the Collector is registered, adds its figures: IP bytes
-	// and datagrams, and the bytes of each stream and type of message.
+	// Meter, if set, adds a Meter's figures to the metrics: IP bytes and datagrams, and the
+	// bytes of each stream and each type of message. Set it before registering the
+	// Collector.
 	Meter *traffic.Meter
 
 	mu      sync.Mutex

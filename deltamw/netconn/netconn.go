@@ -21,8 +21,8 @@ import (
 )
 
 var (
-	// ErrCorrupt means that the peer said hello and then broke the format. The
-	// error that wraps it says how. The connection is closed.
+	// ErrCorrupt means that the peer began as a tickdelta peer and then broke the format.
+	// The error that wraps it says how, and the connection has been closed.
 	ErrCorrupt = streamwire.ErrCorrupt
 	// ErrPlainPeer is what [Streams] returns for a client without tickdelta.
 	ErrPlainPeer = errors.New("netconn: the client does not have tickdelta")
@@ -31,31 +31,34 @@ var (
 // Config sets up a connection. The zero Config works, and one Config may serve
 // any number of connections.
 type Config struct {
-	// Meter, if set, counts the traffic, and records it if it is set up to. The
-	// game's bytes are the Every messages of stream 0.
+	// Meter, if set, counts the connection's traffic. The Meter sees the game's bytes as
+	// Every messages on stream 0.
 	Meter *traffic.Meter
 
-	// Split, if set, cuts the game's bytes into the messages that the Meter sees.
-	// Without it each Write is one. It has no effect on the wire. It sees what peers
-	// send, runs on several goroutines at once, and is never told of the end of input.
+	// Split, if set, cuts the game's bytes into the messages that the Meter counts and
+	// records. Without it, each Write is one message. It has no effect on the wire. It also
+	// sees what peers send, so it must cope with any bytes. It runs on several goroutines at
+	// once, and its argument atEOF is always false.
 	Split bufio.SplitFunc
 }
 
-// Server wraps a connection that a client has opened, and owns it from then on.
-// Bytes pass through untouched until the client says hello, which an old client never does.
+// Server wraps a connection that a client has opened, and owns it from then on. Bytes pass
+// through untouched until the client says hello, which a client without tickdelta never
+// does.
 //
-// Each Write reaches the peer as one Read, given a buffer for it and a size of at
-// most 64 KiB. The result has the methods CloseWrite and CloseRead, which return
-// [errors.ErrUnsupported] if conn lacks them, and NetConn, which returns conn.
+// A Write of at most 64 KiB reaches a tickdelta peer as one Read, if the buffer of that Read
+// is large enough. The result also has the methods CloseWrite and CloseRead, which return
+// [errors.ErrUnsupported] if conn lacks them, and the method NetConn, which returns conn.
 func Server(conn net.Conn, config Config) net.Conn {
 	c := newConn(conn, config)
 	c.reader.Go(c.readClient)
 	return c
 }
 
-// Client wraps a connection to a [Server], and owns it from then on. It says hello
-// in the background, so nothing may have been written that the server has yet to
-// read when it calls Server. The result is like Server's.
+// Client wraps a connection to a [Server], and owns it from then on. It says hello in the
+// background, and the hello must be the first thing that the server's wrapper reads. So if
+// the game has already written to conn, the server must read all of that before it calls
+// Server. The result has the same methods as that of Server.
 func Client(conn net.Conn, config Config) net.Conn {
 	c := newConn(conn, config)
 	c.greetServer()

@@ -13,14 +13,15 @@ import (
 	"github.com/tickdelta/tickdelta/transport"
 )
 
-// Streams opens a [deltamw.Conn] beside the game's bytes, on a connection from
-// this package. It is the way to Publish, and to a Room. Both ends call it, once,
-// and within Limits.Silence of each other. From then on only the game's timeouts
-// apply, as under Config.Watched.
+// Streams opens a [deltamw.Conn] on a connection that came from [Server], [Client] or
+// [Listen]. The Conn's packets travel beside the game's own bytes, so a game can use Publish
+// and Rooms without a second connection. Each end calls Streams once, and the two calls must
+// come within Limits.Silence of each other. From then on only the game's own timeouts apply,
+// as under Config.Watched.
 //
-// On a server it waits for the client's first bytes, and returns [ErrPlainPeer]
-// if they are an old client's. The game must go on reading wrapped, since 64 KiB
-// that nobody reads hold up the streams too. Closing wrapped closes the result.
+// On a server, Streams waits for the client's first bytes, and returns [ErrPlainPeer] if the
+// client does not have tickdelta. The game must go on reading wrapped: once 64 KiB wait
+// there unread, the Conn's packets are held up too. Closing wrapped closes the Conn.
 func Streams(ctx context.Context, wrapped net.Conn, config deltamw.Config) (*deltamw.Conn, error) {
 	c, ok := wrapped.(*conn)
 	if !ok {

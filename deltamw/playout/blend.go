@@ -7,8 +7,10 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/schema"
 )
 
-// Pairs appends each entity of the earlier state to dst, with what it is in the later one.
-// One that is gone by then, or whose id has a new generation, is paired with itself.
+// Pairs appends one pair to dst for each entity of the earlier state: the entity as it is
+// there, and as it is in the later state. An entity that the later state lacks, or has with
+// another generation, is paired with itself. An entity that only the later state has gets no
+// pair.
 func Pairs(dst [][2]schema.Entity, earlier, later schema.Snapshot) [][2]schema.Entity {
 	next := len(dst)
 	for e := range earlier.All() {
@@ -29,9 +31,10 @@ func compare(a, b schema.Entity) int {
 	return cmp.Or(cmp.Compare(a.Type, b.Type), cmp.Compare(a.ID, b.ID))
 }
 
-// Number blends two values of a numeric field as its schema says, or two items of an array.
-// A field that does not blend, or has no value in either state, keeps the earlier value.
-// Integers are rounded, and an angle may leave the first turn.
+// Number blends two values of the numeric field f in the way that the schema gives for f,
+// with t from 0 at earlier to 1 at later. For an array, pass one item of each value. The
+// result is the earlier value if the field does not blend, or if either value is null or
+// hidden. Integers are rounded, and an angle may come out below 0 or above a full turn.
 func Number(f *schema.Field, earlier, later schema.Value, t float64) float64 {
 	from, to := number(f, earlier), number(f, later)
 	switch way := wayOf(f, earlier, later); {
@@ -46,8 +49,8 @@ func Number(f *schema.Field, earlier, later schema.Value, t float64) float64 {
 	return from
 }
 
-// Rotation does the same for a quaternion, or an array of four floats that is
-// interpolated as one. It takes the shorter way, and normalizes the result.
+// Rotation is [Number] for a Quaternion, or for an array of four floats that is interpolated
+// as a quaternion. It turns the shorter way, and normalizes what it has blended.
 func Rotation(f *schema.Field, earlier, later schema.Value, t float64) [4]float64 {
 	from, to := rotation(f, earlier), rotation(f, later)
 	if wayOf(f, earlier, later) != schema.InterpolateQuaternion {

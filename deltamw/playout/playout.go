@@ -19,14 +19,15 @@ const (
 	maxCorrection  = 0.1
 )
 
-// Buffer is an interpolation buffer. Its delay adapts to jitter and loss, by running
-// a little faster or slower, and never by going back. It holds at most 128 states
-// and 8 MiB, or two states of any size.
+// Buffer is an interpolation buffer: it holds states back a little, so that there is nearly
+// always a later state to blend towards. It adapts that delay to jitter and loss by playing
+// faster or slower, and never by going back. It holds at most 128 states and 8 MiB, or two
+// states of any size.
 //
-// The zero Buffer is ready, and measures the rate of ticks. One goroutine may add
-// while another samples.
+// The zero Buffer is ready to use. One goroutine may call Add while another calls Sample.
 type Buffer struct {
-	// TickRate is the server's ticks in a second, if the game knows it. Set it before the first Add.
+	// TickRate is the number of the server's ticks in a second. If it is zero, the Buffer
+	// measures the rate. Set it before the first Add.
 	TickRate float64
 
 	mu     sync.Mutex
@@ -52,27 +53,36 @@ type state struct {
 	serial uint64
 }
 
-// Frame is two states to blend. Their bytes are valid until the next Sample.
+// Frame is what to draw at one moment: two states, and how far to blend from the earlier to
+// the later.
 type Frame struct {
-	Earlier, Later         []byte
+	// Earlier and Later are the states, which are valid until the next Sample.
+	Earlier, Later []byte
+	// EarlierTick and LaterTick are their ticks.
 	EarlierTick, LaterTick uint32
-	// T runs from 0 at the earlier to 1 at the later.
+	// T is the position between the states, from 0 at Earlier to 1 at Later.
 	T float64
-	// Delay is how far this is behind the states as they arrive.
+	// Delay is how far the frame lags behind the states as they arrive. It is zero until the
+	// rate of ticks is known.
 	Delay time.Duration
-	// Starved says that the next state is overdue, so both are the newest.
+	// Starved says that the next state is overdue, so Earlier and Later are both the newest
+	// state.
 	Starved bool
 }
 
 // Stats counts what a Buffer has done.
 type Stats struct {
+	// States counts the calls of Add, Frames counts the frames that Sample has returned, and
+	// Starved counts those of the frames that were starved.
 	States, Frames, Starved uint64
 	// Dropped counts the states that were given up undrawn, to keep within the bounds.
 	Dropped uint64
 }
 
-// Add copies a state. Call it from deltamw's Config.Install, which sees each state as
-// it is decoded, also those that Receive skips. An earlier tick starts a new timeline.
+// Add copies a state that has arrived at the time now. Call it from the hook Install of the
+// connection's Config, which sees every state as it is decoded, whereas Receive yields only
+// the newest. A state with the same tick as the newest replaces that state. A state with an
+// earlier tick makes the Buffer forget all others and start again.
 func (b *Buffer) Add(tick uint32, bytes []byte, now time.Time) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -97,8 +107,9 @@ func (b *Buffer) Add(tick uint32, bytes []byte, now time.Time) {
 	}
 }
 
-// Sample returns what to draw now, or false before the first state.
-// Frames never go back, unless the server's ticks do.
+// Sample returns what to draw at the time now, or false before the first Add. A frame never
+// shows an earlier moment than the frame before it, unless the server's ticks have gone
+// back.
 func (b *Buffer) Sample(now time.Time) (Frame, bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -134,8 +145,9 @@ func (b *Buffer) Sample(now time.Time) (Frame, bool) {
 	return frame, true
 }
 
-// ServerTick estimates the tick that the server is at now, from 0 to 2^32, given the
-// RTT of the connection's Stats. It returns false until the rate of ticks is known.
+// ServerTick estimates the tick that the server is at, at the time now. The result has a
+// fraction, and wraps at 2^32 as ticks do. For roundTrip, pass the RTT from the connection's
+// Stats. ServerTick returns false until the rate of ticks is known.
 func (b *Buffer) ServerTick(now time.Time, roundTrip time.Duration) (float64, bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -1,7 +1,8 @@
-// Package runner drives a [deltamw.Endpoint] for a game that has its own message
-// ids and router. The game gives up one id, passes what arrives under it to
-// [Runner.Handle], and supplies a function that sends under it. The Runner does
-// the rest: the pump, the timers, and the fallback for clients without tickdelta.
+// Package runner drives a [deltamw.Endpoint] for a game that has its own message ids and
+// router. The game sets one message id aside for tickdelta. It passes each message that
+// arrives under that id to [Runner.Handle], and supplies a function that sends a message
+// under it. The Runner does the rest: it sends the Endpoint's packets, keeps its timers, and
+// falls back to the game's own messages for a peer without tickdelta.
 package runner
 
 import (
@@ -19,21 +20,25 @@ import (
 
 // Config sets up a [Runner]. Only Send is required.
 type Config struct {
-	// Endpoint configures the protocol. Set its Lanes to what the game's messages really
-	// travel on, and Watched if the game has a timeout of its own for a dead peer.
+	// Endpoint configures the protocol. Set its Lanes to describe what the game's messages
+	// really travel on, and set Watched if the game has a timeout of its own for a dead
+	// peer.
 	Endpoint deltamw.Config
 
-	// Send puts one packet on the game's connection, and does not keep its bytes.
+	// Send puts one packet on the game's connection, and must not keep the packet's bytes.
 	// It runs on the Runner's goroutine and may block. An error ends the Runner.
 	Send func(deltamw.Packet) error
 
-	// Receive takes each message from the peer, and does not keep its bytes. It runs
-	// within Handle, so these messages stay in order with the game's others.
+	// Receive gets each message from the peer, and must not keep the message's bytes. It
+	// runs within [Runner.Handle], so these messages stay in order with the game's other
+	// messages. Without Receive, the peer's messages are discarded.
 	Receive func(deltamw.Message)
 
-	// Fallback, if set, gets what is given to Publish, Post and Send until the
-	// handshake is done, which with an old peer is for good. It sends the message as
-	// the game always did, on the caller's goroutine. Without it, messages wait for the handshake.
+	// Fallback, if set, gets what is given to Publish, Post and Send until the handshake is
+	// done. A peer without tickdelta never completes the handshake, so Fallback gets
+	// everything for such a peer. It should send the message as the game did before it had
+	// tickdelta. It runs on the caller's goroutine, and its error is the caller's result.
+	// Without Fallback, messages wait for the handshake.
 	Fallback func(deltamw.Message) error
 
 	// Meter, if set, counts the connection's traffic.
@@ -61,8 +66,8 @@ type Runner struct {
 	upgraded bool
 }
 
-// Server returns a Runner that sends nothing until the peer says hello, so that
-// a server can keep one for every client, old ones included.
+// Server returns a Runner that sends no packet until the peer says hello. So a server can
+// keep a Runner for every client, also for those without tickdelta.
 func Server(config Config) (*Runner, error) {
 	if config.Send == nil {
 		return nil, fmt.Errorf("%w: runner.Config.Send is nil", deltamw.ErrConfig)
@@ -86,9 +91,9 @@ func Server(config Config) (*Runner, error) {
 	return r, nil
 }
 
-// Client returns a Runner that says hello, so the server must know the message id or
-// ignore it. Without an answer the Runner ends after Limits.Silence, but goes on
-// passing messages to Config.Fallback until Close.
+// Client returns a Runner that says hello at once, so the server must either know
+// tickdelta's message id or ignore it. Without an answer the Runner ends after
+// Limits.Silence, but goes on passing messages to Config.Fallback until Close.
 func Client(config Config) (*Runner, error) {
 	r, err := Server(config)
 	if err != nil {
@@ -141,11 +146,13 @@ func (r *Runner) Send(stream deltamw.StreamID, message []byte) error {
 	return r.submitted(r.end.Send(stream, message))
 }
 
-// Endpoint returns the Endpoint, for its statistics or to join a Room. Leave its
-// Handle, Incoming and Outgoing to the Runner, and call Wake after giving it work.
+// Endpoint returns the Runner's Endpoint, for its statistics or to join a Room. Only the
+// Runner may call its Handle, Incoming and Outgoing. After giving the Endpoint something to
+// send, directly or through a Room, call [Runner.Wake].
 func (r *Runner) Endpoint() *deltamw.Endpoint { return r.end }
 
-// Wake has the Runner send what the Endpoint was given directly, as by a Room.
+// Wake makes the Runner send what was given to its Endpoint directly or through a Room. It
+// never waits. The Runner's own Publish, Post and Send need no Wake.
 func (r *Runner) Wake() {
 	select {
 	case r.wake <- struct{}{}:
@@ -153,15 +160,16 @@ func (r *Runner) Wake() {
 	}
 }
 
-// Done is closed once the Runner has ended, and calls Config.Send no more.
+// Done returns a channel that is closed once the Runner has ended. From then on the Runner
+// does not call Config.Send.
 func (r *Runner) Done() <-chan struct{} { return r.done }
 
 // Err returns nil, or why the Runner has ended: an error that wraps deltamw.ErrClosed.
 func (r *Runner) Err() error { return r.explain(r.end.Err()) }
 
-// Close sends what is ready, tells a peer that has tickdelta, and waits for the
-// Runner's goroutine. So it waits for Config.Send, which must not call it. The
-// game's connection stays open. Close may be called twice.
+// Close sends the packets that are ready, tells the peer if it has tickdelta, and waits for
+// the Runner's goroutine. Config.Send runs on that goroutine, and so must not call Close.
+// The game's connection stays open. Close may be called twice.
 func (r *Runner) Close() {
 	r.stop()
 	<-r.done

@@ -74,18 +74,20 @@ type Field struct {
 	Visible []string `toml:"visible"`
 	// Fields are those of a Struct. Structs nest up to 8 deep.
 	Fields []Field `toml:"fields"`
-	// Key makes the field a map from an Int, a Uint or a String to its values.
+	// Key, if set, makes the field a map. It is the kind of the keys: Int, Uint or String.
+	// The rest of the Field describes the values.
 	Key Kind `toml:"key"`
 	// KeyBits is the size of an integer Key, by default 32.
 	KeyBits int `toml:"key_bits"`
 	// Unit is the precision of a Time or a Duration: "s", "ms", "us" or, by default, "ns".
 	Unit string `toml:"unit"`
-	// Clamp makes a Quantized, Int, Uint or Duration field store the nearest
-	// value that it can, where one out of range would be an error. NaN becomes
-	// the default. [Builder.Clamped] counts these. Only the sender needs it.
+	// Clamp makes a Quantized, Int, Uint or Duration field store the nearest value in its
+	// range when it is given a value outside. Without Clamp, such a value is an error. NaN
+	// becomes the field's default. [Builder.Clamped] counts the clamped values. Only the
+	// sender needs this setting.
 	Clamp bool `toml:"clamp"`
-	// Interpolate says how generated code blends two values of the field. If it
-	// is empty, the kind decides. The ends need not agree on it.
+	// Interpolate says how generated code and package playout blend two values of the field.
+	// If it is empty, the field's kind decides. The ends need not agree on it.
 	Interpolate Interpolation `toml:"interpolate"`
 }
 

@@ -5,9 +5,10 @@ import "fmt"
 // Interpolation says how a client blends a field's values between two snapshots.
 type Interpolation string
 
-// The ways to interpolate. By default floats and Quantized fields are linear,
-// an Angle and a Quaternion are what their names say, and nothing else blends.
-// Nor do lists and maps, because only the game knows which items belong together.
+// The ways to interpolate. By default, floats and Quantized fields use InterpolateLinear, an
+// Angle uses InterpolateAngle, a Quaternion uses InterpolateQuaternion, and no other kind
+// blends. Lists and maps never blend, because only the game knows which of their items
+// belong together.
 const (
 	// InterpolateLinear is for floats, Quantized fields and integers, which are rounded.
 	InterpolateLinear Interpolation = "linear"

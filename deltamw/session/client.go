@@ -9,13 +9,14 @@ import (
 	"github.com/tickdelta/tickdelta/transport"
 )
 
-// DialFunc opens a new channel to the server. It gives up when ctx ends, but the
-// channel outlives ctx. A call may begin while slow ones are still running.
+// DialFunc opens a new channel to the server. It must give up when ctx ends, but a channel
+// that it has returned must outlive ctx. Calls may overlap, since a new attempt does not
+// wait for a slow one.
 type DialFunc func(ctx context.Context) (transport.Channel, error)
 
-// Dial opens a session with a [Listener], and returns once the ends have agreed. It
-// tries until ctx ends or Config.Window has passed. The session outlives ctx, and
-// calls dial again after each break.
+// Dial opens a session with a [Listener], and returns once the handshake is done. It tries
+// until ctx ends or Config.Window has passed. The session outlives ctx, and calls dial again
+// after each break.
 func Dial(ctx context.Context, dial DialFunc, config Config) (*Session, error) {
 	config, err := config.withDefaults()
 	if err != nil {

@@ -14,21 +14,24 @@ type Config struct {
 	// Conn configures the protocol. Its Limits.Silence is replaced by Window.
 	Conn deltamw.Config
 
-	// Window is the longest break that a session survives. The default is a minute.
+	// Window is the longest break that a session survives, from 2 s to 24 h. The default is
+	// a minute.
 	Window time.Duration
-	// IdleTimeout is the silence that counts as a break. The default of 2.75 s leaves a
-	// second for probes after a missed keep-alive, and a shorter one costs probes
-	// on an idle link.
+	// IdleTimeout is how long the peer may be silent before its channel counts as broken. It
+	// must be at least 50 ms, and less than Window. The default of 2.75 s leaves a second
+	// for probing the peer after a keep-alive was missed. With a shorter timeout, an idle
+	// connection also pays for those probes.
 	IdleTimeout time.Duration
 
-	// MaxSessions bounds a server's sessions, those that wait for their client
-	// included. The default is 4,096.
+	// MaxSessions is the most sessions that a server keeps, including those whose client has
+	// yet to come back from a break. The default is 4,096.
 	MaxSessions int
 
-	// OnBreak and OnResume, if set, learn that the link has broken and that the
-	// session has a new one. A server may see a client come back before it has missed it.
-	// The session waits for them, so they must be quick and must not call Close.
-	OnBreak  func(session *Session, cause error)
+	// OnBreak, if set, is called when a session's channel has broken. The session waits for
+	// it, so it must be quick and must not call Close.
+	OnBreak func(session *Session, cause error)
+	// OnResume, if set, is called when a session has a new channel, under the same rules as
+	// OnBreak. A client may come back before the server has noticed the break.
 	OnResume func(session *Session)
 
 	// Meter, if set, counts the traffic.

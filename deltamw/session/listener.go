@@ -12,8 +12,8 @@ import (
 	"github.com/tickdelta/tickdelta/transport"
 )
 
-// Listener accepts sessions, and gives each client that comes back its own. Its
-// methods may be called from any goroutine.
+// Listener accepts sessions. It yields each client once, and re-attaches a client that comes
+// back to the session that it had. Its methods may be called from any goroutine.
 type Listener struct {
 	inner  transport.Listener
 	config Config
@@ -32,19 +32,21 @@ type Listener struct {
 
 // ListenerStats counts what a [Listener] has seen.
 type ListenerStats struct {
-	// Sessions is the present number, those that wait for their client included.
+	// Sessions is the number of sessions now, including those that are in a break.
 	Sessions int
-	// Opened counts new sessions, Breaks the links that broke under one, Resumed the
-	// clients that came back, and Expired those that did not within the window.
+	// Opened counts new sessions, and Breaks counts the times that a session's channel
+	// broke. Resumed counts the times that a client came back, and Expired counts the
+	// sessions whose client did not come back within Config.Window.
 	Opened, Breaks, Resumed, Expired uint64
-	// Refused counts wrong and used-up tokens, and Full the clients beyond Config.MaxSessions.
+	// Refused counts the clients that showed a wrong or used-up token, and Full counts the
+	// new clients that were turned away because of Config.MaxSessions.
 	Refused, Full uint64
-	// Strangers counts the channels that sent no greeting of this version in time.
+	// Strangers counts the channels that did not greet as [Dial] does, or not in time.
 	Strangers uint64
 }
 
-// Listen accepts the clients of [Dial] on a listener, which it owns from then on.
-// If it returns an error, the listener is still the caller's.
+// Listen accepts the clients of [Dial] on listener. The result owns listener from then on,
+// and closes it in Close. If Listen returns an error, listener is still the caller's.
 func Listen(listener transport.Listener, config Config) (*Listener, error) {
 	config, err := config.withDefaults()
 	if err != nil {

@@ -1,6 +1,6 @@
-// Package session keeps a [deltamw.Conn] alive across broken links. The client
-// notices the break, dials again and proves who it is, and the server puts it back
-// on its connection. No message given to Send is lost or doubled on the way.
+// Package session keeps a [deltamw.Conn] alive when its channel breaks. The client notices
+// the break, dials again and proves who it is with a token, and the server re-attaches the
+// client's Conn to the new channel. No message given to Send is lost or doubled on the way.
 //
 //	client, err := session.Dial(ctx, dial, session.Config{})
 //	server, err := session.Listen(listener, session.Config{})
@@ -27,15 +27,17 @@ var (
 	ErrRefused = errors.New("session: the server does not know this session")
 	// ErrFull means that the server has Config.MaxSessions already.
 	ErrFull = errors.New("session: the server is full")
-	// ErrNotSession means that the peer does not speak this package's greeting.
+	// ErrNotSession means that the server did not answer as a [Listener] of this package
+	// does.
 	ErrNotSession = errors.New("session: the peer does not use package session")
 )
 
-// Session is a Conn that outlives its channels. Use it like any other, and give
-// its Conn to a Room. Leave Reattach to this package.
+// Session is a [deltamw.Conn] that outlives its channels. Use it like any other Conn, but do
+// not call Reattach, which this package does. To join a Room, pass the field Conn.
 //
-// It ends with [deltamw.ErrPeerClosed] if the peer has quit, with
-// [deltamw.ErrPeerGone] if a break has outlasted the window, and with [ErrRefused].
+// A Session ends with [deltamw.ErrPeerClosed] if the peer has quit, with
+// [deltamw.ErrPeerGone] if a break has outlasted Config.Window, and with [ErrRefused] if the
+// client came back and the server no longer knew the session.
 type Session struct {
 	*deltamw.Conn
 
@@ -94,13 +96,14 @@ func (s *Session) Handshake(ctx context.Context) error {
 	}
 }
 
-// Connected reports whether the session has a link that is not known to be broken.
+// Connected reports whether the session has a channel that is not known to be broken. It is
+// false during a break.
 func (s *Session) Connected() bool {
 	link, _ := s.current()
 	return link.alive.Err() == nil
 }
 
-// RemoteAddr returns the peer's address on the latest link.
+// RemoteAddr returns the peer's address on the latest channel.
 func (s *Session) RemoteAddr() net.Addr {
 	link, _ := s.current()
 	return link.RemoteAddr()
@@ -112,9 +115,10 @@ func (s *Session) Traffic() traffic.Report { return (*traffic.Tap)(s.tap).Report
 // Err returns nil, or why the session has ended: an error that wraps deltamw.ErrClosed.
 func (s *Session) Err() error { return s.explain(s.Conn.Err()) }
 
-// Close quits, and waits for the session's goroutines. The peer gets
-// [deltamw.ErrPeerClosed] if the link works, and else waits out the window. To be
-// sure that messages have arrived, call Flush first. Close may be called twice.
+// Close ends the session, and waits for its goroutines. The peer gets
+// [deltamw.ErrPeerClosed] if the channel works, and otherwise waits until Config.Window has
+// passed. To be sure that messages have arrived, call Flush first. Close may be called
+// twice.
 func (s *Session) Close() error {
 	err := s.Conn.Close()
 	s.watcher.Wait()

@@ -16,7 +16,8 @@ import (
 	"github.com/tickdelta/tickdelta/internal/ipcost"
 )
 
-// Link names the transport under the connections, whose headers and acks the estimate adds.
+// Link names the transport under the connections. A [Meter] adds that transport's headers
+// and acks to its estimate.
 type Link uint8
 
 // The transports that a [Meter] knows. docs/reference/metrics.md gives the sizes assumed for each.

@@ -14,7 +14,7 @@ import "github.com/tickdelta/tickdelta/deltamw/schema"
 //
 // If an Encoder also has a method Warnings() []string, the host logs each of those at the start.
 type Encoder interface {
-	// Describe always returns the same.
+	// Describe returns the same Description at every call.
 	Describe() Description
 
 	// Split adds the entities of a snapshot to an empty builder. An error

@@ -11,13 +11,14 @@ import (
 	"github.com/tickdelta/tickdelta/plugins/internal/pool"
 )
 
-// Embed runs an encoder inside this process. It pairs with the same encoder run as
-// a program, and has the same checks.
+// Embed runs an encoder inside this process. A peer may run the same encoder as a program,
+// and the encoder's answers are checked in the same way.
 //
-// Calls are synchronous: a snapshot is with the connection when Publish returns,
-// and ready for [Link.Take] when [Link.Handle] does. The deadline still holds, so
-// an encoder that stalls delays one call, and is then set aside. A panic counts as
-// a crash. A call that hangs cannot be ended, and its worker is lost until it returns.
+// Calls are synchronous: a snapshot has reached the connection when Publish returns, and is
+// ready for [Link.Take] when [Link.Handle] returns. Options.Deadline still holds, so an
+// encoder that stalls delays one call, and snapshots then travel without it. A panic counts
+// as a crash of the plugin. A call that hangs cannot be ended, and its worker is lost until
+// the call returns.
 func Embed(e encoder.Encoder, options Options) (*Host, error) {
 	options, err := options.withDefaults(1)
 	if err != nil {

@@ -16,6 +16,7 @@ var (
 	ErrUnavailable = pool.ErrUnavailable
 	// ErrMismatch means that one end has no plugin, or that the two differ.
 	ErrMismatch = pool.ErrMismatch
-	// ErrNoGain means that the stream is smaller without the plugin.
+	// ErrNoGain means that the stream has stopped using the plugin, because it is smaller
+	// without.
 	ErrNoGain = errors.New("the plugin makes the stream larger")
 )

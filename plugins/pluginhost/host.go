@@ -46,8 +46,9 @@ type Stats struct {
 	Restarts uint64
 	// Err is why the plugin is not in use now, or nil.
 	Err error
-	// Expired counts the snapshots that gave up waiting in the queue, and Shed the
-	// times that a connection or a room was put off the plugin for that.
+	// Expired counts the snapshots that waited in the queue for longer than
+	// Options.Deadline. Shed counts the times that a connection or a Room was taken off the
+	// plugin to relieve such an overload.
 	Expired, Shed uint64
 	// Workers is how many instances of the plugin are running now.
 	Workers int

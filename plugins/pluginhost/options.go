@@ -40,9 +40,10 @@ type Options struct {
 	// Codec makes the codec for the fields. The default is [fields.New]. Both ends need the same.
 	Codec func(*schema.Schema) codec.Structured
 
-	// Workers is the most calls that run at once. For a program each is a process,
-	// which runs only while the load calls for it, and the default is GOMAXPROCS.
-	// For [Embed] the default is 1: set more only if the encoder is safe for concurrent use.
+	// Workers is the most calls to the plugin that run at once. For a program, each worker
+	// is a process, further ones run only while the load calls for them, and the default is
+	// GOMAXPROCS. For [Embed] the default is 1: set more only if the encoder is safe for
+	// concurrent use.
 	Workers int
 }
 
