@@ -24,7 +24,7 @@ async function run(program, args, advice) {
 function compileModule(exports, output) {
   const library = readdirSync("../c/src").filter((name) => name.endsWith(".c"));
   const args = [
-    ...["--target=wasm32", "-std=c99", "-Wall", "-Wextra", "-Oz", "-nostdlib", "-ffreestanding"],
+    ...["--target=wasm32", "-std=c99", "-Wall", "-Wextra", "-Oz", "-flto", "-nostdlib", "-ffreestanding"],
     ...["-mbulk-memory", "-msimd128", "-msign-ext", "-mnontrapping-fptoint"],
     // With the stack first, an overflow traps instead of overwriting data.
     "-Wl,--no-entry,--strip-all,--compress-relocations,--import-memory,--export=__heap_base,--stack-first,-z,stack-size=262144",
@@ -56,7 +56,7 @@ async function buildPackage() {
     compileModule("native/exports.c", "dist/tickdelta.wasm"),
     // Editors show the comments of the declarations. In the scripts they would only add to a page's download.
     compileScripts(".", "--emitDeclarationOnly"),
-    compileScripts(".", "--removeComments", "--noCheck", "--declaration", "false"),
+    compileScripts(".", "--removeComments", "--noCheck", "--lib", "es5", "--declaration", "false"),
   ]);
 }
 

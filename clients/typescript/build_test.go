@@ -18,6 +18,7 @@ import (
 
 const (
 	root = "../.."
+	tsc  = "node_modules/typescript/bin/tsc"
 	// patience is for one program, on a busy machine.
 	patience = 3 * time.Minute
 )
@@ -50,7 +51,10 @@ var buildOnce = sync.OnceValue(func() error {
 		return err
 	}
 	_, err := execute(inPackage("."), "node", "build.js", "package", "example", "test")
-	return err
+	if err != nil {
+		return err
+	}
+	return generateSchemas()
 })
 
 // build compiles the package, the example's page and the scripts of the tests, which also checks their types.
@@ -68,14 +72,19 @@ func build(tb testing.TB) {
 	testkit.NoError(tb, buildOnce())
 }
 
+func command(ctx context.Context, folder, program string, args ...string) *exec.Cmd {
+	c := exec.CommandContext(ctx, program, args...)
+	c.Dir = folder
+	c.Env = append(c.Environ(), "SCHEMAS="+schemaFolder())
+	c.WaitDelay = time.Second
+	return c
+}
+
 // execute returns a program's standard output. An error has all that it has printed.
 func execute(folder, program string, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	command := exec.CommandContext(ctx, program, args...)
-	command.Dir = folder
-	command.WaitDelay = time.Second
-	out, err := command.Output()
+	out, err := command(ctx, folder, program, args...).Output()
 	if exit, ok := testkit.AsType[*exec.ExitError](err); ok {
 		err = fmt.Errorf("%s %v: %w\n%s%s", program, args, err, out, exit.Stderr)
 	}

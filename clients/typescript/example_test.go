@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -40,7 +41,7 @@ func TestThePageInChromium(t *testing.T) {
 }
 
 const game = `import { connect, webSocket, webTransport } from "tickdelta";
-import { canonicalBytes, readSnapshot } from "./schema.js";
+import { canonicalBytes, Tracker } from "./schema.js";
 
 const client = await connect({
   dial: [webTransport("URL"), webSocket("URL".replace("http", "ws"))],
@@ -49,13 +50,24 @@ const client = await connect({
   onMessage(message, client) {
     if (message.stream !== 1) return;
     let ships = 0;
-    client.forEachChange(message, (change) => (ships += readSnapshot(change.after).ship.size));
+    new Tracker({ ship: { created: () => ships++ } }).update(message.bytes);
     console.log(ships >= 48 ? "ships" : "too few ships", "over", client.transport);
     client.close();
   },
 });
 console.log((await client.ended).code);
 `
+
+func read(path string) string { return string(testkit.Must(os.ReadFile(filepath.Join(root, path)))) }
+
+// snippet returns the one block of TypeScript on a page.
+func snippet(t *testing.T, page string) string {
+	blocks := regexp.MustCompile("(?s)```ts\r?\n(.*?)```").FindAllStringSubmatch(read(page), -1)
+	if len(blocks) != 1 {
+		t.Fatalf("%s has %d blocks of TypeScript, want one", page, len(blocks))
+	}
+	return blocks[0][1]
+}
 
 func TestThePackedPackageInAnotherProject(t *testing.T) {
 	t.Parallel()
@@ -73,12 +85,14 @@ func TestThePackedPackageInAnotherProject(t *testing.T) {
 	for name, content := range map[string]string{
 		"package.json": `{"type": "module"}`,
 		"game.ts":      strings.ReplaceAll(game, "URL", url+"play"),
-		"schema.ts":    string(testkit.Must(os.ReadFile(filepath.Join(root, "examples/web/page/schema.ts")))),
+		"schema.ts":    read("examples/web/page/schema.ts"),
+		"guide.ts":     snippet(t, "docs/guides/typescript.md"),
+		"readme.ts":    snippet(t, "clients/typescript/README.md"),
 	} {
 		testkit.NoError(t, os.WriteFile(filepath.Join(project, name), []byte(content), 0o600))
 	}
 	run(t, project, "npm", "install", "--offline", "--no-audit", "./"+name)
-	run(t, project, "node", inPackage("node_modules/typescript/bin/tsc"), "--strict", "--target", "es2022", "--module", "nodenext", "game.ts")
+	run(t, project, "node", inPackage(tsc), "--strict", "--target", "es2022", "--module", "nodenext", "--skipDefaultLibCheck", "game.ts", "guide.ts", "readme.ts")
 	if got := run(t, project, "node", "--experimental-websocket", "game.js"); got != "ships over websocket\nclosed\n" {
 		t.Errorf("the game printed %q", got)
 	}

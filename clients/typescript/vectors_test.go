@@ -3,10 +3,10 @@ package typescript
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -19,75 +19,56 @@ func conformance(pattern string) []string {
 	return testkit.Must(filepath.Glob(filepath.Join(root, "conformance", pattern)))
 }
 
-// generateSchemas returns a folder with what test/player.ts needs of each schema file.
-func generateSchemas(t *testing.T) string {
-	folder := t.TempDir()
-	args := []string{inPackage("node_modules/typescript/bin/tsc"), "--noCheck", "--target", "es2022", "--module", "nodenext"}
+func schemaFolder() string { return filepath.Join(scratch, "schemas") }
+
+// generateSchemas writes what test/schemas.ts loads, for the arena and for each schema file of the vectors.
+func generateSchemas() error {
+	errs := []error{os.Mkdir(schemaFolder(), 0o700), writeSchema("arena", arenaSchema, arenaSchema)}
 	for _, path := range conformance("*/*.toml") {
 		s := testkit.Must(schema.Load(path))
-		kinds := make([][]map[string]any, len(s.Types()))
-		for i, entity := range s.Types() {
-			for _, field := range entity.Fields {
-				kinds[i] = append(kinds[i], map[string]any{"kind": field.Kind, "optional": field.Optional})
-			}
-		}
-		stem := filepath.Join(folder, filepath.Base(filepath.Dir(path))+"-"+strings.TrimSuffix(filepath.Base(path), ".toml"))
 		// The vectors have strings that are not UTF-8. As bytes they have the same layout, and are read unchanged.
 		asBytes := testkit.Must(schema.Parse(bytes.ReplaceAll(s.Marshal(), []byte(`kind = "string"`), []byte(`kind = "bytes"`))))
-		facts := testkit.Must(json.Marshal(map[string]any{"kinds": kinds, "canonical": s.CanonicalBytes()}))
-		testkit.NoError(t, os.WriteFile(stem+".mts", generate.TypeScript(asBytes, ""), 0o600), os.WriteFile(stem+".json", facts, 0o600))
-		args = append(args, stem+".mts")
+		errs = append(errs, writeSchema(filepath.Base(filepath.Dir(path))+"-"+strings.TrimSuffix(filepath.Base(path), ".toml"), s, asBytes))
 	}
-	run(t, folder, "node", args...)
-	return folder
+	args := []string{inPackage(tsc), "--noCheck", "--lib", "es5", "--target", "es2022", "--module", "nodenext"}
+	_, err := execute(schemaFolder(), "node", append(args, testkit.Must(filepath.Glob(filepath.Join(schemaFolder(), "*.mts")))...)...)
+	return errors.Join(append(errs, err)...)
+}
+
+func writeSchema(name string, s, readAs *schema.Schema) error {
+	kinds := make([][]map[string]any, len(s.Types()))
+	for i, entity := range s.Types() {
+		kinds[i] = []map[string]any{}
+		for _, field := range entity.Fields {
+			kinds[i] = append(kinds[i], map[string]any{"kind": field.Kind, "optional": field.Optional})
+		}
+	}
+	facts := testkit.Must(json.Marshal(map[string]any{"kinds": kinds, "canonical": s.CanonicalBytes()}))
+	stem := filepath.Join(schemaFolder(), name)
+	return errors.Join(os.WriteFile(stem+".mts", generate.TypeScript(readAs, ""), 0o600), os.WriteFile(stem+".json", facts, 0o600))
 }
 
 func TestVectors(t *testing.T) {
 	t.Parallel()
 	build(t)
-	schemas := generateSchemas(t)
+	judge := filepath.Join(t.TempDir(), "judge")
+	run(t, root, "go", "build", "-buildvcs=false", "-o", judge, "./deltamw/internal/vectors/judge")
 	for _, version := range []string{"v1", "v2"} {
 		t.Run(version, func(t *testing.T) {
-			got := run(t, root, "go", "run", "./deltamw/internal/vectors/judge", "conformance/"+version, "node", scriptPath("player"), schemas)
-			want := fmt.Sprintf("%d passed, 0 skipped, 0 failed\n", len(conformance(version+"/*.txt")))
-			if got != want {
+			// Starting Node takes longer than playing a vector. So one process plays them all, and the judge's player only prints.
+			transcripts := t.TempDir()
+			vectors := conformance(version + "/*.txt")
+			script(t, "transcripts", append([]string{transcripts}, vectors...)...)
+			got := run(t, root, judge, "conformance/"+version, "sh", "-c", `cat "$0/${1##*/}"`, transcripts)
+			if want := fmt.Sprintf("%d passed, 0 skipped, 0 failed\n", len(vectors)); got != want {
 				t.Errorf("the judge says %q, want %q", got, want)
 			}
 		})
 	}
-	t.Run("with damaged copies", func(t *testing.T) { playDamaged(t, schemas) })
 }
 
-// messagesIn lists each packet's messages in no order, since a copy with one message damaged may bring the next one early.
-func messagesIn(transcript string) (messages []string) {
-	for step, text := range strings.Split(transcript, "\npacket ") {
-		for _, line := range strings.Split(text, "\n") {
-			if strings.HasPrefix(line, "\tmessage ") {
-				messages = append(messages, fmt.Sprint(step, line))
-			}
-		}
-	}
-	slices.Sort(messages)
-	return messages
-}
-
-func playDamaged(t *testing.T, schemas string) {
-	var refused int
-	for _, path := range conformance("*/*.txt") {
-		vector := string(testkit.Must(os.ReadFile(path)))
-		if strings.Contains(vector, "\terror misbehaving") {
-			continue // The limit on errors that it tests is lifted here.
-		}
-		out := script(t, "player", schemas, "damage", path)
-		got, want := messagesIn(out), messagesIn(vector)
-		if !slices.Equal(got, want) {
-			t.Errorf("%s: got %d messages that differ from its %d", path, len(got), len(want))
-		}
-		var count int
-		testkit.Must(fmt.Sscanf(out[strings.LastIndex(out, "refused"):], "refused %d", &count))
-		refused += count
-	}
-	if refused < 1000 {
-		t.Errorf("only %d damaged copies were refused", refused)
-	}
+func TestVectorsWithDamagedCopies(t *testing.T) {
+	t.Parallel()
+	build(t)
+	script(t, "damaged", conformance("*/*.txt")...)
 }

@@ -11,10 +11,15 @@ import (
 //go:embed runtime/runtime.ts
 var typeScriptRuntime string
 
+//go:embed runtime/tracker.ts
+var typeScriptTracker string
+
 const (
-	typeScriptTypes = "Array BigInt Boolean DataView Date Error Function Map Math Number Object Snapshot SnapshotReader String Symbol TextDecoder Uint8Array"
+	typeScriptTypes = "Array BigInt Boolean DataView Date Error Function Map Math Number Object String Symbol TextDecoder Uint8Array"
+	// typeScriptOwnTypes are those that every generated module declares.
+	typeScriptOwnTypes = "EntityType Follower Key Keyed Listener Listeners Moment Roster Snapshot SnapshotReader Tracked Tracker"
 	// A property may be a keyword, but it should not hide what every object inherits.
-	typeScriptMembers = "constructor hasOwnProperty toString valueOf entityGeneration entityId"
+	typeScriptMembers = "constructor hasOwnProperty isPrototypeOf propertyIsEnumerable toLocaleString toString valueOf entityGeneration entityId"
 	// safeBits is the size of the largest integer that a number holds exactly.
 	safeBits = 53
 )
@@ -24,7 +29,7 @@ type typeScript struct{ source }
 // TypeScript returns a module with an interface for each type and struct. It has no use for the name.
 func TypeScript(s *schema.Schema, _ string) []byte {
 	members := func(*record) *scope { return newScope(camelCase, oneOf(typeScriptMembers)) }
-	m := newModel(s, newScope(pascalCase, oneOf(typeScriptTypes)), members)
+	m := newModel(s, newScope(pascalCase, oneOf(typeScriptTypes, typeScriptOwnTypes)), members)
 
 	w := typeScript{source{indent: "  "}}
 	w.line("// %s", Mark)
@@ -42,6 +47,8 @@ func TypeScript(s *schema.Schema, _ string) []byte {
 	w.numbers(s.CanonicalBytes())
 	w.end("]);")
 	w.paste(typeScriptRuntime)
+	w.line("")
+	w.paste(typeScriptTracker)
 	return w.text
 }
 
@@ -61,26 +68,18 @@ func (w *typeScript) snapshot(s *schema.Schema, m *model, names *scope) {
 		w.line("%s: Map<bigint, %s>;", properties[i], r.name)
 	}
 	w.end("}")
-	w.line("/** Reads a snapshot, and keeps none of its bytes. Any other bytes throw an Error. */")
-	w.open("export function readSnapshot(state: Uint8Array): Snapshot {")
-	w.open("const snapshot: Snapshot = {")
+	w.open("function newSnapshot(): Snapshot {")
+	w.open("return {")
 	for _, property := range properties {
 		w.line("%s: new Map(),", property)
 	}
 	w.close("};")
-	w.line("const reader = new SnapshotReader(state);")
-	w.open("while (reader.nextEntity(%d)) {", len(m.entities))
-	w.open("switch (reader.type) {")
-	for i, r := range m.entities {
-		w.open("case %d:", i)
-		w.line("snapshot.%s.set(reader.id, read%s(reader));", properties[i], r.name)
-		w.line("break;")
-		w.depth--
-	}
-	w.close("}")
-	w.close("}")
-	w.line("return snapshot;")
 	w.end("}")
+	w.open("const entityTypes: EntityType[] = [")
+	for i, r := range m.entities {
+		w.line(`{ name: "%s", read: read%[2]s, blend: blend%[2]s },`, properties[i], r.name)
+	}
+	w.end("];")
 }
 
 func (w *typeScript) declare(r *record) {
@@ -112,44 +111,106 @@ func unusedUnless(used bool) string {
 }
 
 func (w *typeScript) read(r *record) {
-	w.open("function read%[1]s(%[2]sreader: SnapshotReader): %[1]s {", r.name, unusedUnless(r.entity || len(r.fields) > 0))
+	w.open("function read%[1]s(%[2]sreader: SnapshotReader, old?: %[1]s | null): %[1]s {", r.name, unusedUnless(r.entity || len(r.fields) > 0))
+	w.line("const into = old ?? ({} as %s);", r.name)
 	if r.entity {
 		w.line("reader.begin(%d);", r.size().lanes)
-	}
-	w.open("return {")
-	if r.entity {
-		w.line("entityId: reader.id,")
-		w.line("entityGeneration: reader.generation,")
+		w.line("into.entityId ??= reader.id();")
+		w.line("into.entityGeneration = reader.generation;")
 	}
 	for _, f := range r.fields {
-		if f.nullable() {
-			w.line("%s: reader.has(%s) ? %s : null,", f.name, f.statusArguments(), typeScriptRead(f))
-		} else {
-			w.line("%s: %s,", f.name, typeScriptRead(f))
-		}
+		w.nullUnless(f, fmt.Sprintf("reader.has(%s)", f.statusArguments()), w.readField)
 	}
-	w.close("};")
+	w.line("return into;")
 	w.end("}")
 }
 
+// nullUnless writes the statements that set a field, and for a nullable one the test that comes before them.
+func (w *typeScript) nullUnless(f *field, present string, set func(*field)) {
+	if !f.nullable() {
+		set(f)
+		return
+	}
+	w.open("if (%s) {", present)
+	set(f)
+	w.depth--
+	w.open("} else {")
+	w.line("into.%s = null;", f.name)
+	w.close("}")
+}
+
+func (w *typeScript) readField(f *field) {
+	target := "into." + f.name
+	switch {
+	case f.Key != "":
+		item := typeScriptRead(f, "undefined")
+		if f.Len > 0 {
+			item = fmt.Sprintf("reader.array(%d, () => %s)", f.Len, item)
+		}
+		w.line("%s = reader.map(%d, %d, () => %s, () => %s);", target, f.rowLanes(), f.KeyBits, typeScriptRead(f.key(), "undefined"), item)
+	case f.List:
+		w.line("%s ??= [];", target)
+		w.open("for (let row = 0; reader.nextRow(%d, row, %s); row++) {", f.rowLanes(), target)
+		if f.Len > 0 {
+			w.line("const values = %s[row] ?? [];", target)
+			w.readArray(f, "values")
+			w.line("%s[row] = values;", target)
+		} else {
+			w.line("%s[row] = %s;", target, typeScriptRead(f, target+"[row]"))
+		}
+		w.close("}")
+	case f.Len > 0:
+		w.line("%s ??= [];", target)
+		w.readArray(f, target)
+	default:
+		w.line("%s = %s;", target, typeScriptRead(f, target))
+	}
+}
+
+func (w *typeScript) readArray(f *field, array string) {
+	w.line("for (let i = 0; i < %d; i++) %s[i] = %s;", f.Len, array, typeScriptRead(f, array+"[i]"))
+}
+
 func (w *typeScript) interpolate(r *record) {
-	mark := unusedUnless(slices.ContainsFunc(r.fields, (*field).blends))
-	w.line("/** Blends from one state, at t = 0, to a later one, at 1. */")
-	w.open("export function interpolate%[1]s(from: %[1]s, %[2]sto: %[1]s, %[2]st: number): %[1]s {", r.name, mark)
-	w.open("return {")
-	w.line("...from,")
+	w.line("/** Blends from one state, at t = 0, to a later one, at 1. Pass an earlier result as `old` to have it reused. */")
+	w.open("export function interpolate%[1]s(from: %[1]s, to: %[1]s, t: number, old?: %[1]s): %[1]s {", r.name)
+	w.line("return blend%s(from, to, sharedMoment.at(t), old);", r.name)
+	w.end("}")
+
+	copies := unusedUnless(r.entity || len(r.fields) > 0)
+	blends := unusedUnless(slices.ContainsFunc(r.fields, (*field).blends))
+	w.open("function blend%[1]s(%[2]sfrom: %[1]s, %[3]sto: %[1]s, %[3]sat: Moment, old?: %[1]s | null): %[1]s {", r.name, copies, blends)
+	w.line("const into = old ?? ({} as %s);", r.name)
+	if r.entity {
+		w.line("into.entityId = from.entityId;")
+		w.line("into.entityGeneration = from.entityGeneration;")
+	}
 	for _, f := range r.fields {
-		from, to := "from."+f.name, "to."+f.name
-		switch {
-		case !f.blends():
-		case f.nullable():
-			w.line("%s: %s === null ? null : %s,", f.name, from, typeScriptBlend(f, from, to+" ?? "+from))
-		default:
-			w.line("%s: %s,", f.name, typeScriptBlend(f, from, to))
+		if f.blends() {
+			w.nullUnless(f, "from."+f.name+" !== null", w.blendField)
+		} else {
+			w.line("into.%[1]s = from.%[1]s;", f.name)
 		}
 	}
-	w.close("};")
+	w.line("return into;")
 	w.end("}")
+}
+
+func (w *typeScript) blendField(f *field) {
+	target, from, to := "into."+f.name, "from."+f.name, "to."+f.name
+	if f.nullable() {
+		to = fmt.Sprintf("(%s ?? %s)", to, from)
+	}
+	if !f.blendsEach() {
+		w.line("%s = %s;", target, typeScriptBlend(f, from, to, target))
+		return
+	}
+	w.line("%s ??= [];", target)
+	w.open("for (let i = 0; i < %d; i++) {", f.Len)
+	w.line("const a = %s[i] as %s;", from, typeScriptValueType(f))
+	w.line("const b = %s[i] as %s;", to, typeScriptValueType(f))
+	w.line("%s[i] = %s;", target, typeScriptBlend(f, "a", "b", target+"[i]"))
+	w.close("}")
 }
 
 func typeScriptType(f *field) string {
@@ -192,21 +253,8 @@ func typeScriptValueType(f *field) string {
 	return "number"
 }
 
-func typeScriptRead(f *field) string {
-	item := typeScriptReadValue(f)
-	if f.Len > 0 {
-		item = fmt.Sprintf("reader.array(%d, () => %s)", f.Len, item)
-	}
-	switch {
-	case f.List:
-		return fmt.Sprintf("reader.list(%d, () => %s)", f.rowLanes(), item)
-	case f.Key != "":
-		return fmt.Sprintf("reader.map(%d, %d, () => %s, () => %s)", f.rowLanes(), f.KeyBits, typeScriptReadValue(f.key()), item)
-	}
-	return item
-}
-
-func typeScriptReadValue(f *field) string {
+// typeScriptRead returns the expression for one value, which reuses the old value where it can.
+func typeScriptRead(f *field, old string) string {
 	big := ""
 	if isBigInt(f) {
 		big = "Big"
@@ -218,40 +266,39 @@ func typeScriptReadValue(f *field) string {
 		return fmt.Sprintf("reader.signed%s(%d)", big, f.Bits)
 	case schema.Uint:
 		return fmt.Sprintf("reader.unsigned%s(%d)", big, f.Bits)
+	case schema.Float32, schema.Float64:
+		return fmt.Sprintf("reader.view.getFloat%d(reader.takeLane(%d), true)", f.bits(), width(f.bits()))
 	case schema.Quantized:
-		return fmt.Sprintf("reader.quantized(%s)", f.quantizedArguments())
+		low, high := f.steps()
+		return fmt.Sprintf("Math.min(Math.max(reader.steps(%d, %d, %d) * %s, %s), %s)", f.bits(), low, high, double(f.Step), double(f.Min), double(f.Max))
 	case schema.Angle:
-		return fmt.Sprintf("reader.angle(%d, %s)", f.Bits, double(f.Turn))
+		return fmt.Sprintf("(reader.unsigned(%[1]d) / 2 ** %[1]d) * %s", f.Bits, double(f.Turn))
 	case schema.Quaternion:
-		return fmt.Sprintf("reader.quaternion(%d)", f.Bits)
+		return fmt.Sprintf("reader.quaternion(%d, %s)", f.Bits, old)
 	case schema.Time:
 		return fmt.Sprintf("reader.time(%d)", f.nanoseconds())
 	case schema.Duration:
 		return fmt.Sprintf("reader.duration(%d, %d)", f.Bits, f.nanoseconds())
 	case schema.Struct:
-		return fmt.Sprintf("read%s(reader)", f.record.name)
+		return fmt.Sprintf("read%s(reader, %s)", f.record.name, old)
 	}
-	return fmt.Sprintf("reader.%s()", f.Kind)
+	return fmt.Sprintf("reader.%s(%s)", f.Kind, old)
 }
 
-func typeScriptBlend(f *field, from, to string) string {
-	if f.blendsEach() {
-		return fmt.Sprintf("blend.each(%s, %s, (a, b) => %s)", from, to, typeScriptBlendValue(f, "a", "b"))
-	}
-	return typeScriptBlendValue(f, from, to)
-}
-
-func typeScriptBlendValue(f *field, from, to string) string {
-	function := "blend." + string(f.blend())
+// typeScriptBlend returns the expression for one value. At t = 0 it is exactly from, whatever to is.
+func typeScriptBlend(f *field, from, to, old string) string {
 	switch {
 	case f.blend() == schema.InterpolateAngle:
-		return fmt.Sprintf("blend.angle(%s, %s, t, %s)", from, to, double(f.Turn))
+		// This takes the shorter way round, so the result may lie outside the first turn.
+		return fmt.Sprintf("at.t === 0 ? %[1]s : %[1]s + (%[2]s - %[1]s - %[3]s * Math.floor((%[2]s - %[1]s) / %[3]s + 0.5)) * at.t", from, to, double(f.Turn))
+	case f.blend() == schema.InterpolateQuaternion:
+		return fmt.Sprintf("at.quaternion(%s, %s, %s)", from, to, old)
 	case f.Kind == schema.Struct:
-		function = "interpolate" + f.record.name
+		return fmt.Sprintf("blend%s(%s, %s, at, %s)", f.record.name, from, to, old)
 	case isBigInt(f):
-		function = "blend.integerBig"
+		return fmt.Sprintf("at.integerBig(%s, %s)", from, to)
 	case f.integer():
-		function = "blend.integer"
+		return fmt.Sprintf("at.integer(%s, %s)", from, to)
 	}
-	return fmt.Sprintf("%s(%s, %s, t)", function, from, to)
+	return fmt.Sprintf("at.t === 0 || %[1]s === %[2]s ? %[1]s : %[1]s + (%[2]s - %[1]s) * at.t", from, to)
 }

@@ -19,8 +19,6 @@ static td_stream_config streams[MAX_STREAM_CONFIGS];
 static td_config config;
 static const char *problem;
 static td_client *client;
-static td_changes changes;
-static td_change change;
 static td_netconn *netconn;
 
 static void set_results(const double *values, size_t size) { __builtin_memcpy(results, values, size); }
@@ -101,7 +99,7 @@ double EXPORT(deadline)(void) {
 }
 
 static void set_message(const td_message *message) {
-    RESULTS(BYTES(message->bytes), BYTES(message->previous), message->stream, message->delivery, message->tick, message->late);
+    RESULTS(BYTES(message->bytes), message->stream, message->delivery, message->tick, message->late);
 }
 
 td_status EXPORT(receive)(void) {
@@ -133,18 +131,6 @@ td_status EXPORT(sendInput)(uint16_t stream, uint32_t tick, const void *data, si
 td_status EXPORT(post)(uint16_t stream, uint32_t tick, const void *data, size_t size) {
     return td_post(client, stream, tick, data, size);
 }
-
-td_status EXPORT(beginChanges)(uint16_t stream, const uint8_t *before, size_t before_size, const uint8_t *after, size_t after_size) {
-    return td_changes_begin(&changes, client, stream, (td_bytes){before, before_size}, (td_bytes){after, after_size});
-}
-
-bool EXPORT(nextChange)(void) {
-    if (!td_next_change(&changes, &change)) return false;
-    RESULTS(BYTES(change.before), BYTES(change.after), change.kind, change.type, change.generation, change.id >> 32, (uint32_t)change.id);
-    return true;
-}
-
-bool EXPORT(fieldChanged)(size_t field) { return td_field_changed(&changes, &change, field); }
 
 bool EXPORT(sample)(uint16_t stream, double now) {
     td_frame frame;

@@ -3,14 +3,14 @@ import { Endpoint } from "./endpoint.js";
 import { TickdeltaError } from "./errors.js";
 import { describe, fallback } from "./fallback.js";
 import { Link } from "./link.js";
-import type { Change, Frame, Message, Options, Stats } from "./types.js";
+import type { ConnectionOptions, Frame, Message, Stats } from "./types.js";
 
 export type ClientState = "connecting" | "connected" | "reconnecting" | "ended";
 
-export interface ClientOptions extends Options {
+export interface ClientOptions extends ConnectionOptions {
   /** How to reach the server. Several are tried in order, as by `fallback`. */
   dial: Dialer | readonly Dialer[];
-  /** Gets each message, perhaps before `connect` has returned. Its bytes are lent until this returns. */
+  /** Gets each message, perhaps before `connect` has returned. The message is lent until this returns. */
   onMessage?(message: Message, client: Client): void;
   onState?(state: ClientState, client: Client): void;
   /** Hears of what the connection survives: a refused message of the server, or "peer-restarted". */
@@ -129,11 +129,6 @@ export class Client {
     this.#endpoint.post(stream, tick, datagram);
   }
 
-  /** Calls visit for each entity that the message creates, changes or removes. Walks do not nest. */
-  forEachChange(message: Pick<Message, "stream" | "previous" | "bytes">, visit: (change: Change) => void): void {
-    this.#endpoint.forEachChange(message, visit);
-  }
-
   /** Gives what to draw, for a stream with `interpolate` set. Pass the time that requestAnimationFrame gives. */
   sample(stream: number, now = performance.now()): Frame | undefined {
     return this.#endpoint.sample(stream, now);
@@ -170,11 +165,13 @@ export class Client {
     if (this.#error) throw this.#error;
     if (this.#runQueued) return;
     this.#runQueued = true;
-    queueMicrotask(() => {
-      this.#runQueued = false;
-      this.#run();
-    });
+    queueMicrotask(this.#runQueuedSends);
   }
+
+  readonly #runQueuedSends = (): void => {
+    this.#runQueued = false;
+    this.#run();
+  };
 
   #opened(channel: Channel): void {
     try {

@@ -1,17 +1,28 @@
 import { TickdeltaError, whole } from "./errors.js";
-import { EMPTY, type Native, OK } from "./native.js";
-import { MAX_PACKET, MAX_STREAM, setUp } from "./setup.js";
-import type { Change, Frame, Lanes, Message, Options, Packet, State, Stats } from "./types.js";
+import type { Lender } from "./lender.js";
+import { EMPTY, type Native, NOTHING, OK } from "./native.js";
+import { MAX_PACKET, MAX_STREAM, type Setup, setUp } from "./setup.js";
+import type { EndpointOptions, EndpointState, Frame, Lanes, Message, Packet, Stats } from "./types.js";
 
 // These are in the order of the C client's enums.
 const states = ["detached", "connecting", "connected", "ended"] as const;
 const deliveries = ["latest", "arrival", "every"] as const;
-const changeKinds = ["created", "changed", "removed"] as const;
 
 const MAX_TICK = 2 ** 32 - 1;
 const MAX_REASON = 118;
 
 const streamId = (stream: number): number => whole("the stream", stream, MAX_STREAM);
+
+type Writable<T> = { -readonly [Key in keyof T]: T[Key] };
+
+const newMessage = (): Writable<Message> => ({ stream: 0, delivery: "latest", tick: 0, late: false, bytes: NOTHING });
+
+/** What `sample` reuses for one stream. */
+interface Playout {
+  readonly frame: Writable<Frame>;
+  readonly earlier: Lender;
+  readonly later: Lender;
+}
 
 /**
  * The protocol alone, with no socket, timer or clock. Most games want `connect`, which adds those.
@@ -19,18 +30,31 @@ const streamId = (stream: number): number => whole("the stream", stream, MAX_STR
  */
 export class Endpoint {
   readonly #native: Native;
+  readonly #message = newMessage();
+  readonly #messageBytes: Lender;
+  readonly #packet: Writable<Packet> = { lane: "reliable", bytes: NOTHING };
+  readonly #packetBytes: Lender;
+  readonly #playouts = new Map<number, Playout>();
 
-  /** Set shortFrames if the channel is a byte stream that a FrameReader reads. */
-  static async create(options: Options & { shortFrames?: boolean } = {}): Promise<Endpoint> {
-    return new Endpoint(await setUp(options, options.shortFrames ?? false));
+  static async create(options: EndpointOptions = {}): Promise<Endpoint> {
+    return new Endpoint(await setUp(options));
   }
 
-  private constructor(native: Native) {
+  private constructor({ native, largest, largestState, interpolated }: Setup) {
     this.#native = native;
+    this.#messageBytes = native.newLender(largest);
+    this.#packetBytes = native.newLender(largest);
+    for (const stream of interpolated) {
+      this.#playouts.set(stream, {
+        frame: { earlier: NOTHING, later: NOTHING, earlierTick: 0, laterTick: 0, t: 0, delay: 0, starved: false },
+        earlier: native.newLender(largestState),
+        later: native.newLender(largestState),
+      });
+    }
   }
 
-  get state(): State {
-    return states[this.#native.call.state()] as State;
+  get state(): EndpointState {
+    return states[this.#native.call.state()] as EndpointState;
   }
 
   /** What ended the connection. */
@@ -70,7 +94,9 @@ export class Endpoint {
   nextPacket(now: number): Packet | undefined {
     const native = this.#native;
     if (!native.call.nextPacket(now)) return undefined;
-    return { bytes: native.view(0), lane: native.result(2) ? "unreliable" : "reliable" };
+    this.#packet.bytes = native.lend(0, this.#packetBytes);
+    this.#packet.lane = native.result(2) ? "unreliable" : "reliable";
+    return this.#packet;
   }
 
   /**
@@ -80,7 +106,7 @@ export class Endpoint {
   receive(): Message | TickdeltaError | undefined {
     const status = this.#native.call.receive();
     if (status === EMPTY) return undefined;
-    return this.#failure(status) ?? this.#message();
+    return this.#failure(status) ?? this.#describe(this.#message, this.#native.lend(0, this.#messageBytes));
   }
 
   /** Sends a message that arrives once, and in order with all others of `send`. */
@@ -117,60 +143,29 @@ export class Endpoint {
   /** After the end or a restart of the server, gives back each message of `send` that may not have been taken. */
   undelivered(): Message[] {
     const messages: Message[] = [];
-    while (this.#native.call.nextUndelivered()) {
-      const message = this.#message();
-      messages.push({ ...message, bytes: message.bytes.slice() });
-    }
+    while (this.#native.call.nextUndelivered()) messages.push(this.#describe(newMessage(), this.#native.copy(0)));
     return messages;
-  }
-
-  /** Calls visit for each entity that differs between the message's two states, in the order of type and id. Walks do not nest. */
-  forEachChange(message: Pick<Message, "stream" | "previous" | "bytes">, visit: (change: Change) => void): void {
-    const native = this.#native;
-    const { previous, bytes } = message;
-    // The first half of the scratch space stays free, so that visit may send.
-    const before = native.locate(previous, native.scratchSize / 2);
-    const after = native.locate(bytes, native.scratchSize / 2 + previous.length);
-    const status = native.call.beginChanges(streamId(message.stream), before, previous.length, after, bytes.length);
-    if (status !== OK) {
-      const { code } = native.error(status);
-      throw new TickdeltaError(
-        code,
-        code === "config" ? "the stream has no schema" : "a state does not follow the schema",
-      );
-    }
-    const fieldChanged = (field: number): boolean => native.call.fieldChanged(field) !== 0;
-    while (native.call.nextChange()) {
-      visit({
-        before: native.view(0),
-        after: native.view(2),
-        kind: changeKinds[native.result(4)] as Change["kind"],
-        type: native.result(5),
-        generation: native.result(6),
-        id: (BigInt(native.result(7)) << 32n) | BigInt(native.result(8)),
-        fieldChanged,
-      });
-    }
   }
 
   /** Gives what to draw now, for a stream with `interpolate` set, once it has a state. */
   sample(stream: number, now: number): Frame | undefined {
     const native = this.#native;
-    if (!native.call.sample(streamId(stream), now)) return undefined;
-    return {
-      earlier: native.view(0),
-      later: native.view(2),
-      earlierTick: native.result(4),
-      laterTick: native.result(5),
-      t: native.result(6),
-      delay: native.result(7),
-      starved: native.result(8) !== 0,
-    };
+    const { frame, earlier, later } = this.#playout(stream);
+    if (!native.call.sample(stream, now)) return undefined;
+    frame.earlier = native.lend(0, earlier);
+    frame.later = native.lend(2, later);
+    frame.earlierTick = native.result(4);
+    frame.laterTick = native.result(5);
+    frame.t = native.result(6);
+    frame.delay = native.result(7);
+    frame.starved = native.result(8) !== 0;
+    return frame;
   }
 
   /** Estimates the tick that the server is at, for a stream with `interpolate` set, once it can. */
   serverTick(stream: number, now: number): number | undefined {
-    const tick = this.#native.call.serverTick(streamId(stream), now);
+    this.#playout(stream);
+    const tick = this.#native.call.serverTick(stream, now);
     return tick < 0 ? undefined : tick;
   }
 
@@ -197,22 +192,27 @@ export class Endpoint {
     };
   }
 
-  #message(): Message {
+  #playout(stream: number): Playout {
+    const playout = this.#playouts.get(stream);
+    if (!playout) throw new TickdeltaError("config", `stream ${stream} does not have the option interpolate`);
+    return playout;
+  }
+
+  /** Fills in the message that the latest call has given. */
+  #describe(message: Writable<Message>, bytes: Uint8Array): Message {
     const native = this.#native;
-    return {
-      bytes: native.view(0),
-      previous: native.view(2),
-      stream: native.result(4),
-      delivery: deliveries[native.result(5)] as Message["delivery"],
-      tick: native.result(6),
-      late: native.result(7) !== 0,
-    };
+    message.stream = native.result(2);
+    message.delivery = deliveries[native.result(3)] as Message["delivery"];
+    message.tick = native.result(4);
+    message.late = native.result(5) !== 0;
+    message.bytes = bytes;
+    return message;
   }
 
   #failure(status: number): TickdeltaError | undefined {
     if (status === OK) return undefined;
     this.#native.call.closeReason();
-    return this.#native.error(status, new TextDecoder().decode(this.#native.view(0)));
+    return this.#native.error(status, new TextDecoder().decode(this.#native.copy(0)));
   }
 
   #check(status: number): void {

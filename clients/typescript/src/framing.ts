@@ -1,10 +1,12 @@
 // Packets on a byte stream. docs/spec/framing.md has the format.
 
 import { TickdeltaError } from "./errors.js";
+import { Lender } from "./lender.js";
 import { MAX_PACKET } from "./setup.js";
 
 const SHORT_MARK = 0xfe000001;
 const MAX_HEAD = 4;
+const FIRST_BUFFER = 4096;
 
 /** What a stream starts with, so that `shortFrame` may follow. */
 export function shortMark(): Uint8Array<ArrayBuffer> {
@@ -27,35 +29,35 @@ export class FrameReader {
   #short = false;
   #headBytes = 0;
   #length = 0;
-  /** The packet that the last chunk ended in. */
-  #partial: Uint8Array | undefined;
+  #buffer = new Lender(new Uint8Array(FIRST_BUFFER));
+  /** The packet whose length has been read, and whose bytes are still coming. */
+  #packet: Uint8Array | undefined;
   #filled = 0;
 
-  /** Gives the packets that this chunk completes. An empty one is the goodbye. A bad length throws. */
-  *read(chunk: Uint8Array): Generator<Uint8Array> {
-    let at = 0;
-    while (at < chunk.length) {
-      if (this.#partial) {
-        const packet = this.#partial;
-        const piece = chunk.subarray(at, at + packet.length - this.#filled);
-        packet.set(piece, this.#filled);
-        this.#filled += piece.length;
-        at += piece.length;
-        if (this.#filled < packet.length) return;
-        this.#partial = undefined;
-        yield packet;
-        continue;
-      }
-      const length = this.#takeHeadByte(chunk[at++] as number);
-      if (length === undefined) continue;
-      if (at + length <= chunk.length) {
-        yield chunk.subarray(at, at + length);
-        at += length;
-      } else {
-        this.#partial = new Uint8Array(length);
-        this.#filled = 0;
-      }
+  /**
+   * Calls visit with each packet that this chunk completes, and lends it the bytes until it returns.
+   * An empty packet is the goodbye. A bad length throws.
+   */
+  read(chunk: Uint8Array, visit: (packet: Uint8Array) => void): void {
+    for (let at = 0; at < chunk.length; ) {
+      const packet = this.#packet ?? this.#begin(this.#takeHeadByte(chunk[at++] as number));
+      if (!packet) continue;
+      // Copying with `set` would need a new view of the chunk.
+      let filled = this.#filled;
+      while (filled < packet.length && at < chunk.length) packet[filled++] = chunk[at++] as number;
+      this.#filled = filled;
+      if (filled < packet.length) return;
+      this.#packet = undefined;
+      visit(packet);
     }
+  }
+
+  #begin(length: number | undefined): Uint8Array | undefined {
+    if (length === undefined) return undefined;
+    if (length > this.#buffer.space.length) this.#buffer = new Lender(new Uint8Array(Math.min(2 * length, MAX_PACKET)));
+    this.#packet = this.#buffer.first(length);
+    this.#filled = 0;
+    return this.#packet;
   }
 
   /** Returns a packet's length once it is whole. */

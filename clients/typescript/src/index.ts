@@ -4,7 +4,7 @@ export { Endpoint } from "./endpoint.js";
 export { type ErrorCode, TickdeltaError } from "./errors.js";
 export { fallback } from "./fallback.js";
 export { FrameReader, shortFrame, shortMark } from "./framing.js";
-export { Netconn, type NetconnItem } from "./netconn.js";
+export { Netconn } from "./netconn.js";
 export type * from "./types.js";
 export { type WebSocketOptions, webSocket } from "./websocket.js";
 export { type WebTransportOptions, webTransport } from "./webtransport.js";

@@ -1,4 +1,6 @@
 import { codes, TickdeltaError } from "./errors.js";
+import { Lender } from "./lender.js";
+import type { ModuleOptions } from "./types.js";
 
 type Address = number;
 type Status = number;
@@ -39,9 +41,6 @@ interface Exports {
   publish(stream: number, tick: number, data: Address, size: number): Status;
   sendInput(stream: number, tick: number, data: Address, size: number): Status;
   post(stream: number, tick: number, data: Address, size: number): Status;
-  beginChanges(stream: number, before: Address, beforeSize: number, after: Address, afterSize: number): Status;
-  nextChange(): Flag;
-  fieldChanged(field: number): Flag;
   sample(stream: number, now: number): Flag;
   serverTick(stream: number, now: number): number;
   roundTrip(): number;
@@ -57,8 +56,10 @@ interface Exports {
 const PAGE = 1 << 16;
 /** The module's stack and data. build.js links it to fit. */
 const STATIC_BYTES = 1 << 20;
+/** A higher address would come out of the module as a negative number. */
+const MAX_ADDRESS = 2 ** 31 - 1;
 const RESULTS = 16;
-const NOTHING = new Uint8Array(0);
+export const NOTHING = new Uint8Array(0);
 
 let bundled: Promise<WebAssembly.Module> | undefined;
 
@@ -88,46 +89,49 @@ function randomId(): bigint {
   return crypto.getRandomValues(new BigUint64Array(1))[0] || 1n;
 }
 
-export interface NativeOptions {
-  /** The compiled tickdelta.wasm, where it cannot be loaded from beside the package's scripts. */
-  module?: WebAssembly.Module;
-  /** Draws the ids that tell connections apart, for a replay. By default they come from `crypto`. */
-  random?: () => bigint;
+/** How the memory behind the module's own data is divided, in bytes. */
+export interface Layout {
+  /** For bytes that a call reads. */
+  scratch: number;
+  /** For the C client's own memory. */
+  block: number;
+  /** For all lenders together. */
+  lent: number;
 }
 
 /** One instance of the module. Its memory never grows, so views of it stay attached. */
 export class Native {
   readonly call: Exports;
-  /** Where bytes are put for a call to read. */
-  readonly scratch: Address;
-  readonly scratchSize: number;
-  /** Where the C client's own memory starts. */
   readonly block: Address;
+  readonly #scratch: Address;
   readonly #bytes: Uint8Array<ArrayBuffer>;
   readonly #results: Float64Array;
+  #unlent: Address;
 
-  static async create(scratchSize: number, blockSize: number, options: NativeOptions): Promise<Native> {
+  static async create(layout: Layout, options: ModuleOptions): Promise<Native> {
+    const size = STATIC_BYTES + layout.scratch + layout.block + layout.lent;
+    if (size > MAX_ADDRESS) throw new TickdeltaError("config", `the limits and streams need ${size} bytes of memory`);
     if (!options.module) bundled ??= compileBundled();
     const module = options.module ?? ((await bundled) as WebAssembly.Module);
-    const pages = Math.ceil((STATIC_BYTES + scratchSize + blockSize) / PAGE);
+    const pages = Math.ceil(size / PAGE);
     const memory = new WebAssembly.Memory({ initial: pages, maximum: pages });
     const instance = await WebAssembly.instantiate(module, { env: { memory, random: options.random ?? randomId } });
-    return new Native(instance.exports as unknown as Exports, memory.buffer, scratchSize);
+    return new Native(instance.exports as unknown as Exports, memory.buffer, layout);
   }
 
-  private constructor(call: Exports, memory: ArrayBuffer, scratchSize: number) {
+  private constructor(call: Exports, memory: ArrayBuffer, layout: Layout) {
     this.call = call;
-    this.scratch = call.__heap_base.value;
-    this.scratchSize = scratchSize;
-    this.block = this.scratch + scratchSize;
-    this.#bytes = new Uint8Array(memory);
     this.#results = new Float64Array(memory, call.results(), RESULTS);
+    this.#scratch = call.__heap_base.value;
+    this.block = this.#scratch + layout.scratch;
+    this.#unlent = this.block + layout.block;
+    this.#bytes = new Uint8Array(memory);
   }
 
   /** Copies bytes to the scratch space, at an offset, and returns their address. */
   put(bytes: Uint8Array, offset = 0): Address {
     if (!(bytes instanceof Uint8Array)) throw new TypeError("tickdelta: bytes must be a Uint8Array");
-    const address = this.scratch + offset;
+    const address = this.#scratch + offset;
     if (address + bytes.length > this.block) {
       throw new TickdeltaError("too-large", `${offset + bytes.length} bytes are more than the limits allow`);
     }
@@ -135,19 +139,28 @@ export class Native {
     return address;
   }
 
-  /** Like put, but it copies nothing that is in the module's memory already. */
-  locate(bytes: Uint8Array, offset: number): Address {
-    return bytes.buffer === this.#bytes.buffer ? bytes.byteOffset : this.put(bytes, offset);
-  }
-
   result(index: number): number {
     return this.#results[index] as number;
   }
 
-  /** Returns the bytes whose address and size are the results at index and after it. */
-  view(index: number): Uint8Array<ArrayBuffer> {
-    const size = this.result(index + 1);
-    return size === 0 ? NOTHING : new Uint8Array(this.#bytes.buffer, this.result(index), size);
+  /** Takes this many bytes of the layout's `lent` for good. */
+  newLender(size: number): Lender {
+    this.#unlent += size;
+    return new Lender(this.#bytes.subarray(this.#unlent - size, this.#unlent));
+  }
+
+  /** Lends a copy of the bytes whose address and size are the results at index and after it. */
+  lend(index: number, lender: Lender): Uint8Array<ArrayBuffer> {
+    const start = this.result(index) | 0;
+    const size = this.result(index + 1) | 0;
+    if (size > lender.space.length) throw new RangeError(`tickdelta: the module has let ${size} bytes pass its limits`);
+    this.#bytes.copyWithin(lender.space.byteOffset, start, start + size);
+    return lender.first(size);
+  }
+
+  /** Returns those bytes as a copy to keep. */
+  copy(index: number): Uint8Array<ArrayBuffer> {
+    return this.#bytes.slice(this.result(index), this.result(index) + this.result(index + 1));
   }
 
   /** Describes the status that the latest call has returned. */

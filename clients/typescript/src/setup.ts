@@ -1,6 +1,6 @@
 import { TickdeltaError, whole } from "./errors.js";
-import { Native, OK } from "./native.js";
-import type { Codec, Options } from "./types.js";
+import { Native, NOTHING, OK } from "./native.js";
+import type { Codec, EndpointOptions } from "./types.js";
 
 /** In the order of their bits in the C client. */
 const codecs: readonly Codec[] = ["learned", "protobuf", "fields", "mask", "vcdiff", "raw"];
@@ -26,7 +26,8 @@ export const MAX_PACKET = 2 << 20;
 export const MAX_STREAM = 0xffff;
 const DEFAULT_MEMORY = 32 << 20;
 const MAX_MEMORY = 1 << 30;
-const NO_SCHEMA = new Uint8Array(0);
+/** The C client's default for limits.snapshot is at most this. */
+const DEFAULT_SNAPSHOT = 1 << 20;
 
 function codecBits(names: readonly Codec[] = []): number {
   let bits = 0;
@@ -37,20 +38,35 @@ function codecBits(names: readonly Codec[] = []): number {
   return bits;
 }
 
+export interface Setup {
+  native: Native;
+  /** The size of the largest message or packet. Native has room to lend one of each. */
+  largest: number;
+  /** The size of the largest state. Native has room to lend two for each interpolated stream. */
+  largestState: number;
+  interpolated: number[];
+}
+
 /** Makes an instance of the module, and a C client in it. */
-export async function setUp(options: Options, shortFrames: boolean): Promise<Native> {
-  const { limits = {}, session = false, schema = NO_SCHEMA } = options;
+export async function setUp(options: EndpointOptions): Promise<Setup> {
+  const { limits = {}, session = false, shortFrames = false, schema = NOTHING } = options;
+  const streams = Object.entries(options.streams ?? {});
+  const interpolated = streams.filter(([, stream]) => stream.interpolate).map(([key]) => Number(key));
   const memory = whole("limits.memory", limits.memory ?? DEFAULT_MEMORY, MAX_MEMORY);
-  // One half of the scratch space holds a packet or a message, and the other the two states of a walk over changes.
-  const scratch = 2 * Math.max(MAX_PACKET, 2 * whole("limits.snapshot", limits.snapshot ?? 0, memory));
-  const native = await Native.create(scratch, memory, options);
+  const largestState = whole("limits.snapshot", limits.snapshot ?? 0, memory) || DEFAULT_SNAPSHOT;
+  const largest = Math.max(MAX_PACKET, largestState);
+  const lent = 2 * largest + 2 * largestState * interpolated.length;
+  const native = await Native.create({ scratch: largest, block: memory, lent }, options);
 
   native.call.setLimits(...limitNames.map((name) => whole(`limits.${name}`, limits[name] ?? 0, 2 ** 31 - 1)));
 
   let used = schema.length;
-  for (const [key, stream] of Object.entries(options.streams ?? {})) {
-    const { schema = NO_SCHEMA, interpolate = false, tickRate = 0 } = stream;
+  for (const [key, stream] of streams) {
+    const { schema = NOTHING, interpolate = false, tickRate = 0 } = stream;
     const id = whole("a key of streams", Number(key), MAX_STREAM);
+    if (!(tickRate >= 0 && Number.isFinite(tickRate))) {
+      throw new TickdeltaError("config", `the tickRate of stream ${id} is ${tickRate}, want ticks in a second`);
+    }
     const address = native.put(schema, used);
     used += schema.length;
     const added = native.call.addStream(id, codecBits(stream.codecs), address, schema.length, interpolate, tickRate);
@@ -68,5 +84,5 @@ export async function setUp(options: Options, shortFrames: boolean): Promise<Nat
     shortFrames,
   );
   if (status !== OK) throw native.error(status);
-  return native;
+  return { native, largest, largestState, interpolated };
 }

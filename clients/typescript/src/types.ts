@@ -1,5 +1,3 @@
-import type { NativeOptions } from "./native.js";
-
 /** "fields" includes fields2. It and "mask" need a schema. */
 export type Codec = "learned" | "protobuf" | "fields" | "mask" | "vcdiff" | "raw";
 
@@ -8,7 +6,7 @@ export type Lane = "reliable" | "unreliable";
 /** The largest packet that each lane takes, at least 128 bytes, or 0 for a lane that the channel lacks. */
 export type Lanes = Readonly<Record<Lane, number>>;
 
-export type State = "detached" | "connecting" | "connected" | "ended";
+export type EndpointState = "detached" | "connecting" | "connected" | "ended";
 
 /** Sizes are in bytes and times in milliseconds. docs/reference/limits.md explains each. */
 export interface Limits {
@@ -43,7 +41,14 @@ export interface StreamOptions extends Format {
   tickRate?: number;
 }
 
-export interface Options extends Format, NativeOptions {
+export interface ModuleOptions {
+  /** The compiled tickdelta.wasm, where it cannot be loaded from beside the package's scripts. */
+  module?: WebAssembly.Module;
+  /** Draws the ids that tell connections apart, for a replay. By default they come from `crypto`. */
+  random?: () => bigint;
+}
+
+export interface ConnectionOptions extends Format, ModuleOptions {
   /** What single streams have of their own, by their number. */
   streams?: Readonly<Record<number, StreamOptions>>;
   limits?: Limits;
@@ -51,7 +56,12 @@ export interface Options extends Format, NativeOptions {
   session?: boolean;
 }
 
-/** Its bytes are lent until the next message is taken. To keep them, call `slice`. */
+export interface EndpointOptions extends ConnectionOptions {
+  /** The channel is a byte stream that a FrameReader reads, so the server may use the short form of a length. */
+  shortFrames?: boolean;
+}
+
+/** The next message overwrites this object and its bytes. To keep it, copy its fields and call `bytes.slice()`. */
 export interface Message {
   readonly stream: number;
   readonly delivery: "latest" | "arrival" | "every";
@@ -59,26 +69,9 @@ export interface Message {
   /** A later datagram of its stream overtook it. */
   readonly late: boolean;
   readonly bytes: Uint8Array;
-  /** For "latest", the state that the game took before. Otherwise it is empty. */
-  readonly previous: Uint8Array;
 }
 
-/** What became of one entity. A new generation of an id is a removal and then a creation. */
-export interface Change {
-  readonly kind: "created" | "changed" | "removed";
-  /** The type's index in the schema. */
-  readonly type: number;
-  readonly id: bigint;
-  readonly generation: number;
-  /** A snapshot of this entity alone, for the generated `readSnapshot`. It is empty if the entity is new. */
-  readonly before: Uint8Array;
-  /** The same in the new state. It is empty if the entity is gone. */
-  readonly after: Uint8Array;
-  /** Reports whether the field with this index differs. Ask before the next change is taken. */
-  fieldChanged(field: number): boolean;
-}
-
-/** Two states to blend. Their bytes are lent until the next packet or sample, so read them before any `await`. */
+/** Two states to blend. The next sample of the same stream overwrites this object and its bytes. */
 export interface Frame {
   readonly earlier: Uint8Array;
   readonly later: Uint8Array;
@@ -92,7 +85,7 @@ export interface Frame {
   readonly starved: boolean;
 }
 
-/** Its bytes are lent until the next packet is taken. */
+/** The next packet overwrites this object and its bytes. */
 export interface Packet {
   readonly lane: Lane;
   readonly bytes: Uint8Array<ArrayBuffer>;

@@ -37,8 +37,8 @@ export function webSocket(url: string | URL, options: WebSocketOptions = {}): Di
           lanes: { reliable: RELIABLE_PACKET, unreliable: 0 },
           send(_lane, packet) {
             if (socket.bufferedAmount > MAX_BACKLOG) fail(new Error("the WebSocket takes no more"));
-            // Node's sockets read the bytes later, so they get a copy.
-            else if (socket.readyState === socket.OPEN) socket.send(packet.slice());
+            // A standard WebSocket copies the bytes at once. That of the package ws may read them later.
+            else if (socket.readyState === socket.OPEN) socket.send(options.WebSocket ? packet.slice() : packet);
           },
           close: () => socket.close(1000),
         });

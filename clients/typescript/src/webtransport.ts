@@ -102,11 +102,10 @@ async function readDatagrams(readable: ReadableStream<Uint8Array>, receiver: Rec
 async function readFrames(readable: ReadableStream<Uint8Array>, receiver: Receiver): Promise<never> {
   const reader = readable.getReader();
   const frames = new FrameReader();
-  for (let read = await reader.read(); !read.done; read = await reader.read()) {
-    for (const packet of frames.read(read.value)) {
-      if (packet.length === 0) throw new Error("the server has closed the WebTransport session");
-      receiver.packet(packet, "reliable");
-    }
-  }
+  const visit = (packet: Uint8Array): void => {
+    if (packet.length === 0) throw new Error("the server has closed the WebTransport session");
+    receiver.packet(packet, "reliable");
+  };
+  for (let read = await reader.read(); !read.done; read = await reader.read()) frames.read(read.value, visit);
   throw new Error("the WebTransport stream has ended without a goodbye");
 }

@@ -14,11 +14,11 @@ let echoes = 0;
 conn.write(Buffer.from(line(0)));
 socket.write(conn.output());
 for await (const chunk of socket) {
-  for (const { isPacket, bytes } of conn.read(chunk)) {
+  conn.read(chunk, (bytes, isPacket) => {
     assert.deepEqual([isPacket, Buffer.from(bytes).toString()], [false, line(echoes)]);
     echoes++;
     conn.write(Buffer.from(line(echoes)));
-  }
+  });
   if (echoes === LINES) break;
   socket.write(conn.output());
 }

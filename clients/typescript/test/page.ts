@@ -67,6 +67,7 @@ for (const [transport, other] of [
       await page.fill("[name=delay]", "30");
       await page.hover("#world");
       await expectMovement(page);
+      await shows(page, "#ships", /^(4[89]|5\d)$/);
       const ship = await page.textContent("#ship");
 
       await page.evaluate(() => document.getElementById("cut")?.click());

@@ -1,101 +1,10 @@
-// Plays one golden vector, as conformance/README.md says: player.js SCHEMAS [damage] VECTOR.
-// The folder SCHEMAS has a generated module, the canonical bytes and the fields' kinds of each schema file.
+// Plays golden vectors, as conformance/README.md says.
 
 import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
-import { pathToFileURL } from "node:url";
-import { type Change, type Codec, Endpoint, type Format, type Message, TickdeltaError } from "tickdelta";
-import { damagedCopies } from "./damage.js";
-import { type FieldKind, spell } from "./spell.js";
-
-interface Schema {
-  canonicalBytes: Uint8Array;
-  readSnapshot(state: Uint8Array): Record<string, Map<bigint, object>>;
-  kinds: FieldKind[][];
-}
-
-const path = process.argv.at(-1) as string;
-const damages = process.argv.includes("damage");
-const lines = readFileSync(path, "utf8").split("\n");
-const setting = (name: string): string[][] =>
-  lines.filter((line) => line.startsWith(`${name} `)).map((line) => line.split(" ").slice(1));
-const output: string[] = [];
-
-async function loadSchema(file: string): Promise<Schema> {
-  const stem = join(process.argv[2] as string, `${basename(dirname(path))}-${basename(file, ".toml")}`);
-  const { readSnapshot } = await import(`${pathToFileURL(stem)}.mjs`);
-  const { kinds, canonical } = JSON.parse(readFileSync(`${stem}.json`, "utf8"));
-  return { readSnapshot, kinds, canonicalBytes: Buffer.from(canonical, "base64") };
-}
-
-async function create(): Promise<Endpoint> {
-  const formats: Record<string, Format> = { "*": { codecs: ["learned"] } };
-  for (const [stream = "", name, file] of setting("codec")) {
-    const schema = file ? (await loadSchema(file)).canonicalBytes : undefined;
-    formats[stream] = { codecs: [name === "fields2" ? "fields" : (name as Codec)], schema };
-  }
-  for (const [stream = "", file = ""] of setting("entities")) {
-    formats[stream] = { ...formats[stream], schema: (await loadSchema(file)).canonicalBytes };
-  }
-  const { "*": common, ...streams } = formats;
-  const [snapshot, streamLimit, errors] = setting("limits")[0]?.map(Number) ?? [];
-  // Damage must neither end the connection nor crowd out the real deltas that wait.
-  const tolerance = damages ? { errors: 2 ** 31 - 1, waitingDeltas: 1024 } : {};
-  const ids = setting("ids").flat();
-  return Endpoint.create({
-    ...common,
-    streams,
-    limits: { snapshot, streams: streamLimit, errors, ...tolerance },
-    random: () => BigInt(`0x${ids.shift() ?? 1}`),
-  });
-}
-
-const endpoint = await create();
-const schemas = new Map<number, Schema>();
-for (const [stream, file = ""] of setting("entities")) schemas.set(Number(stream), await loadSchema(file));
-const redundant = setting("redundant").flat().map(Number);
-const version = setting("version").length > 0 ? 2 : 1;
-let ended = false;
-
-function printError(error: TickdeltaError | undefined): void {
-  if (!error || ended) return;
-  output.push(`\terror ${error.code.replaceAll("-", "")}`);
-  ended = error.code === endpoint.error?.code;
-}
-
-function printChange(schema: Schema, change: Change): void {
-  const words: unknown[] = [change.kind, change.type, change.id, change.generation];
-  const entity = Object.values(schema.readSnapshot(change.after))[change.type]?.get(change.id) ?? {};
-  // An entity's id and generation come before its fields.
-  for (const [index, value] of Object.values(entity).slice(2).entries()) {
-    const kind = schema.kinds[change.type]?.[index] as FieldKind;
-    if (change.fieldChanged(index)) words.push(`${index}=${spell(kind, value)}`);
-  }
-  output.push(`\t${words.join(" ")}`);
-}
-
-function printMessage(message: Message): void {
-  const { stream, tick, bytes } = message;
-  const hash = createHash("sha256").update(bytes).digest("hex").slice(0, 8);
-  output.push(`\tmessage ${stream} ${message.late ? "late" : message.delivery} ${tick} ${bytes.length} ${hash}`);
-  const schema = schemas.get(stream);
-  if (schema) endpoint.forEachChange(message, (change) => printChange(schema, change));
-}
-
-function handle(packet: Uint8Array, now: number): void {
-  if (damages) for (const copy of damagedCopies(packet, version)) endpoint.handle(copy, now);
-  printError(endpoint.handle(packet, now));
-}
-
-function submit(verb: string, [stream = "", tick, hex = ""]: string[]): void {
-  const id = Number(stream);
-  const bytes = Buffer.from(hex, "hex");
-  if (verb === "send") endpoint.send(id, bytes, Number(tick));
-  else if (verb === "publish") endpoint.publish(id, Number(tick), bytes);
-  else if (redundant.includes(id)) endpoint.sendInput(id, Number(tick), bytes);
-  else endpoint.post(id, Number(tick), bytes);
-}
+import { type Codec, Endpoint, type Format, type Limits, type Message, TickdeltaError } from "tickdelta";
+import { loadSchema, type Tracker } from "./schemas.js";
+import { spellChanges } from "./spell.js";
 
 /** Cuts a packet of version 1 into its control messages, and leaves out hellos, pings and closes. */
 function* repliesIn(packet: Buffer): Generator<Buffer> {
@@ -108,30 +17,122 @@ function* repliesIn(packet: Buffer): Generator<Buffer> {
   }
 }
 
-function finishStep(now: number): void {
-  for (let received = endpoint.receive(); received; received = endpoint.receive()) {
-    if (!(received instanceof TickdeltaError)) printMessage(received);
-    else if (received.code !== "peer-restarted") break;
+export class Vector {
+  readonly path: string;
+  readonly lines: string[];
+  readonly steps: string[];
+  readonly version: number;
+
+  constructor(path: string) {
+    this.path = path;
+    this.lines = readFileSync(path, "utf8").split(/\r?\n/);
+    this.steps = this.lines.filter((line) => /^(connect|reattach|packet|wait|send|post|publish) /.test(line));
+    this.version = this.setting("version").length > 0 ? 2 : 1;
   }
-  const replies = new Set<string>();
-  for (let packet = endpoint.nextPacket(now); packet; packet = endpoint.nextPacket(now)) {
-    const bytes = Buffer.from(packet.bytes);
-    if (version === 2) output.push(`\tout ${packet.lane} ${bytes.toString("hex")}`);
-    else for (const reply of repliesIn(bytes)) replies.add(`\treply ${reply.toString("hex")}`);
+
+  /** Returns the words of each line that sets this. */
+  setting(name: string): string[][] {
+    return this.lines.filter((line) => line.startsWith(`${name} `)).map((line) => line.split(" ").slice(1));
   }
-  output.push(...[...replies].sort());
-  printError(endpoint.error);
 }
 
-for (const line of lines) {
-  const [verb = "", time, ...rest] = line.split(" ");
-  if (!/^(connect|reattach|packet|wait|send|post|publish)$/.test(verb)) continue;
-  const now = Number(time);
-  output.push(line);
-  if (verb === "connect" || verb === "reattach") endpoint.attach({ reliable: 1200, unreliable: 1200 }, now);
-  else if (verb === "packet") handle(Buffer.from(rest[0] ?? "", "hex"), now);
-  else if (verb !== "wait") submit(verb, rest);
-  finishStep(now);
+async function createEndpoint(vector: Vector, limits: Limits): Promise<Endpoint> {
+  const formats: Record<string, Format> = { "*": { codecs: ["learned"] } };
+  for (const [stream = "", name, file] of vector.setting("codec")) {
+    const schema = file ? (await loadSchema(vector.path, file)).canonicalBytes : undefined;
+    formats[stream] = { codecs: [name === "fields2" ? "fields" : (name as Codec)], schema };
+  }
+  for (const [stream = "", file = ""] of vector.setting("entities")) {
+    formats[stream] = { ...formats[stream], schema: (await loadSchema(vector.path, file)).canonicalBytes };
+  }
+  const { "*": common, ...streams } = formats;
+  const [snapshot, streamLimit, errors] = vector.setting("limits")[0]?.map(Number) ?? [];
+  const ids = vector.setting("ids").flat();
+  return Endpoint.create({
+    ...common,
+    streams,
+    limits: { snapshot, streams: streamLimit, errors, ...limits },
+    random: () => BigInt(`0x${ids.shift() ?? 1}`),
+  });
 }
-console.log(output.join("\n"));
-if (damages) console.log(`refused ${endpoint.stats().errors}`);
+
+export class Player {
+  readonly endpoint: Endpoint;
+  readonly transcript: string[] = [];
+  readonly #vector: Vector;
+  readonly #trackers = new Map<number, Tracker>();
+  #ended = false;
+
+  /** The limits replace those of the vector. */
+  static async create(vector: Vector, limits: Limits = {}): Promise<Player> {
+    const player = new Player(vector, await createEndpoint(vector, limits));
+    for (const [stream, file = ""] of vector.setting("entities")) {
+      const schema = await loadSchema(vector.path, file);
+      player.#trackers.set(
+        Number(stream),
+        spellChanges(schema, (line) => player.#print(line)),
+      );
+    }
+    return player;
+  }
+
+  private constructor(vector: Vector, endpoint: Endpoint) {
+    this.#vector = vector;
+    this.endpoint = endpoint;
+  }
+
+  play(step: string): void {
+    const [verb = "", time, ...rest] = step.split(" ");
+    const now = Number(time);
+    this.transcript.push(step);
+    if (verb === "connect" || verb === "reattach") this.endpoint.attach({ reliable: 1200, unreliable: 1200 }, now);
+    else if (verb === "packet") this.#printError(this.endpoint.handle(Buffer.from(rest[0] ?? "", "hex"), now));
+    else if (verb !== "wait") this.#submit(verb, rest);
+    this.#takeMessages();
+    this.#takePackets(now);
+    this.#printError(this.endpoint.error);
+  }
+
+  #submit(verb: string, [stream = "", tick, hex = ""]: string[]): void {
+    const id = Number(stream);
+    const bytes = Buffer.from(hex, "hex");
+    if (verb === "send") this.endpoint.send(id, bytes, Number(tick));
+    else if (verb === "publish") this.endpoint.publish(id, Number(tick), bytes);
+    else if (this.#vector.setting("redundant").flat().includes(stream))
+      this.endpoint.sendInput(id, Number(tick), bytes);
+    else this.endpoint.post(id, Number(tick), bytes);
+  }
+
+  #takeMessages(): void {
+    for (let received = this.endpoint.receive(); received; received = this.endpoint.receive()) {
+      if (!(received instanceof TickdeltaError)) this.#printMessage(received);
+      else if (received.code !== "peer-restarted") break;
+    }
+  }
+
+  #takePackets(now: number): void {
+    const replies = new Set<string>();
+    for (let packet = this.endpoint.nextPacket(now); packet; packet = this.endpoint.nextPacket(now)) {
+      const bytes = Buffer.from(packet.bytes);
+      if (this.#vector.version === 2) this.#print(`out ${packet.lane} ${bytes.toString("hex")}`);
+      else for (const reply of repliesIn(bytes)) replies.add(reply.toString("hex"));
+    }
+    for (const reply of [...replies].sort()) this.#print(`reply ${reply}`);
+  }
+
+  #printMessage({ stream, tick, bytes, late, delivery }: Message): void {
+    const hash = createHash("sha256").update(bytes).digest("hex").slice(0, 8);
+    this.#print(`message ${stream} ${late ? "late" : delivery} ${tick} ${bytes.length} ${hash}`);
+    this.#trackers.get(stream)?.update(bytes);
+  }
+
+  #printError(error: TickdeltaError | undefined): void {
+    if (!error || this.#ended) return;
+    this.#print(`error ${error.code.replaceAll("-", "")}`);
+    this.#ended = error.code === this.endpoint.error?.code;
+  }
+
+  #print(result: string): void {
+    this.transcript.push(`\t${result}`);
+  }
+}

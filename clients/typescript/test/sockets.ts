@@ -27,10 +27,15 @@ export function tcp(port: number): Dialer {
     const socket = createConnection({ port, host: "127.0.0.1", noDelay: true });
     await once(socket, "connect");
     const frames = new FrameReader();
+    const visit = (packet: Uint8Array): void => {
+      if (packet.length > 0) receiver.packet(packet, "reliable");
+      else socket.end();
+    };
     socket.on("data", (chunk) => {
-      for (const packet of frames.read(chunk)) {
-        if (packet.length > 0) receiver.packet(packet, "reliable");
-        else socket.end();
+      try {
+        frames.read(chunk, visit);
+      } catch (error) {
+        socket.destroy(error as Error);
       }
     });
     socket.on("error", receiver.ended);

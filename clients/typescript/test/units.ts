@@ -40,7 +40,7 @@ test("frames of both forms come out whole, however the stream is cut", () => {
     const reader = new FrameReader();
     const got: Buffer[] = [];
     for (let at = 0; at < stream.length; at += size) {
-      for (const packet of reader.read(stream.subarray(at, at + size))) got.push(Buffer.from(packet));
+      reader.read(stream.subarray(at, at + size), (packet) => got.push(Buffer.from(packet)));
     }
     assert.deepEqual(got, [Buffer.from("hi"), ...packets]);
   }
@@ -54,7 +54,7 @@ test("a length that is too large or too long is refused", () => {
     "fe000001 80808080": "malformed",
   };
   for (const [bytes, code] of Object.entries(cases))
-    assert.throws(() => [...new FrameReader().read(hex(bytes))], { code });
+    assert.throws(() => new FrameReader().read(hex(bytes), () => {}), { code });
 });
 
 test("a dialer that hangs is overtaken, and its late channel is closed and unheard", async () => {
@@ -105,6 +105,8 @@ test("bad options are named", async () => {
   await assert.rejects(Endpoint.create({ limits: { memory: 1000 } }), { message: /memory/ });
   await assert.rejects(Endpoint.create({ schema: hex("ffff") }), { message: /schema/ });
   await assert.rejects(Endpoint.create({ streams: { 65536: {} } }), { code: "config", message: /65536/ });
+  await assert.rejects(Endpoint.create({ streams: { 1: { tickRate: Number.NaN } } }), { message: /tickRate/ });
+  await assert.rejects(Endpoint.create({ limits: { memory: 1 << 30, snapshot: 1 << 29 } }), { code: "config" });
 });
 
 test("a bad call is refused whole, and what was sent comes back after the end", async () => {
@@ -116,6 +118,7 @@ test("a bad call is refused whole, and what was sent comes back after the end", 
   assert.throws(() => endpoint.sendInput(1, 0, bytes), { code: "delivery" });
   assert.throws(() => endpoint.sendInput(2, 0, new Uint8Array(513)), { code: "too-large" });
   assert.throws(() => endpoint.send(1, new Uint8Array(8 << 20)), { code: "too-large" });
+  assert.throws(() => endpoint.sample(1, 0), { code: "config", message: /interpolate/ });
   assert.throws(() => endpoint.send(1, "text" as unknown as Uint8Array), TypeError);
   endpoint.close();
   assert.equal(endpoint.error?.code, "closed");

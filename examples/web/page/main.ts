@@ -1,8 +1,8 @@
 import { type Client, connect, type Dialer, fallback, webSocket, webTransport } from "tickdelta";
 import { BadNetwork } from "./bad-network.js";
 import { Chart } from "./chart.js";
-import { draw } from "./draw.js";
-import { canonicalBytes } from "./schema.js";
+import { draw, sparkle } from "./draw.js";
+import { canonicalBytes, Tracker } from "./schema.js";
 
 // These are as in server.go and world.go.
 const WORLD = 1;
@@ -16,8 +16,24 @@ const controls = element<HTMLFormElement>("network");
 const network = new BadNetwork();
 let ownShip: bigint | undefined;
 
+// The tracker is given the frames that are drawn, so its events come in time with the picture.
+const world = new Tracker({
+  gem: { removed: sparkle },
+  ship: {
+    created: countShips,
+    removed: countShips,
+    changed(ship, before) {
+      if (ship.entityId === ownShip && ship.score !== before.score) show("score", String(ship.score));
+    },
+  },
+});
+
 function show(id: string, text: string): void {
   element(id).textContent = text;
+}
+
+function countShips(): void {
+  show("ships", String(world.snapshot.ship.size));
 }
 
 /** Dials what the menu says now, so that a session can come back on another transport. */
@@ -47,7 +63,8 @@ function animate(client: Client, now: number): void {
   requestAnimationFrame((next) => animate(client, next));
   const frame = client.sample(WORLD, now);
   if (!frame) return;
-  draw(canvas, frame, ownShip);
+  world.interpolate(frame);
+  draw(canvas, world.snapshot, ownShip);
   show("tick", String(frame.earlierTick));
   show("drawing-delay", `${frame.delay.toFixed(0)} ms`);
 }

@@ -6,25 +6,17 @@ export interface Snapshot {
   gem: Map<bigint, Gem>;
 }
 
-/** Reads a snapshot, and keeps none of its bytes. Any other bytes throw an Error. */
-export function readSnapshot(state: Uint8Array): Snapshot {
-  const snapshot: Snapshot = {
+function newSnapshot(): Snapshot {
+  return {
     ship: new Map(),
     gem: new Map(),
   };
-  const reader = new SnapshotReader(state);
-  while (reader.nextEntity(2)) {
-    switch (reader.type) {
-      case 0:
-        snapshot.ship.set(reader.id, readShip(reader));
-        break;
-      case 1:
-        snapshot.gem.set(reader.id, readGem(reader));
-        break;
-    }
-  }
-  return snapshot;
 }
+
+const entityTypes: EntityType[] = [
+  { name: "ship", read: readShip, blend: blendShip },
+  { name: "gem", read: readGem, blend: blendGem },
+];
 
 export interface Ship {
   entityId: bigint;
@@ -39,27 +31,34 @@ export interface Ship {
   human: boolean;
 }
 
-function readShip(reader: SnapshotReader): Ship {
+function readShip(reader: SnapshotReader, old?: Ship | null): Ship {
+  const into = old ?? ({} as Ship);
   reader.begin(8);
-  return {
-    entityId: reader.id,
-    entityGeneration: reader.generation,
-    x: reader.quantized(15, 0, 12800, 0.125, 0.0, 1600.0),
-    y: reader.quantized(14, 0, 7200, 0.125, 0.0, 900.0),
-    heading: reader.angle(8, 6.283185307179586),
-    score: reader.unsigned(16),
-    human: reader.unsigned(1) !== 0,
-  };
+  into.entityId ??= reader.id();
+  into.entityGeneration = reader.generation;
+  into.x = Math.min(Math.max(reader.steps(15, 0, 12800) * 0.125, 0.0), 1600.0);
+  into.y = Math.min(Math.max(reader.steps(14, 0, 7200) * 0.125, 0.0), 900.0);
+  into.heading = (reader.unsigned(8) / 2 ** 8) * 6.283185307179586;
+  into.score = reader.unsigned(16);
+  into.human = reader.unsigned(1) !== 0;
+  return into;
 }
 
-/** Blends from one state, at t = 0, to a later one, at 1. */
-export function interpolateShip(from: Ship, to: Ship, t: number): Ship {
-  return {
-    ...from,
-    x: blend.linear(from.x, to.x, t),
-    y: blend.linear(from.y, to.y, t),
-    heading: blend.angle(from.heading, to.heading, t, 6.283185307179586),
-  };
+/** Blends from one state, at t = 0, to a later one, at 1. Pass an earlier result as `old` to have it reused. */
+export function interpolateShip(from: Ship, to: Ship, t: number, old?: Ship): Ship {
+  return blendShip(from, to, sharedMoment.at(t), old);
+}
+
+function blendShip(from: Ship, to: Ship, at: Moment, old?: Ship | null): Ship {
+  const into = old ?? ({} as Ship);
+  into.entityId = from.entityId;
+  into.entityGeneration = from.entityGeneration;
+  into.x = at.t === 0 || from.x === to.x ? from.x : from.x + (to.x - from.x) * at.t;
+  into.y = at.t === 0 || from.y === to.y ? from.y : from.y + (to.y - from.y) * at.t;
+  into.heading = at.t === 0 ? from.heading : from.heading + (to.heading - from.heading - 6.283185307179586 * Math.floor((to.heading - from.heading) / 6.283185307179586 + 0.5)) * at.t;
+  into.score = from.score;
+  into.human = from.human;
+  return into;
 }
 
 export interface Gem {
@@ -71,23 +70,28 @@ export interface Gem {
   y: number;
 }
 
-function readGem(reader: SnapshotReader): Gem {
+function readGem(reader: SnapshotReader, old?: Gem | null): Gem {
+  const into = old ?? ({} as Gem);
   reader.begin(4);
-  return {
-    entityId: reader.id,
-    entityGeneration: reader.generation,
-    x: reader.quantized(12, 0, 1600, 1.0, 0.0, 1600.0),
-    y: reader.quantized(11, 0, 900, 1.0, 0.0, 900.0),
-  };
+  into.entityId ??= reader.id();
+  into.entityGeneration = reader.generation;
+  into.x = Math.min(Math.max(reader.steps(12, 0, 1600) * 1.0, 0.0), 1600.0);
+  into.y = Math.min(Math.max(reader.steps(11, 0, 900) * 1.0, 0.0), 900.0);
+  return into;
 }
 
-/** Blends from one state, at t = 0, to a later one, at 1. */
-export function interpolateGem(from: Gem, to: Gem, t: number): Gem {
-  return {
-    ...from,
-    x: blend.linear(from.x, to.x, t),
-    y: blend.linear(from.y, to.y, t),
-  };
+/** Blends from one state, at t = 0, to a later one, at 1. Pass an earlier result as `old` to have it reused. */
+export function interpolateGem(from: Gem, to: Gem, t: number, old?: Gem): Gem {
+  return blendGem(from, to, sharedMoment.at(t), old);
+}
+
+function blendGem(from: Gem, to: Gem, at: Moment, old?: Gem | null): Gem {
+  const into = old ?? ({} as Gem);
+  into.entityId = from.entityId;
+  into.entityGeneration = from.entityGeneration;
+  into.x = at.t === 0 || from.x === to.x ? from.x : from.x + (to.x - from.x) * at.t;
+  into.y = at.t === 0 || from.y === to.y ? from.y : from.y + (to.y - from.y) * at.t;
+  return into;
 }
 
 export const schemaHash = 0x9a7bb62c4b10bd03n;
@@ -118,47 +122,97 @@ export const canonicalBytes: Uint8Array = new Uint8Array([
   0x00, 0x00, 0x00, 0x00, 0x59,
 ]);
 
-/** The ways to blend two values, from the first at t = 0 to the second at 1. */
-export const blend = {
-  linear(from: number, to: number, t: number): number {
-    return from === to ? from : from + (to - from) * t;
-  },
+/** Reads a snapshot into new objects, and keeps none of its bytes. Any other bytes throw an Error. */
+export function readSnapshot(state: Uint8Array): Snapshot {
+  const snapshot = newSnapshot();
+  const reader = new SnapshotReader(state);
+  while (reader.nextEntity(entityTypes.length)) {
+    const type = entityTypes[reader.type] as EntityType;
+    const entities: Map<bigint, Keyed> = snapshot[type.name];
+    const entity = type.read(reader);
+    entities.set(entity.entityId, entity);
+  }
+  return snapshot;
+}
 
-  /** Takes the shorter way round, so the result may lie outside the first turn. */
-  angle(from: number, to: number, t: number, turn: number): number {
-    return from + (to - from - turn * Math.floor((to - from) / turn + 0.5)) * t;
-  },
+interface Keyed {
+  entityId: bigint;
+}
+
+/** Both functions reuse `old` and what it holds, if it is given. */
+interface EntityType {
+  readonly name: keyof Snapshot;
+  read(reader: SnapshotReader, old?: Keyed | null): Keyed;
+  blend(from: Keyed, to: Keyed, at: Moment, old?: Keyed | null): Keyed;
+}
+
+/** The id is in two parts, since every operation on a bigint allocates. */
+interface Key {
+  readonly type: number;
+  readonly idHigh: number;
+  readonly idLow: number;
+  readonly generation: number;
+}
+
+function precedes(a: Key, b: Key): boolean {
+  if (a.type !== b.type) return a.type < b.type;
+  return a.idHigh !== b.idHigh ? a.idHigh < b.idHigh : a.idLow < b.idLow;
+}
+
+/**
+ * A point between two states, from the first at t = 0 to the second at 1. An engine allocates for each fraction that
+ * is passed to a function or returned by one. So t travels in this object, and fields are worked out in line.
+ */
+class Moment {
+  t = 0;
+
+  at(t: number): Moment {
+    this.t = t;
+    return this;
+  }
 
   /** Rounds, and never goes past either end. */
-  integer(from: number, to: number, t: number): number {
-    if (t >= 1) return to;
-    if (!(t > 0)) return from;
-    return from + Math.sign(to - from) * Math.round(Math.abs(to - from) * t);
-  },
+  integer(from: number, to: number): number {
+    if (this.t >= 1) return to;
+    if (!(this.t > 0)) return from;
+    return from + Math.sign(to - from) * Math.round(Math.abs(to - from) * this.t);
+  }
 
-  integerBig(from: bigint, to: bigint, t: number): bigint {
-    if (t >= 1) return to;
-    return from + BigInt(blend.integer(0, Number(to - from), t));
-  },
+  integerBig(from: bigint, to: bigint): bigint {
+    if (this.t >= 1 || from === to) return to;
+    return from + BigInt(this.integer(0, Number(to - from)));
+  }
 
   /** Takes the shorter way, and normalizes the result. */
-  quaternion(from: number[], to: number[], t: number): number[] {
-    const dot = blend.each(from, to, (a, b) => a * b).reduce((sum, product) => sum + product);
-    const parts = blend.each(from, to, (a, b) => blend.linear(a, dot < 0 ? -b : b, t));
-    const length = Math.hypot(...parts) || 1;
-    return parts.map((part) => part / length);
-  },
+  quaternion(from: number[], to: number[], old?: number[] | null): number[] {
+    const parts = old ?? [0, 0, 0, 0];
+    let dot = 0;
+    let squares = 0;
+    for (let i = 0; i < 4; i++) dot += (from[i] as number) * (to[i] as number);
+    for (let i = 0; i < 4; i++) {
+      const a = from[i] as number;
+      const b = (to[i] as number) * (dot < 0 ? -1 : 1);
+      const part = this.t === 0 || a === b ? a : a + (b - a) * this.t;
+      parts[i] = part;
+      squares += part * part;
+    }
+    const length = this.t === 0 ? 1 : Math.sqrt(squares) || 1;
+    for (let i = 0; i < 4; i++) parts[i] = (parts[i] as number) / length;
+    return parts;
+  }
+}
 
-  each<T>(from: T[], to: T[], blendOne: (from: T, to: T) => T): T[] {
-    return from.map((value, i) => blendOne(value, to[i] ?? value));
-  },
-};
+const atStart = new Moment();
+const sharedMoment = new Moment();
+const noEntities = new Uint8Array(0);
 
 // Browsers and Node.js both have it, but declare it in different libraries.
 declare const TextDecoder: new (label: string, options: { ignoreBOM: boolean }) => { decode(bytes: Uint8Array): string };
 
 const utf8 = new TextDecoder("utf-8", { ignoreBOM: true });
 const secondsBefore1970 = 62135596800;
+/** Four bytes of a varint, which every engine holds without allocating. */
+const idLowBits = 28;
 
 function check(holds: boolean, fault: string): void {
   if (!holds) throw new Error(`malformed snapshot: ${fault}`);
@@ -169,16 +223,20 @@ function laneWidth(bits: number): number {
 }
 
 /** Reads a canonical snapshot, which may be any bytes. A body's lanes come from one position, and its blobs from another. */
-export class SnapshotReader {
+class SnapshotReader implements Key {
   type = -1;
-  id = 0n;
+  idHigh = 0;
+  idLow = 0;
   generation = 0;
+  at = 0;
+  readonly data: Uint8Array;
+  readonly view: DataView;
 
-  private readonly data: Uint8Array;
-  private readonly view: DataView;
   private lane = 0;
-  private at = 0;
   private end: number;
+  /** The lane and the end to go back to, for each list that is being read. */
+  private readonly outer: number[] = [];
+  private depth = 0;
 
   constructor(data: Uint8Array) {
     this.data = data;
@@ -186,16 +244,38 @@ export class SnapshotReader {
     this.end = data.length;
   }
 
+  /** Starts over, on a snapshot that fills this many bytes of the data. */
+  restart(length: number): void {
+    this.type = -1;
+    this.at = 0;
+    this.end = length;
+    this.depth = 0;
+  }
+
+  id(): bigint {
+    return (BigInt(this.idHigh) << BigInt(idLowBits)) | BigInt(this.idLow);
+  }
+
   nextEntity(types: number): boolean {
     if (this.at === this.end) return false;
-    const type = this.varint();
-    const id = this.varintBig();
-    const generation = this.varint();
-    check(type < types && generation < 2 ** 32, "an entity's type or generation is out of range");
-    check(type > this.type || (type === this.type && id > this.id), "an entity is out of order or given twice");
-    this.type = type;
-    this.id = id;
-    this.generation = generation;
+    const { type, idHigh, idLow } = this;
+    this.type = this.varint();
+    this.readId();
+    this.generation = this.varint();
+    check(this.type < types && this.generation < 2 ** 32, "an entity's type or generation is out of range");
+    const idAscends = this.idHigh > idHigh || (this.idHigh === idHigh && this.idLow > idLow);
+    check(this.type > type || (this.type === type && idAscends), "an entity is out of order or given twice");
+    return true;
+  }
+
+  /** Passes over the next bytes if they equal those of another snapshot from start to end. */
+  skipCopyOf(other: SnapshotReader, start: number, end: number): boolean {
+    const distance = this.at - start;
+    if (end + distance > this.end) return false;
+    for (let i = start; i < end; i++) {
+      if (other.data[i] !== this.data[i + distance]) return false;
+    }
+    this.at = end + distance;
     return true;
   }
 
@@ -239,26 +319,15 @@ export class SnapshotReader {
     return BigInt.asIntN(bits, this.unsignedBig(bits));
   }
 
-  float32(): number {
-    return this.view.getFloat32(this.takeLane(4), true);
-  }
-
-  float64(): number {
-    return this.view.getFloat64(this.takeLane(8), true);
-  }
-
-  quantized(bits: number, low: number, high: number, step: number, min: number, max: number): number {
+  /** Reads a quantized value as a number of steps. */
+  steps(bits: number, low: number, high: number): number {
     const steps = this.signed(bits) + Math.min(Math.max(0, low), high);
     check(steps >= low && steps <= high, "a value is out of range");
-    return Math.min(Math.max(steps * step, min), max);
+    return steps;
   }
 
-  angle(bits: number, turn: number): number {
-    return (this.unsigned(bits) / 2 ** bits) * turn;
-  }
-
-  quaternion(bits: number): number[] {
-    const parts = [0, 0, 0, 0];
+  quaternion(bits: number, old?: number[] | null): number[] {
+    const parts = old ?? [0, 0, 0, 0];
     const largest = (this.unsigned(2, laneWidth(bits)) + 3) % 4;
     const scale = (2 ** (bits - 1) - 1) * Math.SQRT2;
     let rest = 1;
@@ -285,12 +354,17 @@ export class SnapshotReader {
     return Number(nanoseconds) / 1e6;
   }
 
-  string(): string {
-    return utf8.decode(this.blob());
+  /** Returns the old string if the bytes still spell it. */
+  string(old?: string | null): string {
+    const start = this.take(this.varint());
+    return typeof old === "string" && this.spells(old, start) ? old : utf8.decode(this.data.subarray(start, this.at));
   }
 
-  bytes(): Uint8Array {
-    return new Uint8Array(this.blob());
+  bytes(old?: Uint8Array | null): Uint8Array {
+    const start = this.take(this.varint());
+    const bytes = old?.length === this.at - start ? old : new Uint8Array(this.at - start);
+    for (let i = 0; i < bytes.length; i++) bytes[i] = this.view.getUint8(start + i);
+    return bytes;
   }
 
   array<T>(length: number, read: () => T): T[] {
@@ -299,12 +373,23 @@ export class SnapshotReader {
     return values;
   }
 
-  list<T>(laneBytes: number, read: () => T): T[] {
-    const items: T[] = [];
-    this.eachRow(laneBytes, () => {
-      items.push(read());
-    });
-    return items;
+  /** Starts a row of a list or a map, counting from 0. After the last it returns false, and drops any further items. */
+  nextRow(laneBytes: number, row: number, items?: unknown[]): boolean {
+    if (row === 0) {
+      const start = this.take(this.varint());
+      this.outer[this.depth++] = this.lane;
+      this.outer[this.depth++] = this.end;
+      this.end = this.at;
+      this.at = start;
+    }
+    if (this.at < this.end) {
+      this.begin(laneBytes);
+      return true;
+    }
+    this.end = this.outer[--this.depth] as number;
+    this.lane = this.outer[--this.depth] as number;
+    if (items && items.length > row) items.length = row;
+    return false;
   }
 
   /** Reads a map. Its key is a string if it has no bits. */
@@ -312,21 +397,21 @@ export class SnapshotReader {
     const entries = new Map<K, T>();
     let previous: K | undefined;
     let previousStart = 0;
-    this.eachRow(laneBytes, () => {
+    for (let row = 0; this.nextRow(laneBytes, row); row++) {
       const start = this.at;
       const key = readKey();
       if (previous !== undefined) {
-        check(keyBits > 0 ? (previous as K) < key : this.precedes(previousStart, start), "a key is out of order or given twice");
+        check(keyBits > 0 ? (previous as K) < key : this.ascend(previousStart, start), "a key is out of order or given twice");
       }
       previous = key;
       previousStart = start;
       entries.set(key, read());
-    });
+    }
     return entries;
   }
 
   /** Compares two blobs that have been read, the second of them just now. */
-  private precedes(firstStart: number, secondStart: number): boolean {
+  private ascend(firstStart: number, secondStart: number): boolean {
     this.at = firstStart;
     const first = this.blob();
     this.at = secondStart;
@@ -335,17 +420,20 @@ export class SnapshotReader {
     return i >= 0 && (first[i] ?? -1) < (second[i] ?? -1);
   }
 
-  private eachRow(laneBytes: number, read: () => void): void {
-    const { lane, end } = this;
-    const start = this.take(this.varint());
-    this.end = this.at;
-    this.at = start;
-    while (this.at < this.end) {
-      this.begin(laneBytes);
-      read();
+  /** Compares a string with the UTF-8 from start up to the reader's position. */
+  private spells(text: string, start: number): boolean {
+    let at = start;
+    for (let i = 0; i < text.length; i++) {
+      const point = text.codePointAt(i) as number;
+      const more = point < 0x80 ? 0 : point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
+      const lead = more === 0 ? 0 : (0xff80 >> more) & 0xff;
+      if (this.data[at++] !== (lead | (point >> (6 * more)))) return false;
+      for (let shift = 6 * (more - 1); shift >= 0; shift -= 6) {
+        if (this.data[at++] !== (0x80 | ((point >> shift) & 0x3f))) return false;
+      }
+      if (more === 3) i++;
     }
-    this.lane = lane;
-    this.end = end;
+    return at === this.at;
   }
 
   private blob(): Uint8Array {
@@ -364,14 +452,19 @@ export class SnapshotReader {
     }
   }
 
-  private varintBig(): bigint {
+  private readId(): void {
     const start = this.at;
-    const rounded = this.varint();
-    if (Number.isSafeInteger(rounded)) return BigInt(rounded);
-    return this.data.subarray(start, this.at).reduceRight((value, byte) => (value << 7n) | BigInt(byte & 0x7f), 0n);
+    this.varint();
+    this.idLow = 0;
+    this.idHigh = 0;
+    for (let i = this.at - 1; i >= start; i--) {
+      const digit = this.view.getUint8(i) & 0x7f;
+      if (7 * (i - start) < idLowBits) this.idLow = this.idLow * 128 + digit;
+      else this.idHigh = this.idHigh * 128 + digit;
+    }
   }
 
-  private takeLane(width: number): number {
+  takeLane(width: number): number {
     this.lane += width;
     return this.lane - width;
   }
@@ -381,5 +474,218 @@ export class SnapshotReader {
     check(count <= this.end - this.at, "it is cut short");
     this.at += count;
     return this.at - count;
+  }
+}
+
+/** Hears what becomes of the entities of one type. A new generation of an id is a removal and then a creation. */
+export interface Listener<Entity> {
+  created?(entity: Entity): void;
+  /** `before` has the values before the change, and is lent until this returns. */
+  changed?(entity: Entity, before: Entity): void;
+  removed?(entity: Entity): void;
+}
+
+export type Listeners = { [Name in keyof Snapshot]?: Snapshot[Name] extends Map<bigint, infer Entity> ? Listener<Entity> : never };
+
+/**
+ * Follows the snapshots of one stream. Each entity is one object for as long as it lives, and is updated in place.
+ * Its arrays and structs are reused too, so copy what must outlast the next update, and write to none of its fields.
+ */
+export class Tracker {
+  readonly snapshot: Snapshot = newSnapshot();
+
+  private readonly listeners: Listeners;
+  private readonly earlier = new Follower();
+  private readonly later = new Follower();
+  private readonly moment = new Moment();
+  private isUpdating = false;
+  /** What the first listener to throw has thrown. */
+  private failure: { thrown: unknown } | undefined;
+
+  constructor(listeners: Listeners = {}) {
+    this.listeners = listeners;
+  }
+
+  /** Moves to a snapshot, and then calls the listeners. Bytes that are no snapshot throw an Error, and change nothing. */
+  update(state: Uint8Array): void {
+    this.moveTo(state, noEntities, atStart);
+  }
+
+  /** Updates to a frame's earlier snapshot, and then blends each entity towards the later one. */
+  interpolate(frame: { readonly earlier: Uint8Array; readonly later: Uint8Array; readonly t: number }): void {
+    this.moment.t = frame.t;
+    this.moveTo(frame.earlier, frame.later, this.moment);
+  }
+
+  private moveTo(earlier: Uint8Array, later: Uint8Array, moment: Moment): void {
+    if (this.isUpdating) throw new Error("a listener may not update its own tracker");
+    this.earlier.prepare(earlier);
+    this.later.prepare(later);
+    this.earlier.commit();
+    this.later.commit();
+
+    this.isUpdating = true;
+    this.forEachChange(this.apply);
+    this.forEachChange(this.report);
+    this.isUpdating = false;
+    this.blend(moment);
+
+    const failure = this.failure;
+    this.failure = undefined;
+    if (failure) throw failure.thrown;
+  }
+
+  /** Goes through the latest update in the order of type and id. An entity that it has removed is not alive. */
+  private forEachChange(visit: (this: Tracker, tracked: Tracked, isAlive: boolean) => void): void {
+    const { current, other } = this.earlier;
+    let old = 0;
+    for (let i = 0; i <= current.count; i++) {
+      const tracked = current.get(i);
+      for (let gone = other.get(old); gone && !(tracked && precedes(tracked, gone)); gone = other.get(old)) {
+        if (gone !== tracked) visit.call(this, gone, false);
+        old++;
+      }
+      if (tracked?.differs) visit.call(this, tracked, true);
+    }
+  }
+
+  private apply(tracked: Tracked, isAlive: boolean): void {
+    const entities: Map<bigint, Keyed> = this.snapshot[tracked.entityType.name];
+    const value = tracked.value as Keyed;
+    if (!isAlive) {
+      entities.delete(value.entityId);
+      return;
+    }
+    const isNew = !tracked.shown;
+    tracked.shown = tracked.entityType.blend(value, value, atStart, tracked.shown);
+    if (isNew) entities.set(value.entityId, tracked.shown);
+  }
+
+  /** A listener that throws keeps no other from hearing its events. */
+  private report(tracked: Tracked, isAlive: boolean): void {
+    const listener: Listener<Keyed> | undefined = this.listeners[tracked.entityType.name];
+    const entity = tracked.shown as Keyed;
+    try {
+      if (!isAlive) listener?.removed?.(entity);
+      else if (tracked.spare) listener?.changed?.(entity, tracked.spare);
+      else listener?.created?.(entity);
+    } catch (thrown) {
+      this.failure ??= { thrown };
+    }
+  }
+
+  /** An entity that the later snapshot lacks stays where it is. */
+  private blend(moment: Moment): void {
+    const earlier = this.earlier.current;
+    const later = this.later.current;
+    let next = 0;
+    for (let i = 0; i < earlier.count; i++) {
+      const from = earlier.get(i) as Tracked;
+      next = later.seek(from, next);
+      const to = later.match(from, next);
+      from.entityType.blend(from.value as Keyed, (to ?? from).value as Keyed, to ? moment : atStart, from.shown);
+    }
+  }
+}
+
+/** One entity that a Follower knows. */
+class Tracked implements Key {
+  readonly type: number;
+  readonly idHigh: number;
+  readonly idLow: number;
+  readonly generation: number;
+  readonly entityType: EntityType;
+  /** Its values in the current snapshot. */
+  value: Keyed | undefined = undefined;
+  /** Where the next values are read to. After a commit it has those before, unless the entity is new. */
+  spare: Keyed | undefined = undefined;
+  /** The object that the game sees. */
+  shown: Keyed | undefined = undefined;
+  differs = true;
+
+  constructor(key: Key) {
+    this.type = key.type;
+    this.idHigh = key.idHigh;
+    this.idLow = key.idLow;
+    this.generation = key.generation;
+    this.entityType = entityTypes[key.type] as EntityType;
+  }
+}
+
+/** A copy of one snapshot, and its entities in order. Its arrays never shrink, so that refilling them allocates nothing. */
+class Roster {
+  reader = new SnapshotReader(noEntities);
+  count = 0;
+  readonly starts: number[] = [];
+  readonly ends: number[] = [];
+  private readonly entities: Tracked[] = [];
+
+  open(state: Uint8Array): SnapshotReader {
+    if (state.length > this.reader.data.length) this.reader = new SnapshotReader(new Uint8Array(2 * state.length));
+    this.reader.data.set(state);
+    this.reader.restart(state.length);
+    this.count = 0;
+    return this.reader;
+  }
+
+  /** Adds an entity whose body the reader has just passed. */
+  add(tracked: Tracked, start: number): void {
+    this.entities[this.count] = tracked;
+    this.starts[this.count] = start;
+    this.ends[this.count] = this.reader.at;
+    this.count++;
+  }
+
+  get(index: number): Tracked | undefined {
+    return index < this.count ? this.entities[index] : undefined;
+  }
+
+  /** Returns the first index from start on whose entity does not come before the key. */
+  seek(key: Key, start: number): number {
+    let index = start;
+    while (index < this.count && precedes(this.entities[index] as Tracked, key)) index++;
+    return index;
+  }
+
+  /** Returns the entity at the index that seek gave, if it has this very key. */
+  match(key: Key, index: number): Tracked | undefined {
+    const tracked = this.get(index);
+    return tracked && !precedes(key, tracked) && tracked.generation === key.generation ? tracked : undefined;
+  }
+}
+
+/** Reads one snapshot after another, and of each only the entities whose bytes have changed. */
+class Follower {
+  current = new Roster();
+  /** The prepared snapshot before a commit, and the one that it has replaced after. */
+  other = new Roster();
+
+  /** It may throw, and leaves the current snapshot as it is. */
+  prepare(state: Uint8Array): void {
+    const { current, other } = this;
+    const reader = other.open(state);
+    let index = 0;
+    while (reader.nextEntity(entityTypes.length)) {
+      const start = reader.at;
+      index = current.seek(reader, index);
+      const known = current.match(reader, index);
+      const tracked = known ?? new Tracked(reader);
+      tracked.differs = !known || !reader.skipCopyOf(current.reader, current.starts[index] as number, current.ends[index] as number);
+      if (tracked.differs) tracked.spare = tracked.entityType.read(reader, tracked.spare);
+      other.add(tracked, start);
+    }
+  }
+
+  commit(): void {
+    const prepared = this.other;
+    this.other = this.current;
+    this.current = prepared;
+    for (let i = 0; i < prepared.count; i++) {
+      const tracked = prepared.get(i) as Tracked;
+      if (!tracked.differs) continue;
+      const before = tracked.value;
+      tracked.value = tracked.spare;
+      tracked.spare = before;
+    }
   }
 }

@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { canonicalBytes, interpolatePlayer, readSnapshot, schemaHash } from "./game.mjs";
+import { canonicalBytes, interpolatePlayer, type Player, readSnapshot, schemaHash, Tracker } from "./game.mjs";
 
 function check(holds: boolean, what: string): asserts holds {
   if (!holds) throw new Error(`wrong: ${what}`);
@@ -27,4 +27,44 @@ check(near(half.rotation[2], Math.SQRT1_2) && near(half.rotation[3], Math.SQRT1_
 check(half.hitPoints === 1 && half.gold === id - 4n, "integers");
 check(half.frame === 1 && half.aim === 3 && half.held.item === "axe" && half.bag[0]?.weight === 1 && half.entityId === id, "what is kept");
 check(interpolatePlayer(second, first, 0.5).aim === null && interpolatePlayer(first, second, 2).hitPoints === 11, "the edges");
+check(interpolatePlayer(first, second, 0.25, half) === half && Number(half.position[0]) === -5, "reuse");
+
+const spell = (player: Player | undefined): string =>
+  JSON.stringify(player, (_, value) => (value instanceof Map ? [...value] : typeof value === "bigint" ? `${value}` : value));
+const [earlier, later, nothing] = lines.map((hex) => Buffer.from(hex, "hex")) as [Uint8Array, Uint8Array, Uint8Array];
+const events: string[] = [];
+const heard = (): string => events.splice(0).join();
+const tracker = new Tracker({
+  player: {
+    created: (player) => events.push(`created ${player.hitPoints}`),
+    changed: (player, before) => events.push(`changed ${before.hitPoints} ${player.hitPoints}`),
+    removed: (player) => events.push(`removed ${player.hitPoints}`),
+  },
+});
+tracker.update(earlier);
+const shown = tracker.snapshot.player.get(id);
+check(heard() === "created -10" && spell(shown) === spell(first), "a tracker's creation");
+tracker.interpolate({ earlier, later, t: 0.5 });
+check(heard() === "" && spell(shown) === spell(interpolatePlayer(first, second, 0.5)), "a tracker's blend");
+// Each round reads into objects that held the other state, or the same one.
+for (const state of [later, earlier, later, later, earlier, earlier, later]) {
+  tracker.update(state);
+  check(spell(shown) === spell(state === later ? second : first), "a tracker's values");
+}
+check(heard() === "changed -10 11,changed 11 -10,changed -10 11,changed 11 -10,changed -10 11", "a tracker's changes");
+tracker.update(nothing);
+check(heard() === "removed 11" && tracker.snapshot.player.size === 0, "a tracker's removal");
+
+function throws(call: () => void, message: string): boolean {
+  try {
+    call();
+  } catch (error) {
+    return String(error).includes(message);
+  }
+  return false;
+}
+
+const nested: Tracker = new Tracker({ player: { created: () => nested.update(later) } });
+check(throws(() => nested.update(earlier), "a listener may not"), "an update from a listener");
+check(spell(nested.snapshot.player.get(id)) === spell(first), "the values after a listener has thrown");
 console.log(`${schemaHash.toString(16)} ${Buffer.from(canonicalBytes).toString("hex")}`);
