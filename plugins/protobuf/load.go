@@ -94,7 +94,11 @@ func loadFiles(path string, imports []string) ([]protoreflect.FileDescriptor, er
 	}
 	var set descriptorpb.FileDescriptorSet
 	if proto.Unmarshal(content, &set) != nil || len(set.File) == 0 || set.File[0].GetName() == "" {
-		return compile(path, imports)
+		files, err := compile(path, imports)
+		if err != nil && !strings.EqualFold(filepath.Ext(path), ".proto") {
+			err = fmt.Errorf("%s is neither a whole descriptor set, as protoc -o writes it, nor valid source: %w", path, err)
+		}
+		return files, err
 	}
 	registry, err := protodesc.NewFiles(&set)
 	if err != nil {

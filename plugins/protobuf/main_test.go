@@ -103,6 +103,7 @@ func TestMistakesAreNamedToTheHost(t *testing.T) {
 		"test.Legacy.Member, test.Team.Member":   {"--proto", "testdata/world.proto", "--message", "Member"},
 		"it has none":                            {"--proto", write(t, "empty.proto", ""), "--message", "World"},
 		": bad.proto:1:11: syntax error":         {"--proto", write(t, "bad.proto", "message A }"), "--message", "A"},
+		"neither a whole descriptor set":         {"--proto", write(t, "cut.pb", "\x0a\x20\x0a\x07a.proto"), "--message", "A"},
 		"legacy.proto: no such file":             {"--proto", write(t, "top.proto", importer), "--message", "Top"},
 		"needs protoc's --include_imports":       {"--proto", protoc(t, "-I", filepath.Dir(write(t, "top.proto", importer)), "top.proto"), "--message", "Top"},
 		"imported files with --import":           {"--proto", write(t, "top.proto", importer), "--message", "Top"},
