@@ -175,7 +175,7 @@ func TestFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 		"UTF-16":          testkit.Must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(crlf)),
 		"no last newline": bytes.TrimSpace(plain),
 	} {
-		if s, err := schema.Parse(text); err != nil || !reflect.DeepEqual(s.Types(), want) || s.Hash() != must(schema.Parse(plain)).Hash() {
+		if s, err := schema.Parse(text); err != nil || !reflect.DeepEqual(s.Types(), want) || s.Hash() != testkit.Must(schema.Parse(plain)).Hash() {
 			t.Errorf("%s: another schema, or %v", name, err)
 		}
 	}
