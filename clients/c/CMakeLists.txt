@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.16)
-project(tickdelta LANGUAGES C)
+project(tickdelta VERSION 1.1.0 LANGUAGES C)
 
 option(TICKDELTA_EXAMPLES "Build the examples, which need POSIX sockets and libenet" OFF)
 

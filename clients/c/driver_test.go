@@ -41,9 +41,15 @@ func startDriver(command []string, fatal func(...any)) *driver {
 	return d
 }
 
+func (b *build) driverCommand(tb testing.TB) []string {
+	tb.Helper()
+	generateHeaders()
+	return b.program(tb, "tests/driver.c", "tests/entities.c", "-I"+built, "-lm")
+}
+
 func (b *build) driver(tb testing.TB) *driver {
 	tb.Helper()
-	d := startDriver(b.program(tb, "tests/driver.c"), tb.Fatal)
+	d := startDriver(b.driverCommand(tb), tb.Fatal)
 	tb.Cleanup(d.stop)
 	return d
 }

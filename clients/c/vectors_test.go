@@ -85,8 +85,7 @@ func (p *player) carryOut(line string) {
 		p.do("codecs", strings.Replace(words[1], "*", "-1", 1), codecBits[words[2]], canonical)
 	case "entities":
 		p.entities = p.load(words[2])
-		p.do("codecs", words[1], 0, p.entities.CanonicalBytes())
-		p.do("option entities", words[1])
+		p.watchEntities(words[1], strings.TrimSuffix(words[2], ".toml"))
 	default:
 		if words[0] == "post" && words[2] == p.redundant {
 			words[0] = "input"
@@ -98,12 +97,13 @@ func (p *player) carryOut(line string) {
 
 func (p *player) note(results []string) {
 	var lines, replies []string
+	var message []byte
 	for _, result := range results {
 		switch words := strings.Fields(result); words[0] {
 		case "error":
 			lines = append(lines, "error "+strings.Join(words[1:], ""))
 		case "message":
-			message := lastHex(result)
+			message = lastHex(result)
 			sum := sha256.Sum256(message)
 			lines = append(lines, fmt.Sprintf("%s %d %x", strings.Join(words[:4], " "), len(message), sum[:4]))
 		case "out":
@@ -113,7 +113,7 @@ func (p *player) note(results []string) {
 				replies = append(replies, repliesIn(lastHex(result))...)
 			}
 		default:
-			lines = append(lines, p.spellChange(words))
+			lines = append(lines, p.spellChange(words, message))
 		}
 	}
 	slices.Sort(replies)
@@ -135,17 +135,20 @@ func repliesIn(packet []byte) (replies []string) {
 	return replies
 }
 
-// spellChange has Go read the values. The event, the record and the list of fields are the C client's.
-func (p *player) spellChange(words []string) string {
-	snapshot, err := p.entities.Read(fromHex(words[4]))
+// spellChange has Go read the values. The event and the list of fields are those of the generated C.
+func (p *player) spellChange(words []string, state []byte) string {
+	snapshot, err := p.entities.Read(state)
 	if err != nil {
 		p.fatal(err)
 	}
 	line := strings.Join(words[:4], " ")
+	fields := p.entities.Types()[toInt(words[1])].Fields
 	for entity := range snapshot.All() {
-		for _, index := range words[5:] {
-			kind := p.entities.Types()[toInt(words[1])].Fields[toInt(index)].Kind
-			line += " " + index + "=" + spellField(entity.Field(toInt(index)), kind)
+		if fmt.Sprint(entity.Type, entity.ID) != words[1]+" "+words[2] {
+			continue
+		}
+		for _, index := range differing(words, len(fields)) {
+			line += " " + index + "=" + spellField(entity.Field(toInt(index)), fields[toInt(index)].Kind)
 		}
 	}
 	return line
@@ -194,7 +197,7 @@ var buildJudge = sync.OnceValue(func() error {
 
 func TestConversationVectors(t *testing.T) {
 	onEachBuild(t, func(t *testing.T, b *build) {
-		command := b.program(t, "tests/driver.c")
+		command := b.driverCommand(t)
 		if err := buildJudge(); err != nil {
 			t.Fatal(err)
 		}

@@ -26,7 +26,7 @@ const cKeywords = `alignas alignof and and_eq asm auto bitand bitor bool break c
 	unsigned using virtual void volatile while xor xor_eq`
 
 // cFrameNames are those that every header defines, besides the runtime's.
-const cFrameNames = "canonical_bytes entity next open t type"
+const cFrameNames = "canonical_bytes change change_kind compare entity next next_blend next_change next_pair open t type"
 
 // cVerbs begin the functions that are named after a type.
 var cVerbs = []string{"count_", "interpolate_", "next_", "read_"}
@@ -57,6 +57,8 @@ type cHeader struct {
 	source
 	// lists has the name of the struct of each list and map.
 	lists map[*field]string
+	// capitals is the prefix of macros and constants.
+	capitals string
 }
 
 // C returns a header of C99 that is also C++. What it defines allocates nothing.
@@ -64,10 +66,10 @@ func C(s *schema.Schema, name string) []byte {
 	m := newModel(s, cTypeScope(), cMemberScope)
 	prefix := snakeCase(words(name))
 
-	w := cHeader{source{indent: "    "}, map[*field]string{}}
+	w := cHeader{source{indent: "    "}, map[*field]string{}, strings.ToUpper(prefix)}
 	w.line("/* %s */", Mark)
-	w.line("#ifndef %s_GENERATED_H", strings.ToUpper(prefix))
-	w.line("#define %s_GENERATED_H", strings.ToUpper(prefix))
+	w.line("#ifndef %s_GENERATED_H", w.capitals)
+	w.line("#define %s_GENERATED_H", w.capitals)
 	w.line("")
 	w.paste(cRuntime)
 	w.line("")
@@ -82,8 +84,9 @@ func C(s *schema.Schema, name string) []byte {
 		w.read(r)
 		w.interpolate(r)
 	}
-	w.entity(m.entities, strings.ToUpper(prefix))
-	w.line("#define %s_SCHEMA_HASH UINT64_C(%#016x)", strings.ToUpper(prefix), s.Hash())
+	w.entity(m.entities)
+	w.changes(m.entities)
+	w.line("#define %s_SCHEMA_HASH UINT64_C(%#016x)", w.capitals, s.Hash())
 	w.line("")
 	w.line("/* Returns the schema's canonical bytes, which a client needs for its handshake and its codecs. */")
 	w.open("static inline struct Prefix_bytes Prefix_canonical_bytes(void) {")
@@ -313,11 +316,12 @@ func cBlend(f *field, member string) string {
 	return fmt.Sprintf("out.%[1]s = (%[2]s)Prefix_blend_%[3]s(from->%[1]s, to->%[1]s, t%[4]s)", member, cType(f), function, turn)
 }
 
-func (w *cHeader) entity(entities []*record, capitals string) {
-	constant := func(r *record) string { return capitals + "_TYPE_" + strings.ToUpper(r.name) }
+func (w *cHeader) constant(r *record) string { return w.capitals + "_TYPE_" + strings.ToUpper(r.name) }
+
+func (w *cHeader) entity(entities []*record) {
 	w.open("enum Prefix_type {")
 	for _, r := range entities {
-		w.line("%s,", constant(r))
+		w.line("%s,", w.constant(r))
 	}
 	w.end("};")
 	w.line("/* Its strings, bytes, lists and maps refer to the snapshot's bytes. */")
@@ -341,7 +345,7 @@ func (w *cHeader) entity(entities []*record, capitals string) {
 	w.line("entity->generation = snapshot->generation;")
 	w.line("switch (entity->type) {")
 	for _, r := range entities {
-		w.open("case %s:", constant(r))
+		w.open("case %s:", w.constant(r))
 		w.line("Prefix_begin(cursor, %d);", r.size().lanes)
 		w.line("Prefix_read_%[1]s(cursor, &entity->as.%[1]s);", r.name)
 		w.line("break;")

@@ -17,7 +17,7 @@ enum { LARGEST_PACKET = 16384 };
 typedef struct channel {
     int socket;
     td_framer framer;
-    uint8_t received[TD_FRAME_HEAD + LARGEST_PACKET];
+    uint8_t received[TD_MAX_FRAMER_HEAD + LARGEST_PACKET];
     size_t received_size;
 } channel;
 
@@ -41,10 +41,10 @@ static int dial(const char *host, const char *port) {
 
 /* The socket blocks, so it takes all or has failed. */
 static bool send_packets(td_client *client, channel *c) {
-    static uint8_t frame[TD_FRAME_HEAD + LARGEST_PACKET];
+    static uint8_t frame[TD_MAX_FRAMER_HEAD + LARGEST_PACKET];
     td_packet packet;
     while (td_next_packet(client, now(), &packet)) {
-        size_t head = td_frame_head(&c->framer, client, frame, packet.bytes.size);
+        size_t head = td_framer_head(&c->framer, client, frame, packet.bytes.size);
         memcpy(frame + head, packet.bytes.data, packet.bytes.size);
         if (send(c->socket, frame, head + packet.bytes.size, 0) < 0) return false;
     }
@@ -62,7 +62,7 @@ static bool receive_packets(td_client *client, channel *c) {
     td_status status = TD_OK;
     while (status == TD_OK) {
         td_bytes packet;
-        status = td_frame_split(&c->framer, &rest, LARGEST_PACKET, &packet);
+        status = td_framer_split(&c->framer, &rest, LARGEST_PACKET, &packet);
         if (status == TD_OK) td_handle(client, packet.data, packet.size, now());
     }
     memmove(c->received, rest.data, rest.size);

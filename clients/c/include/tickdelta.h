@@ -16,6 +16,8 @@
 extern "C" {
 #endif
 
+#define TD_VERSION "1.1.0"
+
 /* Microseconds on any clock that does not go back. */
 typedef int64_t td_time;
 
@@ -77,6 +79,7 @@ typedef struct td_limits {
     uint32_t waiting_bytes;   /* 256 KiB */
     uint32_t queue_bytes;     /* a sixteenth of the memory */
     uint32_t errors;          /* 16 */
+    td_time pending_age;      /* 3 s. Here it bounds only the time that a datagram of td_post waits to leave. */
     td_time waiting_age;      /* 250 ms */
     td_time error_window;     /* 10 s */
     td_time silence;          /* 10 s, or 60 s for a session */
@@ -92,11 +95,11 @@ typedef struct td_stream_config {
     double tick_rate; /* The server's ticks in a second. If zero, it is measured. */
 } td_stream_config;
 
-/* Only the seed is needed. Nothing here has to outlive td_client_init, but for random_context. */
+/* Only the seed is required. Nothing here has to outlive td_client_init, but for random_context. */
 typedef struct td_config {
     /* Random, not zero, and new for each client. The ids that tell one connection from another come from it. */
     uint64_t seed;
-    /* If set, this gives the ids in place of the seed. */
+    /* If set, this gives the ids in place of the seed. A binding needs it to play the conformance vectors. */
     uint64_t (*random)(void *context);
     void *random_context;
 
@@ -112,7 +115,7 @@ typedef struct td_config {
     bool session;
     /* The transport notices a dead peer, so no keep-alives are needed. A session ignores this. */
     bool watched;
-    /* The channel is read by td_frame_split, so the server may use the short form of a length. */
+    /* The channel is read by td_framer_split, so the server may use the short form of a length. */
     bool short_frames;
     /* The newest wire version to speak. By default 2. */
     unsigned max_version;
@@ -141,7 +144,7 @@ typedef struct td_lanes {
 } td_lanes;
 
 typedef enum td_state {
-    TD_STATE_DETACHED = 0,   /* There is no channel: dial, and call td_attach. */
+    TD_STATE_DETACHED = 0,   /* There is no channel. See td_next_dial. */
     TD_STATE_CONNECTING = 1, /* The server has yet to be heard on this channel. */
     TD_STATE_CONNECTED = 2,
     TD_STATE_ENDED = 3 /* See td_error. */
@@ -155,6 +158,12 @@ td_status td_attach(td_client *client, td_lanes lanes, td_time now);
  * A session also detaches by itself from a channel that has gone silent.
  */
 void td_detach(td_client *client, td_time now);
+
+/*
+ * Paces the game's attempts to dial. If the client is detached and the pause since the last attempt is over, it returns
+ * true and counts a new attempt. The pauses grow from 0.1 s to 1 s, with jitter, and td_deadline includes their end.
+ */
+bool td_next_dial(td_client *client, td_time now);
 
 /* Takes one packet of either lane. It returns the first refusal, or what ended the connection. */
 td_status td_handle(td_client *client, const void *packet, size_t size, td_time now);
@@ -195,7 +204,7 @@ typedef struct td_message {
     uint32_t tick;
     bool late; /* A later datagram of its stream overtook it. */
     td_bytes bytes;
-    td_bytes previous; /* On a Latest stream, the state that the game took before. Otherwise empty. */
+    td_bytes previous; /* On a Latest stream, the state that the game took before, to compare with. Otherwise empty. */
 } td_message;
 
 /*
@@ -205,13 +214,10 @@ typedef struct td_message {
 td_status td_receive(td_client *client, td_message *message);
 
 /*
- * Sends a message that arrives once, and in order with all others of td_send. It may be called before td_attach.
- * After a restart of the server it returns TD_PEER_RESTARTED until td_receive has reported that.
+ * Sends a message that arrives once, and in order with all others of td_send. A tick of zero costs no bytes. It may be
+ * called before td_attach. After a restart of the server it returns TD_PEER_RESTARTED until td_receive has reported that.
  */
-td_status td_send(td_client *client, uint16_t stream, const void *message, size_t size);
-
-/* The same, with a tick that the server's game gets. */
-td_status td_send_with_tick(td_client *client, uint16_t stream, uint32_t tick, const void *message, size_t size);
+td_status td_send(td_client *client, uint16_t stream, uint32_t tick, const void *message, size_t size);
 
 #define TD_MAX_INPUT 512
 
@@ -221,43 +227,11 @@ td_status td_send_input(td_client *client, uint16_t stream, uint32_t tick, const
 /* Sends a datagram once, as it is. It must fit one packet with 56 bytes to spare. */
 td_status td_post(td_client *client, uint16_t stream, uint32_t tick, const void *datagram, size_t size);
 
-/* Sends a state of that size, as it is, until it is acked or the next one replaces it. */
+/* Sends a state as it is, until it is acked or the next one replaces it. It must fit a packet as a datagram must. */
 td_status td_publish(td_client *client, uint16_t stream, uint32_t tick, const void *state, size_t size);
 
 /* After the end or a restart of the server, gives back each message of td_send that may not have been taken. */
 bool td_next_undelivered(td_client *client, td_message *message);
-
-/* ---- Entities ---- */
-
-typedef enum td_change_kind { TD_CREATED = 0, TD_CHANGED = 1, TD_REMOVED = 2, TD_UNCHANGED = 3 } td_change_kind;
-
-/* What became of one entity. A new generation of an id is a removal and then a creation. */
-typedef struct td_change {
-    td_change_kind kind;
-    uint32_t type;
-    uint64_t id;
-    uint32_t generation;
-    /* Its record in each state, or empty. A record is a snapshot of one entity, which generated code reads. */
-    td_bytes before, after;
-} td_change;
-
-/* A walk over two states. The fields are private. */
-typedef struct td_changes {
-    const struct td_schema *schema;
-    td_bytes before, after;
-} td_changes;
-
-/* Starts a walk. It returns TD_CONFIG if the stream has no schema, and TD_MALFORMED unless both states follow it. */
-td_status td_changes_begin(td_changes *changes, const td_client *client, uint16_t stream, td_bytes before, td_bytes after);
-
-/* Gives the next entity that was created, changed or removed, in the order of type and id. */
-bool td_next_change(td_changes *changes, td_change *change);
-
-/* The same, with the unchanged ones too. This pairs the entities of a td_frame. */
-bool td_next_pair(td_changes *changes, td_change *change);
-
-/* Reports whether the field with this index differs. All fields of a created entity do, and none of a removed one. */
-bool td_field_changed(const td_changes *changes, const td_change *change, size_t field);
 
 /* ---- Drawing ---- */
 
@@ -292,6 +266,7 @@ typedef struct td_stats {
     uint64_t retries;         /* Times that td_send went back after a loss. */
     uint64_t unsent;          /* Inputs and datagrams that were given up. */
     uint64_t frames, starved; /* Of td_sample. */
+    uint64_t undrawn;         /* States that were kept for td_sample, and given up to stay within its bounds. */
     uint64_t queued_bytes;    /* What counts against limits.queue_bytes for td_send. Zero once the server has taken all. */
     uint64_t memory, peak_memory;
     uint64_t wire_version; /* Zero before the handshake. */
@@ -306,19 +281,19 @@ typedef struct td_framer {
     bool reads_short, writes_short;
 } td_framer;
 
-#define TD_FRAME_HEAD 8
+#define TD_MAX_FRAMER_HEAD 8
 
 /*
  * Writes what goes before a packet of this size, and returns its length. It turns to the short form once the client's
  * server allows that. client may be NULL. A size of zero is the goodbye.
  */
-size_t td_frame_head(td_framer *framer, const td_client *client, uint8_t head[TD_FRAME_HEAD], size_t size);
+size_t td_framer_head(td_framer *framer, const td_client *client, uint8_t head[TD_MAX_FRAMER_HEAD], size_t size);
 
 /*
  * Cuts the first packet off the front of *received. It returns TD_EMPTY if that is not whole yet, TD_PEER_CLOSED for
  * the goodbye, and TD_TOO_LARGE or TD_MALFORMED if the stream is of no further use.
  */
-td_status td_frame_split(td_framer *framer, td_bytes *received, size_t limit, td_bytes *packet);
+td_status td_framer_split(td_framer *framer, td_bytes *received, size_t limit, td_bytes *packet);
 
 /* ---- The client's side of netconn: a game's own byte stream, compressed ---- */
 

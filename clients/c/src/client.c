@@ -2,6 +2,10 @@
 #include "client.h"
 
 #define HOUR (3600 * TD_SECOND)
+#define FIRST_DIAL_PAUSE (100 * TD_MILLISECOND)
+#define LAST_DIAL_PAUSE TD_SECOND
+/* The break of a channel that has worked for this long is no reason to pause. */
+#define STEADY_AFTER (5 * TD_SECOND)
 
 const char *td_status_name(td_status status) {
     static const char *const names[] = {
@@ -32,6 +36,7 @@ static const char *fill_limits(td_limits *l, uint32_t memory, bool has_session) 
     if (!fill_count(&l->waiting_bytes, 256 << 10, INT32_MAX)) return "limits.waiting_bytes is 2 GiB or more";
     if (!fill_count(&l->queue_bytes, memory / 16, memory / 4)) return "limits.queue_bytes is more than a quarter of the memory";
     if (!fill_count(&l->errors, 16, INT32_MAX)) return "limits.errors is 2^31 or more";
+    if (!fill_time(&l->pending_age, 3 * TD_SECOND, TD_MILLISECOND, HOUR)) return "limits.pending_age is not from 1 ms to an hour";
     if (!fill_time(&l->waiting_age, 250 * TD_MILLISECOND, TD_MILLISECOND, HOUR))
         return "limits.waiting_age is not from 1 ms to an hour";
     if (!fill_time(&l->error_window, 10 * TD_SECOND, TD_MILLISECOND, HOUR))
@@ -143,7 +148,9 @@ void td_start_protocol(td_client *c) {
 
 void td_lose_channel(td_client *c) {
     /* A channel on which the server was never heard does not start the wait over. */
-    if (c->attached && c->pairing && c->pairing->live) td_pairing_lost_channel(c->pairing);
+    bool has_worked = c->attached && c->pairing && c->pairing->live;
+    if (has_worked) td_pairing_lost_channel(c->pairing);
+    if (has_worked && td_since(&c->env, c->attached_at) >= STEADY_AFTER) c->dial_pause = 0;
     c->attached = false;
     c->packets_due = true;
 }
@@ -157,6 +164,7 @@ td_status td_attach(td_client *c, td_lanes lanes, td_time now) {
     td_lose_channel(c);
     c->env.lanes = lanes;
     c->attached = true;
+    c->attached_at = c->env.now;
     if (!c->waiting_since) c->waiting_since = c->env.now;
     if (c->has_session) td_greeter_start(&c->greeter, td_random_next(&c->random));
     if (!c->has_session) td_start_protocol(c);
@@ -166,6 +174,18 @@ td_status td_attach(td_client *c, td_lanes lanes, td_time now) {
 void td_detach(td_client *c, td_time now) {
     td_set_clock(c, now);
     td_lose_channel(c);
+}
+
+bool td_next_dial(td_client *c, td_time now) {
+    td_set_clock(c, now);
+    if (c->attached || c->error != TD_OK || c->env.now < c->dial_at) return false;
+    c->dial_pause = td_clamp(2 * c->dial_pause, FIRST_DIAL_PAUSE, LAST_DIAL_PAUSE);
+    /* The jitter spreads the clients of a server that they all lost at once. */
+    c->dial_at = c->env.now + c->dial_pause - (td_time)(td_random_next(&c->random) % (uint64_t)(c->dial_pause / 2));
+    /* A server that is never reached is given up as one that never answers is. */
+    if (!c->waiting_since) c->waiting_since = c->env.now;
+    c->packets_due = true;
+    return true;
 }
 
 td_state td_get_state(const td_client *c) {
@@ -193,11 +213,7 @@ static td_status submit(td_client *c, enum td_way way, uint16_t stream, uint32_t
     return td_sender_submit(&c->sender, way, stream, tick, td_span(bytes, size));
 }
 
-td_status td_send(td_client *c, uint16_t stream, const void *message, size_t size) {
-    return submit(c, TD_WAY_SEND, stream, 0, message, size);
-}
-
-td_status td_send_with_tick(td_client *c, uint16_t stream, uint32_t tick, const void *message, size_t size) {
+td_status td_send(td_client *c, uint16_t stream, uint32_t tick, const void *message, size_t size) {
     return submit(c, TD_WAY_SEND, stream, tick, message, size);
 }
 
@@ -217,15 +233,6 @@ bool td_next_undelivered(td_client *c, td_message *message) {
     if (td_queue_length(&c->sender.undelivered) == 0) return false;
     td_inbox_lend(&c->inbox, td_queue_pop(&c->sender.undelivered), message);
     return true;
-}
-
-td_status td_changes_begin(td_changes *changes, const td_client *c, uint16_t stream, td_bytes before, td_bytes after) {
-    const td_schema *schema = td_catalog_schema(&c->catalog, stream);
-    *changes = (td_changes){schema, td_span(NULL, 0), td_span(NULL, 0)};
-    if (!schema) return TD_CONFIG;
-    if (!td_state_is_valid(schema, before) || !td_state_is_valid(schema, after)) return TD_MALFORMED;
-    *changes = (td_changes){schema, td_span(before.data, before.size), td_span(after.data, after.size)};
-    return TD_OK;
 }
 
 static td_playout *playout_of(const td_client *c, uint16_t stream) {

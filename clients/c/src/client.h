@@ -31,6 +31,7 @@ struct td_client {
     bool has_session;
     td_greeter greeter;
     bool attached;
+    td_time attached_at, dial_at, dial_pause;
     td_time waiting_since; /* When the wait for a first pairing began. */
     bool heard_junk;
     bool packets_due; /* Something has happened since td_next_packet last returned false. */

@@ -17,6 +17,7 @@ static td_status wait_for_pairing(td_client *c) {
 
 static void run_timers(td_client *c) {
     if (c->has_session && c->attached && td_greeter_gives_up(&c->greeter)) td_lose_channel(c);
+    if (!c->attached) td_due(&c->env, c->dial_at);
     if (speaks_protocol(c)) td_handshake_run_timers(&c->handshake, c->pairing);
     td_end(c, c->pairing ? td_pairing_run_timers(c->pairing, c->catalog.watched) : wait_for_pairing(c), NULL);
     if (c->error != TD_OK) return;

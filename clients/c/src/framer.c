@@ -5,7 +5,7 @@
 
 enum { LARGEST = 2 << 20 };
 
-size_t td_frame_head(td_framer *framer, const td_client *client, uint8_t head[TD_FRAME_HEAD], size_t size) {
+size_t td_framer_head(td_framer *framer, const td_client *client, uint8_t head[TD_MAX_FRAMER_HEAD], size_t size) {
     const td_pairing *pairing = client ? client->pairing : NULL;
     bool switches = !framer->writes_short && pairing && pairing->live && pairing->terms.short_frames;
     size_t length = framer->writes_short ? 0 : 4;
@@ -14,7 +14,7 @@ size_t td_frame_head(td_framer *framer, const td_client *client, uint8_t head[TD
     return length + (framer->writes_short ? td_store_varint(head + length, TD_MIN(size, LARGEST + 1)) : 0);
 }
 
-td_status td_frame_split(td_framer *framer, td_bytes *received, size_t limit, td_bytes *packet) {
+td_status td_framer_split(td_framer *framer, td_bytes *received, size_t limit, td_bytes *packet) {
     if (!framer->reads_short && received->size >= 4 && td_load_big32(received->data) == MARK) {
         framer->reads_short = true;
         *received = td_after(*received, 4);

@@ -1,9 +1,8 @@
 /* Streams, and what leaves on the fast lane: inputs, datagrams and states. */
 #include "sender.h"
 
-/* A later input is of no use to a simulation, and a later datagram only adds to a backlog. */
+/* A later input is of no use to a simulation. */
 #define MAX_INPUT_AGE TD_SECOND
-#define MAX_DATAGRAM_AGE (3 * TD_SECOND)
 
 enum { INPUTS_OVERHEAD = 20, USUAL_PACKET = 1200 };
 
@@ -252,7 +251,7 @@ static void expire(td_sender *s, td_outbound *stream) {
     td_queue *queue = &stream->queue;
     for (size_t i = td_queue_length(queue); i > 0 && !td_queue_at(queue, i - 1)->at; i--)
         td_queue_at(queue, i - 1)->at = s->env->now;
-    td_time age = stream->way == TD_WAY_INPUT ? MAX_INPUT_AGE : MAX_DATAGRAM_AGE;
+    td_time age = stream->way == TD_WAY_INPUT ? MAX_INPUT_AGE : s->env->limits.pending_age;
     while (td_queue_length(queue) > 0 && td_due(s->env, td_queue_at(queue, 0)->at + age)) give_up_oldest(s, stream);
 }
 

@@ -1,4 +1,4 @@
-/* Checks, converts and compares canonical snapshots. */
+/* Checks and converts canonical snapshots. */
 #include "schema.h"
 
 TD_INLINE bool lane_holds(const td_lane_shape *lane, const uint8_t *body) {
@@ -131,50 +131,4 @@ void td_state_convert(const td_schema *from, const td_schema *to, td_bytes state
         td_append(out, blobs_between(had, cursor.body, 0, blobs));
         td_push_zeros(out, wanted.blobs - blobs);
     }
-}
-
-bool td_next_pair(td_changes *changes, td_change *change) {
-    td_cursor before;
-    td_cursor after;
-    td_cursor_open(&before, changes->schema, changes->before);
-    td_cursor_open(&after, changes->schema, changes->after);
-    if (before.record.size > 0 && after.record.size > 0) {
-        if (td_key_before(after.key, before.key)) {
-            before.record.size = 0;
-        } else if (td_key_before(before.key, after.key) || before.key.generation != after.key.generation) {
-            after.record.size = 0;
-        }
-    } else if (before.record.size + after.record.size == 0) {
-        return false;
-    }
-    td_key key = after.record.size > 0 ? after.key : before.key;
-    td_change_kind kind = td_equal(before.record, after.record) ? TD_UNCHANGED : TD_CHANGED;
-    if (before.record.size == 0) kind = TD_CREATED;
-    if (after.record.size == 0) kind = TD_REMOVED;
-    *change = (td_change){kind, key.type, key.id, key.generation, before.record, after.record};
-    changes->before = td_after(changes->before, before.record.size);
-    changes->after = td_after(changes->after, after.record.size);
-    return true;
-}
-
-bool td_next_change(td_changes *changes, td_change *change) {
-    while (td_next_pair(changes, change)) {
-        if (change->kind != TD_UNCHANGED) return true;
-    }
-    return false;
-}
-
-bool td_field_changed(const td_changes *changes, const td_change *change, size_t field) {
-    static const td_extent nothing;
-    const td_layout *layout = &changes->schema->types[change->type];
-    if (field >= layout->fields) return false;
-    if (change->kind != TD_CHANGED) return change->kind == TD_CREATED;
-    td_extent start = field ? layout->field_ends[field - 1] : nothing;
-    td_extent end = layout->field_ends[field];
-    size_t key_size = td_varint_size(change->type) + td_varint_size(change->id) + td_varint_size(change->generation);
-    td_bytes before = td_after(change->before, key_size);
-    td_bytes after = td_after(change->after, key_size);
-    size_t size = end.fixed - start.fixed;
-    if (!td_equal(td_span(before.data + start.fixed, size), td_span(after.data + start.fixed, size))) return true;
-    return !td_equal(blobs_between(layout, before, start.blobs, end.blobs), blobs_between(layout, after, start.blobs, end.blobs));
 }

@@ -89,8 +89,6 @@ static const own_list *own_list_of(const td_catalog *c, int stream) {
     return lists;
 }
 
-const td_schema *td_catalog_schema(const td_catalog *catalog, uint16_t stream) { return own_list_of(catalog, stream)->schema; }
-
 static void write_offer(td_catalog *c, const td_env *env, bool short_frames) {
     const td_limits *l = &env->limits;
     const own_codec *codecs = TD_ITEMS(c->codecs, own_codec);

@@ -40,9 +40,6 @@ typedef struct td_catalog {
 
 td_status td_catalog_init(td_catalog *catalog, td_env *env, const td_config *config);
 
-/* Returns the schema that the config gives a stream, or NULL. */
-const td_schema *td_catalog_schema(const td_catalog *catalog, uint16_t stream);
-
 typedef struct td_formats {
     const td_format *out, *in;
     uint16_t stream;

@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "../src/client.h"
+#include "entities.h"
 
 enum { MOST_STREAMS = 16, MOST_IDS = 16, MOST_HELD = 8 };
 
@@ -19,7 +20,8 @@ static uint64_t ids[MOST_IDS];
 static size_t ids_drawn;
 static size_t memory_size = TD_DEFAULT_MEMORY;
 static td_lanes lanes = {1200, 1200};
-static int watched_entities = -1;
+/* The stream whose entities are printed, and the number of its schema. */
+static int entity_stream = -1, entity_game;
 static bool damages, takes = true;
 static td_client *client;
 static td_netconn *netconn;
@@ -133,7 +135,8 @@ static void set_option(void) {
     if (!strcmp(name, "version")) config.max_version = (unsigned)value;
     if (!strcmp(name, "seed")) config.seed = (uint64_t)value;
     if (!strcmp(name, "memory")) memory_size = (size_t)value;
-    if (!strcmp(name, "entities")) watched_entities = (int)value;
+    if (!strcmp(name, "entities")) entity_stream = (int)value;
+    if (!strcmp(name, "game")) entity_game = (int)value;
     if (!strcmp(name, "damages")) damages = value;
     if (!strcmp(name, "takes")) takes = value;
 }
@@ -149,21 +152,6 @@ static void start(void) {
     exit(2);
 }
 
-static void print_changes(const td_message *message) {
-    static const char *const kinds[] = {"created", "changed", "removed"};
-    td_changes changes;
-    td_change change;
-    print_error(td_changes_begin(&changes, client, message->stream, message->previous, message->bytes));
-    while (td_next_change(&changes, &change)) {
-        printf("%s %" PRIu32 " %" PRIu64 " %" PRIu32, kinds[change.kind], change.type, change.id, change.generation);
-        print_hex(change.after);
-        for (size_t field = 0; field < 256; field++) {
-            if (td_field_changed(&changes, &change, field)) printf(" %zu", field);
-        }
-        putchar('\n');
-    }
-}
-
 static void finish_step(td_time now, td_status status) {
     static bool has_ended;
     td_message message;
@@ -175,7 +163,7 @@ static void finish_step(td_time now, td_status status) {
         if (status == TD_PEER_RESTARTED) continue;
         if (status != TD_OK) break;
         print_message("message", &message);
-        if (message.stream == watched_entities) print_changes(&message);
+        if (message.stream == entity_stream) print_changes(entity_game, message.previous, message.bytes);
     }
     while (td_next_packet(client, now, &packet))
         print_line(packet.lane == TD_RELIABLE ? "out reliable" : "out unreliable", packet.bytes);
@@ -236,7 +224,7 @@ static void submit(td_status (*call)(td_client *, uint16_t, uint32_t, const void
     if (now >= 0) finish_step(now, status);
 }
 
-static void send_message(void) { submit(td_send_with_tick); }
+static void send_message(void) { submit(td_send); }
 static void send_input(void) { submit(td_send_input); }
 static void post(void) { submit(td_post); }
 static void publish(void) { submit(td_publish); }
@@ -254,8 +242,9 @@ static void sample(void) {
     double tick = -1;
     td_server_tick(client, stream, now, &tick);
     if (!td_sample(client, stream, now, &f)) return;
-    printf("frame %" PRIu32 " %" PRIu32 " %.9f %d %" PRId64 " %.3f\n", f.earlier_tick, f.later_tick, f.t, f.starved, f.delay,
+    printf("frame %" PRIu32 " %" PRIu32 " %.17g %d %" PRId64 " %.3f\n", f.earlier_tick, f.later_tick, f.t, f.starved, f.delay,
            tick);
+    if (stream == entity_stream) print_blends(&f);
 }
 
 static void report(void) {

@@ -151,7 +151,7 @@ static void fuzz_netconn(td_reader *steps) {
     unsigned options;
     CHECK(td_netconn_init(&conn, memory, MEMORY, 1) == TD_OK);
     for (td_bytes bytes; next_step(steps, &options, &bytes);) {
-        for (td_bytes rest = bytes; td_frame_split(&framer, &rest, LIMIT, &item.bytes) == TD_OK;) touch(item.bytes);
+        for (td_bytes rest = bytes; td_framer_split(&framer, &rest, LIMIT, &item.bytes) == TD_OK;) touch(item.bytes);
         uint8_t mark[9] = {0};
         td_bytes answer = td_span(mark, options & 1 ? sizeof mark : 0);
         td_store(mark, 8, ~td_random_next(&(td_random){1, NULL, NULL}));
@@ -182,14 +182,11 @@ static void forge(td_client *client, td_bytes packet) {
 
 static void play_frame(td_client *client, td_time now) {
     td_message message;
-    td_changes changes;
-    td_change change;
     td_frame frame;
     double tick;
     while (td_receive(client, &message) == TD_OK) {
         touch(message.bytes);
-        td_changes_begin(&changes, client, message.stream, message.previous, message.bytes);
-        while (td_next_change(&changes, &change)) td_field_changed(&changes, &change, 1);
+        touch(message.previous);
     }
     if (td_sample(client, 1, now, &frame)) {
         CHECK(frame.t >= 0 && frame.t <= 1);
@@ -212,7 +209,7 @@ static void fuzz_packets(td_reader *steps) {
     for (td_bytes bytes; next_step(steps, &options, &bytes);) {
         now += (options & 0x40 ? 700 : 10) * TD_MILLISECOND;
         switch (options & 7) {
-        case 1: td_send_with_tick(client, 1, options, bytes.data, bytes.size); break;
+        case 1: td_send(client, 1, options, bytes.data, bytes.size); break;
         case 2: td_send_input(client, 2, (uint32_t)now, bytes.data, bytes.size); break;
         case 3: (options & 8 ? td_post : td_publish)(client, options & 8 ? 3 : 4, 0, bytes.data, bytes.size); break;
         case 4: td_attach(client, (td_lanes){options & 8 ? 128 : 0, options & 16 ? 128 : 0}, now); break;

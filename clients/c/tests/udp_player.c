@@ -41,7 +41,7 @@ static int answer_messages(td_client *client) {
         printf("%u %" PRIu32 " %" PRIu32 "\n", m.stream, m.tick, fnv(m.bytes));
         if (m.delivery != TD_LATEST) continue;
         td_send_input(client, INPUT_STREAM, m.tick, text, size);
-        td_send_with_tick(client, ECHO_STREAM, m.tick, text, size);
+        td_send(client, ECHO_STREAM, m.tick, text, size);
         states++;
     }
     return states;
@@ -62,7 +62,7 @@ int main(int argc, char **argv) {
             if (!is_lost()) send(fd, packet.bytes.data, packet.bytes.size, 0);
         }
         bool moves = !has_moved && states >= STATES_BEFORE_MOVE;
-        if (moves || td_get_state(client) == TD_STATE_DETACHED) {
+        if (moves || td_next_dial(client, now())) {
             int old = fd;
             fd = dial(client, argv[1]);
             if (old >= 0) close(old);

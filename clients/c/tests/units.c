@@ -89,12 +89,51 @@ static void unanswered_calls_end_by_their_deadlines(void) {
     CHECK(wait_out(client, TD_STATE_DETACHED) == 60 * TD_SECOND && td_error(client) == TD_PEER_GONE);
 }
 
+/* Calls the client only at its deadlines, until it allows an attempt to dial. */
+static td_time wait_to_dial(td_client *client, td_time now) {
+    td_packet packet;
+    while (!td_next_dial(client, now) && td_error(client) == TD_OK) {
+        td_next_packet(client, now, &packet);
+        if (td_error(client) == TD_OK) now = td_deadline(client);
+    }
+    return now;
+}
+
+static void dials_back_off_until_the_server_is_given_up(void) {
+    td_client *client;
+    CHECK(td_client_init(&client, memory, TD_MIN_MEMORY, &(td_config){.seed = 1}, NULL) == TD_OK);
+    td_time now = wait_to_dial(client, 0);
+    CHECK(now == 0);
+    for (td_time most = 100 * TD_MILLISECOND; now < 8 * TD_SECOND; most = TD_MIN(2 * most, TD_SECOND)) {
+        td_time pause = wait_to_dial(client, now) - now;
+        CHECK(pause > most / 2 && pause <= most);
+        now += pause;
+    }
+    while (td_error(client) == TD_OK) now = wait_to_dial(client, now);
+    CHECK(now == 10 * TD_SECOND && td_error(client) == TD_PEER_GONE);
+    CHECK(!td_next_dial(attached(false), TD_SECOND));
+}
+
+static void datagram_waits_no_longer_than_its_limit(void) {
+    td_client *client;
+    td_packet packet;
+    td_config config = {.seed = 1, .limits = {.pending_age = TD_SECOND}};
+    CHECK(td_client_init(&client, memory, TD_MIN_MEMORY, &config, NULL) == TD_OK);
+    td_attach(client, (td_lanes){1200, 0}, 0);
+    CHECK(td_post(client, 1, 0, "x", 1) == TD_OK);
+    td_next_packet(client, 0, &packet);
+    td_next_packet(client, TD_SECOND - 1, &packet);
+    CHECK(td_get_stats(client).unsent == 0);
+    td_next_packet(client, TD_SECOND, &packet);
+    CHECK(td_get_stats(client).unsent == 1);
+}
+
 static void full_queue_takes_nothing_and_gives_all_back(void) {
     td_client *client = attached(false);
     td_message message;
     int queued = 0;
-    while (td_send(client, 1, &queued, sizeof queued) == TD_OK) queued++;
-    CHECK(td_send(client, 1, "", 0) == TD_QUEUE_FULL && queued == TD_MIN_MEMORY / 16 / (128 + sizeof queued));
+    while (td_send(client, 1, 0, &queued, sizeof queued) == TD_OK) queued++;
+    CHECK(td_send(client, 1, 0, "", 0) == TD_QUEUE_FULL && queued == TD_MIN_MEMORY / 16 / (128 + sizeof queued));
     td_close(client, NULL);
     for (int i = 0; i < queued; i++) CHECK(td_next_undelivered(client, &message) && !memcmp(message.bytes.data, &i, sizeof i));
     CHECK(!td_next_undelivered(client, &message) && td_receive(client, &message) == TD_CLOSED);
@@ -134,13 +173,14 @@ static void framer_takes_both_forms_at_any_cut(void) {
         td_framer framer = {false, false};
         td_bytes rest = td_span(stream, cut);
         int packets = 0;
-        while (td_frame_split(&framer, &rest, 2, &packet) == TD_OK) packets++;
+        while (td_framer_split(&framer, &rest, 2, &packet) == TD_OK) packets++;
         rest.size += sizeof stream - 1 - cut;
-        while (packets < 2 && td_frame_split(&framer, &rest, 2, &packet) == TD_OK) packets++;
-        CHECK(packets == 2 && td_equal(packet, td_span("ho", 2)) && td_frame_split(&framer, &rest, 2, &packet) == TD_PEER_CLOSED);
+        while (packets < 2 && td_framer_split(&framer, &rest, 2, &packet) == TD_OK) packets++;
+        CHECK(packets == 2 && td_equal(packet, td_span("ho", 2)) &&
+              td_framer_split(&framer, &rest, 2, &packet) == TD_PEER_CLOSED);
     }
-    CHECK(td_frame_split(&(td_framer){false, false}, &(td_bytes){(const uint8_t *)stream, 4}, 1, &packet) == TD_TOO_LARGE);
-    CHECK(td_frame_split(&(td_framer){true, false}, &(td_bytes){(const uint8_t *)"\x81\0", 2}, 9, &packet) == TD_MALFORMED);
+    CHECK(td_framer_split(&(td_framer){false, false}, &(td_bytes){(const uint8_t *)stream, 4}, 1, &packet) == TD_TOO_LARGE);
+    CHECK(td_framer_split(&(td_framer){true, false}, &(td_bytes){(const uint8_t *)"\x81\0", 2}, 9, &packet) == TD_MALFORMED);
 }
 
 static void give_part(td_receiver *receiver, uint64_t count, uint64_t index) {
@@ -167,6 +207,8 @@ int main(void) {
     heap_keeps_blocks_apart_and_merges_them_again();
     config_errors_name_their_cause();
     unanswered_calls_end_by_their_deadlines();
+    dials_back_off_until_the_server_is_given_up();
+    datagram_waits_no_longer_than_its_limit();
     full_queue_takes_nothing_and_gives_all_back();
     sessions_act_on_each_answer();
     framer_takes_both_forms_at_any_cut();

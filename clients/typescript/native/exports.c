@@ -117,7 +117,7 @@ bool EXPORT(nextUndelivered)(void) {
 }
 
 td_status EXPORT(send)(uint16_t stream, uint32_t tick, const void *data, size_t size) {
-    return td_send_with_tick(client, stream, tick, data, size);
+    return td_send(client, stream, tick, data, size);
 }
 
 td_status EXPORT(publish)(uint16_t stream, uint32_t tick, const void *data, size_t size) {

@@ -37,6 +37,11 @@ struct Prefix_snapshot {
     uint32_t generation;
 };
 
+/* A walk over two snapshots side by side. */
+struct Prefix_changes {
+    struct Prefix_snapshot earlier, later;
+};
+
 static inline void Prefix_require(struct Prefix_cursor *cursor, bool holds) {
     if (holds) return;
     cursor->failed = true;
@@ -205,6 +210,37 @@ static inline bool Prefix_keys_ascend(struct Prefix_cursor first, struct Prefix_
     struct Prefix_bytes b = Prefix_get_bytes(&second);
     int order = memcmp(a.data, b.data, a.size < b.size ? a.size : b.size);
     return order < 0 || (order == 0 && a.size < b.size);
+}
+
+/* Reads a key from each snapshot, and says which of the two hold the entity that comes first. An old generation comes before a new one. */
+static inline void Prefix_pair_keys(struct Prefix_changes *keys, unsigned types, bool *in_earlier, bool *in_later) {
+    const struct Prefix_snapshot *earlier = &keys->earlier;
+    const struct Prefix_snapshot *later = &keys->later;
+    *in_earlier = Prefix_key(&keys->earlier, types);
+    *in_later = Prefix_key(&keys->later, types);
+    if (!*in_earlier || !*in_later) return;
+    *in_earlier = earlier->type != later->type ? earlier->type < later->type : earlier->id <= later->id;
+    *in_later = !*in_earlier || (earlier->type == later->type && earlier->id == later->id && earlier->generation == later->generation);
+}
+
+static inline bool Prefix_same(const uint8_t *first, const uint8_t *first_end, const uint8_t *second, const uint8_t *second_end) {
+    return first_end - first == second_end - second && memcmp(first, second, (size_t)(first_end - first)) == 0;
+}
+
+/* Passes over one field of two valid bodies, and compares its bytes. */
+static inline bool Prefix_differs(struct Prefix_changes *bodies, size_t lane_bytes, int blobs) {
+    struct Prefix_cursor *earlier = &bodies->earlier.rest;
+    struct Prefix_cursor *later = &bodies->later.rest;
+    const uint8_t *earlier_blobs = earlier->at;
+    const uint8_t *later_blobs = later->at;
+    bool lanes_differ = memcmp(earlier->lane, later->lane, lane_bytes) != 0;
+    earlier->lane += lane_bytes;
+    later->lane += lane_bytes;
+    for (int i = 0; i < blobs; i++) {
+        Prefix_blob(earlier);
+        Prefix_blob(later);
+    }
+    return lanes_differ || !Prefix_same(earlier_blobs, earlier->at, later_blobs, later->at);
 }
 
 /* These blend two values, from the first at t = 0 to the second at 1. */
