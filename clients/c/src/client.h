@@ -3,6 +3,7 @@
 #define TD_CLIENT_H
 
 #include "greeter.h"
+#include "handshake.h"
 #include "receiver.h"
 #include "sender.h"
 

@@ -36,6 +36,14 @@ typedef struct td_blob_model {
     td_symbols run[3], change, jump;
 } td_blob_model;
 
+/* For each of its two tables, it is followed by the set of parts that have a model, and the offsets of those. */
+typedef struct td_type_model {
+    uint64_t first_id;
+    uint32_t generation;
+    td_prob busy[16][4], comes_or_goes[16][2], comes[16][2], surprise[2], new_part[2][2], new_generation;
+    td_symbols type_gap, id[2], reference[2];
+} td_type_model;
+
 typedef struct td_phrase {
     uint8_t size, bytes[31];
 } td_phrase;
@@ -115,6 +123,45 @@ typedef struct td_fields_record {
     uint32_t slots; /* The offset of the offsets of its parts' models. */
     uint64_t changed[TD_MAX_PARTS / 64];
 } td_fields_record;
+
+/* Copies a memo, or makes the initial one from NULL. Without memory it returns NULL. */
+td_fields_memo *td_fields_copy_memo(td_heap *heap, const td_schema *schema, const td_fields_memo *old);
+void td_fields_release_memo(td_heap *heap, td_memo *memo);
+
+/* These return the offset of a new model, or zero if there is no memory for it. */
+uint32_t td_fields_add_type_model(td_fields_decoder *d, const td_layout *layout);
+uint32_t td_fields_add_part_model(td_fields_decoder *d, const td_layout *layout, uint32_t part);
+
+void td_fields_add_sample(td_fields_decoder *d, td_key key, td_bytes body);
+bool td_fields_find_sample(const td_fields_memo *memo, td_key key, bool own, unsigned newer, size_t *index, td_bytes *body);
+void td_fields_drop_sample(td_fields_memo *memo, size_t index);
+
+TD_INLINE uint32_t td_fields_parts_of(const td_layout *layout) { return layout->size.lanes + layout->size.blobs; }
+
+TD_INLINE uint32_t td_fields_words_of(const td_layout *layout) { return (td_fields_parts_of(layout) + 63) / 64; }
+
+TD_INLINE uint32_t td_fields_table_size(const td_layout *layout) {
+    return 8 * td_fields_words_of(layout) + (td_fields_parts_of(layout) + 1) / 2 * 8;
+}
+
+/* Returns the offset of a layout's model, or zero if there is no memory for it. */
+TD_INLINE uint32_t td_fields_model_of(td_fields_decoder *d, const td_layout *layout) {
+    uint32_t offset = TD_MODEL(d, uint32_t, 0)[layout->place];
+    return offset ? offset : td_fields_add_type_model(d, layout);
+}
+
+static inline void td_fields_begin_record(td_fields_record *r, const td_layout *layout, unsigned table, unsigned kind,
+                                          td_bytes old) {
+    td_zero(r, offsetof(td_fields_record, changed));
+    r->layout = layout;
+    r->table = table;
+    r->kind = kind;
+    r->old = old;
+}
+
+/* A body is read in two steps: the first appends its lanes, and the second its blobs. */
+bool td_fields_read_head(td_fields_decoder *d, td_fields_record *r, bool *surprise);
+void td_fields_read_blobs(td_fields_decoder *d, const td_fields_record *r);
 
 /* Reads the lanes that change into a copy of the old ones, and notes their steps. */
 void td_fields_read_lanes(td_fields_decoder *d, const td_fields_record *r, uint8_t *lanes);

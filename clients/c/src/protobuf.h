@@ -168,6 +168,16 @@ TD_INLINE bool td_pb_expect(pb_decoder *d, bool holds, td_status otherwise) {
     return d->status == TD_OK;
 }
 
+TD_INLINE bool td_pb_require(pb_decoder *d, bool holds) { return td_pb_expect(d, holds, TD_MALFORMED); }
+
+TD_INLINE bool td_pb_spend(pb_decoder *d, size_t work) {
+    d->credit -= (int64_t)work;
+    return td_pb_require(d, d->credit >= 0);
+}
+
+bool td_pb_spend_and_weigh(pb_decoder *d, size_t work);
+void *td_pb_add_zeros(pb_decoder *d, td_buffer *array, size_t size);
+
 TD_INLINE unsigned td_pb_pace(uint16_t *uses) {
     static const uint8_t rates[17] = {255, 255, 255, 255, 255, 250, 220, 190, 165, 145, 130, 118, 108, 102, 98, 94, 92};
     unsigned rate = rates[td_bitlen(*uses)];
@@ -189,7 +199,14 @@ TD_INLINE unsigned td_pb_symbol(pb_decoder *d, unsigned rate, uint32_t topic, ui
     return td_mixed4(&d->range, rows, rate);
 }
 
+/* td_pb_symbol as a call, for all but the places that run for each field. */
+unsigned td_pb_mixed(pb_decoder *d, unsigned rate, uint32_t topic, uint32_t subject, uint32_t a, uint32_t b, uint32_t c,
+                     uint32_t shared);
+unsigned td_pb_plain(pb_decoder *d, unsigned topic, uint32_t context);
 uint64_t td_pb_count(pb_decoder *d, unsigned topic, uint32_t context);
+
+void td_pb_read_announcements(pb_decoder *d);
+void td_pb_decode_text(pb_decoder *d, const pb_column *col, pb_slot *s, unsigned mode);
 void td_pb_decode_number(pb_decoder *d, pb_column *col, pb_slot *s, pb_visit *v, unsigned mode);
 void td_pb_decode_records(pb_decoder *d);
 

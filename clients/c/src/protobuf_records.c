@@ -1,139 +1,8 @@
-/* A payload of records: announcements, lists, records, texts, and how they are written out. */
+/* Lists and records, which nest in each other, and the messages that are written from them. */
 #include "protobuf.h"
 
-enum { END, SIBLING, CHILD, AFTER_UP, AFTER_ANY, INSIDE_ANY, FRAMING };
 enum { KEEP, CHANGE, SKIP, STOP, AHEAD, NEAR_BY, BEHIND, WAKE, BLANK, LIKE_LAST, LIKE_AWAKE, LIKE_ASLEEP };
-enum { CALM = 15, LONGEST_TEXT = 127, HEAVIEST = 1 << 17 };
-
-TD_INLINE bool require(pb_decoder *d, bool holds) { return td_pb_expect(d, holds, TD_MALFORMED); }
-
-TD_INLINE bool spend(pb_decoder *d, size_t work) {
-    d->credit -= (int64_t)work;
-    return require(d, d->credit >= 0);
-}
-
-/* The table only grows within a payload, so its weight is checked where it does, and at the end. */
-static bool spend_and_weigh(pb_decoder *d, size_t work) {
-    return spend(d, work) && require(d, td_pb_weight(d->table) <= HEAVIEST);
-}
-
-static void *add_zeros(pb_decoder *d, td_buffer *array, size_t size) {
-    void *room = td_push_zeros(array, size);
-    td_pb_expect(d, room != NULL, TD_MEMORY);
-    return room;
-}
-
-static unsigned symbol(pb_decoder *d, unsigned rate, uint32_t topic, uint32_t subject, uint32_t a, uint32_t b, uint32_t c,
-                       uint32_t shared) {
-    return td_pb_symbol(d, rate, topic, subject, a, b, c, shared);
-}
-
-static unsigned plain(pb_decoder *d, unsigned topic, uint32_t context) {
-    return symbol(d, td_pb_pace(&d->table->plain_uses), topic, 0, context, context, 0, 0);
-}
-
-uint64_t td_pb_count(pb_decoder *d, unsigned topic, uint32_t context) {
-    unsigned bits = 0;
-    for (unsigned part = 15; part == 15 && bits < 75; bits += part) part = plain(d, topic, context << 7 | bits);
-    if (!require(d, bits <= 64)) return 0;
-    if (bits < 2) return bits;
-    unsigned top = TD_MIN(bits - 1, 4);
-    uint64_t high = 1u << top | (plain(d, topic, context << 7 | bits | 1 << 20) & ((1u << top) - 1));
-    return high << (bits - 1 - top) | td_raw_wide(&d->range, (int)(bits - 1 - top));
-}
-
-static void announce_column(pb_decoder *d, unsigned what) {
-    pb_table *t = d->table;
-    uint32_t id = (uint32_t)TD_COUNT(t->columns, pb_column);
-    pb_column *col = (pb_column *)add_zeros(d, &t->columns, sizeof *col);
-    if (!col) return;
-    pb_column *anchor = what >= AFTER_ANY ? PB_COLUMN(t, td_uniform(&d->range, id)) : col - 1;
-    if (what == AFTER_UP) anchor = PB_COLUMN(t, anchor->parent);
-    pb_column *parent = what == CHILD || what == INSIDE_ANY ? anchor : PB_COLUMN(t, anchor->parent);
-    col->id = (uint16_t)id;
-    col->parent = parent->id;
-    col->depth = (uint8_t)(parent->depth + 1);
-    col->form = (uint8_t)plain(d, PB_FORM, anchor->form * 2u | (parent == anchor));
-    uint32_t before = parent == anchor || col->form == PB_KIND ? 0 : anchor->number;
-    col->number = (before + (uint32_t)td_unzigzag(td_pb_count(d, PB_NUMBER, col->form))) & ((1u << 29) - 1);
-    if (col->form == PB_GROUP) col->style = (uint8_t)plain(d, PB_STYLE, col->number == 0);
-    if (col->form == PB_GROUP || col->form == PB_BYTE) {
-        col->bias = (int8_t)td_unzigzag(td_pb_count(d, PB_BIAS, col->form));
-        td_pb_count(d, PB_MARK, col->form);
-    }
-    require(d, col->form <= PB_KIND && col->style <= 10 && id < 4096 && col->depth <= 48);
-    if (!require(d, parent->form >= PB_GROUP && (parent->form == PB_LIST) == (col->form == PB_KIND))) return;
-    col->kind = col->form == PB_KIND ? col->id : parent->kind;
-    if (col->form != PB_KIND) {
-        col->slot = PB_COLUMN(t, col->kind)->width;
-        PB_COLUMN(t, col->kind)->width = (uint16_t)(col->slot + (col->form == PB_FIXED64 ? 2 : 1));
-    }
-    uint16_t *link = parent == anchor ? &parent->first_child : &anchor->next_sibling;
-    col->next_sibling = *link;
-    *link = col->id;
-}
-
-static void read_announcements(pb_decoder *d) {
-    const pb_table *t = d->table;
-    unsigned what = END;
-    while (spend_and_weigh(d, 2)) {
-        what = plain(d, PB_ANNOUNCE, what << 4 | PB_COLUMN(t, TD_COUNT(t->columns, pb_column) - 1)->form);
-        if (!require(d, what <= FRAMING) || what == END) return;
-        if (what == FRAMING) td_raw(&d->range, 32);
-        if (what != FRAMING) announce_column(d, what);
-    }
-}
-
-/* ---- Texts ---- */
-
-static size_t edit_text(pb_decoder *d, const pb_column *col, td_bytes old, uint8_t *text) {
-    unsigned last = 0;
-    unsigned earlier = 0;
-    for (uint32_t i = 0; i < old.size; i++) {
-        unsigned rate = td_pb_pace(&d->table->letter_uses);
-        unsigned low = symbol(d, rate, PB_EDIT, col->id, i, last, i << 2 | (last == 0) | 2u * (earlier == 0), last == 0);
-        unsigned unmoved = low == 8;
-        unsigned high =
-            symbol(d, rate, PB_EDIT, col->id | 4096u, i << 1 | unmoved, low, (last & 240) << 1 | unmoved, 2 + unmoved);
-        earlier = last;
-        last = ((high << 4 | low) - 8) & 255;
-        text[i] = (uint8_t)(old.data[i] + last);
-    }
-    return old.size;
-}
-
-static size_t spell_text(pb_decoder *d, const pb_column *col, td_bytes like, uint8_t *text) {
-    uint64_t size = td_pb_count(d, PB_TEXT_SIZE, col->id);
-    uint64_t shared = td_pb_count(d, PB_SHARED, col->id);
-    if (!require(d, size <= LONGEST_TEXT && shared <= TD_MIN(size, like.size))) return 0;
-    td_copy(text, like.data, (size_t)shared);
-    for (uint32_t i = (uint32_t)shared; i < size; i++) {
-        unsigned before = i ? text[i - 1] : 0;
-        unsigned rate = td_pb_pace(&d->table->letter_uses);
-        unsigned high = symbol(d, rate, PB_LETTER, col->id, 0, before >> 4, i, before);
-        text[i] = (uint8_t)(high << 4 | symbol(d, rate / 2, PB_LETTER, 4096 | high, 0, col->id, before, high + 256));
-    }
-    return (size_t)size;
-}
-
-static void decode_text(pb_decoder *d, const pb_column *col, pb_slot *s, unsigned mode) {
-    pb_table *t = d->table;
-    uint32_t count = (uint32_t)TD_COUNT(t->texts, pb_text);
-    if (!require(d, mode >= PB_RECENT && mode <= PB_KNOWN)) return;
-    if (mode == PB_KNOWN || mode < PB_RESIDUAL) {
-        s->value = mode == PB_KNOWN ? td_uniform(&d->range, count) : col->recent[mode - PB_RECENT];
-        return;
-    }
-    uint8_t letters[LONGEST_TEXT];
-    size_t size = mode == PB_RESIDUAL ? edit_text(d, col, td_pb_text(t, s->value), letters)
-                                      : spell_text(d, col, td_pb_text(t, s->value ? s->value : col->recent[0]), letters);
-    pb_text text = {(uint32_t)t->letters.size, (uint32_t)size};
-    td_append(&t->texts, td_span(&text, sizeof text));
-    td_append(&t->letters, td_span(letters, size));
-    if (td_pb_expect(d, !t->texts.failed && !t->letters.failed, TD_MEMORY) && spend_and_weigh(d, 0)) s->value = count;
-}
-
-/* ---- Records ---- */
+enum { CALM = 15 };
 
 TD_INLINE void note_recent(pb_column *col, uint64_t value) {
     uint64_t *recent = col->recent;
@@ -157,8 +26,8 @@ TD_INLINE void decode_slot(pb_decoder *d, pb_column *col, pb_slot *s, pb_visit *
     v->surprises = (v->surprises << 1 | (mode != last)) & 3;
     if (v->outcome == PB_CHANGED) col->churn = (uint16_t)(col->churn * 63 / 64 + 1023 * (mode != PB_SAME));
     if (mode > PB_BACK) {
-        if (!require(d, col->form <= PB_TEXT)) return;
-        if (col->form == PB_TEXT) decode_text(d, col, s, mode);
+        if (!td_pb_require(d, col->form <= PB_TEXT)) return;
+        if (col->form == PB_TEXT) td_pb_decode_text(d, col, s, mode);
         if (col->form != PB_TEXT) td_pb_decode_number(d, col, s, v, mode);
         note_recent(col, s->value);
     }
@@ -179,18 +48,19 @@ static void decode_children(pb_decoder *d, const pb_column *parent, pb_visit *v)
 static uint32_t decode_list(pb_decoder *d, pb_column *col, uint32_t families);
 
 static void write_label(pb_decoder *d, unsigned form, uint64_t value) {
-    if (!require(d, d->entries && d->depth == 0)) return;
+    if (!td_pb_require(d, d->entries && d->depth == 0)) return;
     size_t count = TD_COUNT(*d->entries, td_entry);
     if (form == PB_STREAM) {
-        td_entry *entry = require(d, count < TD_MAX_ENTRIES) ? (td_entry *)add_zeros(d, d->entries, sizeof *entry) : NULL;
+        td_entry *entry =
+            td_pb_require(d, count < TD_MAX_ENTRIES) ? (td_entry *)td_pb_add_zeros(d, d->entries, sizeof *entry) : NULL;
         if (entry) *entry = (td_entry){(uint32_t)d->out->size, 0, (uint16_t)value};
-    } else if (require(d, count > 0 && TD_ITEMS(*d->entries, td_entry)[count - 1].tick == 0 && (uint32_t)value != 0)) {
+    } else if (td_pb_require(d, count > 0 && TD_ITEMS(*d->entries, td_entry)[count - 1].tick == 0 && (uint32_t)value != 0)) {
         TD_ITEMS(*d->entries, td_entry)[count - 1].tick = (uint32_t)value;
     }
 }
 
 static void write_loose(pb_decoder *d, const pb_column *col) {
-    if (!require(d, d->loose_taken < TD_COUNT(d->loose->entries, td_entry))) return;
+    if (!td_pb_require(d, d->loose_taken < TD_COUNT(d->loose->entries, td_entry))) return;
     size_t size = TD_ITEMS(d->loose->entries, td_entry)[d->loose_taken].size;
     if (col->number) td_append_varint(d->out, size);
     td_append(d->out, td_span(td_contents(&d->loose->bytes).data + d->loose_offset, size));
@@ -266,12 +136,12 @@ static void decode_children(pb_decoder *d, const pb_column *parent, pb_visit *v)
 static bool widen(pb_decoder *d, uint32_t index, uint16_t width) {
     pb_table *t = d->table;
     uint32_t first = (uint32_t)TD_COUNT(t->slots, pb_slot);
-    if (!add_zeros(d, &t->slots, width * sizeof(pb_slot))) return false;
+    if (!td_pb_add_zeros(d, &t->slots, width * sizeof(pb_slot))) return false;
     pb_record *record = PB_RECORD(t, index);
     td_copy(PB_SLOT(t, first), PB_SLOT(t, record->slots), record->width * sizeof(pb_slot));
     record->slots = first;
     record->width = width;
-    return spend_and_weigh(d, width / 2u);
+    return td_pb_spend_and_weigh(d, width / 2u);
 }
 
 static void decode_record(pb_decoder *d, pb_column *kind, uint32_t index, unsigned outcome) {
@@ -289,8 +159,8 @@ static void decode_record(pb_decoder *d, pb_column *kind, uint32_t index, unsign
     record->used = t->now;
     if (outcome == PB_BORN) v.stir = 2;
     if (outcome == PB_CHANGED) {
-        v.stir = symbol(d, td_pb_pace(&kind->uses), PB_STIR, kind->id, record->stirs, record->history & 255u, kind->stirs,
-                        record->stirs & 3u) != 0;
+        v.stir = td_pb_mixed(d, td_pb_pace(&kind->uses), PB_STIR, kind->id, record->stirs, record->history & 255u, kind->stirs,
+                             record->stirs & 3u) != 0;
         record->stirs = (uint8_t)((record->stirs * 2u | v.stir) & 7);
         kind->stirs = (uint8_t)((kind->stirs * 2u | v.stir) & 7);
     }
@@ -298,12 +168,10 @@ static void decode_record(pb_decoder *d, pb_column *kind, uint32_t index, unsign
     d->credit += 32 * (int64_t)v.fields - kind->width;
 }
 
-/* ---- Lists ---- */
-
 static uint32_t create(pb_decoder *d, pb_family *f, uint32_t like) {
     pb_table *t = d->table;
     uint32_t index = (uint32_t)TD_COUNT(t->records, pb_record);
-    if (!add_zeros(d, &t->records, sizeof(pb_record)) || !widen(d, index, PB_COLUMN(t, f->kind)->width)) return 0;
+    if (!td_pb_add_zeros(d, &t->records, sizeof(pb_record)) || !widen(d, index, PB_COLUMN(t, f->kind)->width)) return 0;
     td_pb_ring_append(t, &f->awake, index);
     for (uint32_t i = 0; like && i < PB_RECORD(t, like)->width; i++) {
         const pb_slot *from = PB_SLOT(t, PB_RECORD(t, like)->slots + i);
@@ -330,7 +198,7 @@ static uint32_t take(pb_decoder *d, pb_family *f, unsigned action, unsigned *out
     pb_table *t = d->table;
     pb_column *kind = PB_COLUMN(t, f->kind);
     *outcome = PB_BORN;
-    if (!require(d, action <= LIKE_ASLEEP)) return 0;
+    if (!td_pb_require(d, action <= LIKE_ASLEEP)) return 0;
     if (action == BLANK || action == LIKE_LAST) return create(d, f, action == LIKE_LAST ? kind->latest : 0);
 
     pb_ring *ring = action == WAKE || action == LIKE_ASLEEP ? &f->asleep : &f->awake;
@@ -340,9 +208,9 @@ static uint32_t take(pb_decoder *d, pb_family *f, unsigned action, unsigned *out
     } else if (action > CHANGE) {
         place = td_pb_count(d, PB_INDEX, action);
     }
-    if (!require(d, place < ring->count)) return 0;
+    if (!td_pb_require(d, place < ring->count)) return 0;
     if (action == BEHIND) place = ring->count - 1 - place;
-    if (!spend(d, (size_t)TD_MIN(place, ring->count - place) / 8)) return 0;
+    if (!td_pb_spend(d, (size_t)TD_MIN(place, ring->count - place) / 8)) return 0;
     uint32_t index = ring_at(t, ring, (uint32_t)place);
     if (action >= LIKE_AWAKE) return create(d, f, index);
 
@@ -355,7 +223,8 @@ static uint32_t take(pb_decoder *d, pb_family *f, unsigned action, unsigned *out
     td_pb_ring_remove(t, ring, index);
     td_pb_ring_append(t, &f->awake, index);
     unsigned history = PB_RECORD(t, index)->history;
-    bool changed = symbol(d, td_pb_pace(&kind->uses), PB_IS_CHANGED, kind->id, history & 255, history & 15, action, history & 15);
+    bool changed =
+        td_pb_mixed(d, td_pb_pace(&kind->uses), PB_IS_CHANGED, kind->id, history & 255, history & 15, action, history & 15);
     *outcome = changed ? PB_CHANGED : PB_KEPT;
     return index;
 }
@@ -382,8 +251,8 @@ static unsigned decode_action(pb_decoder *d, const pb_family *f, bool opening) {
     unsigned stage = opening | 2u * (f->ahead == 0);
     unsigned place = stage | 4u * first->leader;
     unsigned action =
-        symbol(d, td_pb_pace(&kind->uses), PB_ACTION, kind->id, (history & 255) << 2 | stage, past << 3 | place,
-               ((history & 3) << 4 | (past & 15)) << 5 | place << 2 | TD_MIN(f->ahead, 3), (history & 15) << 3 | place);
+        td_pb_mixed(d, td_pb_pace(&kind->uses), PB_ACTION, kind->id, (history & 255) << 2 | stage, past << 3 | place,
+                    ((history & 3) << 4 | (past & 15)) << 5 | place << 2 | TD_MIN(f->ahead, 3), (history & 15) << 3 | place);
     kind->actions = (uint8_t)(past << 4 | action);
     return action;
 }
@@ -393,11 +262,11 @@ static void decode_run(pb_decoder *d, uint32_t family) {
     pb_family *f = PB_FAMILY(t, family);
     if (f->used != t->now) f->ahead = f->awake.count;
     f->used = t->now;
-    for (bool opening = true; spend(d, 1); f = PB_FAMILY(t, family)) {
+    for (bool opening = true; td_pb_spend(d, 1); f = PB_FAMILY(t, family)) {
         unsigned action = decode_action(d, f, opening);
         if (action == STOP) return;
         if (action == SKIP) {
-            if (require(d, f->awake.count > 0)) skip(t, f);
+            if (td_pb_require(d, f->awake.count > 0)) skip(t, f);
             continue;
         }
         unsigned outcome;
@@ -412,12 +281,12 @@ static void decode_run(pb_decoder *d, uint32_t family) {
 /* Returns the list's first family, which may be a new one. */
 static uint32_t decode_list(pb_decoder *d, pb_column *col, uint32_t families) {
     pb_table *t = d->table;
-    while (spend(d, 1)) {
+    while (td_pb_spend(d, 1)) {
         uint32_t past = col->kinds;
         uint32_t place = 0;
-        for (unsigned part = 15; part == 15 && spend(d, 1); place += part) {
-            part = symbol(d, td_pb_pace(&col->uses), PB_NEXT_KIND, col->id | place << 12, past & 255, past & 65535,
-                          past ^ past >> 29, (past & 255) == 0);
+        for (unsigned part = 15; part == 15 && td_pb_spend(d, 1); place += part) {
+            part = td_pb_mixed(d, td_pb_pace(&col->uses), PB_NEXT_KIND, col->id | place << 12, past & 255, past & 65535,
+                               past ^ past >> 29, (past & 255) == 0);
         }
         col->kinds = past << 8 | (place & 255);
         if (place == 0) break;
@@ -426,10 +295,10 @@ static uint32_t decode_list(pb_decoder *d, pb_column *col, uint32_t families) {
         uint32_t family = families;
         size_t hops = 0;
         for (; family && PB_FAMILY(t, family)->kind != kind; hops++) family = PB_FAMILY(t, family)->next;
-        if (!require(d, kind != 0) || !spend(d, hops / 8)) break;
+        if (!td_pb_require(d, kind != 0) || !td_pb_spend(d, hops / 8)) break;
         if (!family) {
             family = (uint32_t)TD_COUNT(t->families, pb_family);
-            if (!add_zeros(d, &t->families, sizeof(pb_family)) || !spend_and_weigh(d, 0)) break;
+            if (!td_pb_add_zeros(d, &t->families, sizeof(pb_family)) || !td_pb_spend_and_weigh(d, 0)) break;
             PB_FAMILY(t, family)->kind = kind;
             PB_FAMILY(t, family)->next = families;
             families = family;
@@ -443,16 +312,16 @@ void td_pb_decode_records(pb_decoder *d) {
     pb_table *t = d->table;
     d->credit = 16384 + (int64_t)td_pb_weight(t);
     t->now++;
-    read_announcements(d);
+    td_pb_read_announcements(d);
     t->root = decode_list(d, PB_COLUMN(t, 0), t->root);
     td_pb_expect(d, !d->out->failed, TD_MEMORY);
-    if (!spend_and_weigh(d, 0) || !require(d, d->loose_taken == TD_COUNT(d->loose->entries, td_entry))) return;
+    if (!td_pb_spend_and_weigh(d, 0) || !td_pb_require(d, d->loose_taken == TD_COUNT(d->loose->entries, td_entry))) return;
     td_pb_expect(d, td_pb_shrink(t, d->live, d->entries != NULL), TD_MEMORY);
     if (!d->entries) return;
 
     td_entry *entries = TD_ITEMS(*d->entries, td_entry);
     size_t count = TD_COUNT(*d->entries, td_entry);
-    if (!require(d, count > 0 && entries[0].size == 0)) return;
+    if (!td_pb_require(d, count > 0 && entries[0].size == 0)) return;
     for (size_t i = 0; i < count; i++)
         entries[i].size = (i + 1 < count ? entries[i + 1].size : (uint32_t)d->out->size) - entries[i].size;
 }

@@ -2,21 +2,12 @@
 #ifndef TD_RECEIVER_H
 #define TD_RECEIVER_H
 
+#include "baselines.h"
 #include "inbox.h"
 #include "pairing.h"
 #include "playout.h"
 
 enum { TD_REPLAY_SPAN = 1024 };
-
-typedef struct td_baseline {
-    uint64_t target; /* In a list of entries, its stream. */
-    uint32_t tick;
-    td_time until; /* When it goes, once the sender has moved past it. */
-    td_shared *state;
-    td_memo *memo;
-} td_baseline;
-
-void td_forget_baselines(td_buffer *baselines, size_t first, size_t count);
 
 /* What one stream has installed and not yet acked. */
 typedef struct td_pending_ack {
@@ -117,34 +108,5 @@ size_t td_take_riders(td_receiver *r, uint8_t *riders, size_t room);
 
 /* Notes that a packet with the game's own traffic has left. */
 void td_note_carrier(td_receiver *r);
-
-/* ---- Between the receiver's own files ---- */
-
-enum td_use { TD_WANTED, TD_DUPLICATE, TD_USELESS };
-
-td_inbound *td_find_inbound(const td_receiver *r, uint16_t id);
-enum td_use td_use_of(const td_receiver *r, uint16_t id, uint64_t target);
-void td_turn_away(td_receiver *r, uint16_t id, enum td_use use);
-uint64_t td_newest_held(const td_inbound *s);
-bool td_holds(const td_inbound *s, uint64_t target);
-
-/* Hands over a verified message of a block or an input. It returns TD_QUEUE_FULL, which is no error, if there is no room. */
-td_status td_hand_over(td_receiver *r, td_queued message, td_bytes bytes);
-
-/* Frees something that can be recovered, other than one baseline, and reports whether there was any. */
-bool td_shed(td_receiver *r, const td_shared *needed);
-
-td_status td_explain_decoding(td_env *env, td_status status);
-void td_owe_ack(td_inbound *s, td_time alone_at);
-void td_plan_ack(td_receiver *r, td_inbound *s, const td_snapshot *snapshot);
-void td_owe_receipt(td_receiver *r);
-
-void td_blocks_free(td_block_reader *blocks);
-void td_pack_part_acks(td_receiver *r, td_packer *packer);
-void td_drop_useless_partials(td_receiver *r, uint16_t id);
-bool td_abandon_oldest_partial(td_receiver *r);
-void td_run_partial_timers(td_receiver *r);
-
-static inline uint64_t td_measured_loss(const td_loss_meter *meter) { return (uint64_t)TD_MIN((meter->loss + 128) / 256, 255); }
 
 #endif

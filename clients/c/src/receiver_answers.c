@@ -1,5 +1,5 @@
 /* Acks and receipts. In version 2 they ride on packets that leave anyway, and go alone only when needed or worth a packet. */
-#include "receiver.h"
+#include "receiver_internal.h"
 
 #define HURRY_TIME (250 * TD_MILLISECOND)
 #define SUSPECT_TIME (10 * TD_SECOND)
@@ -16,6 +16,15 @@ void td_owe_ack(td_inbound *s, td_time alone_at) {
 
 void td_owe_receipt(td_receiver *r) {
     if (!r->answers.receipt_since) r->answers.receipt_since = r->env->now;
+}
+
+void td_ask_for_resync(td_receiver *r, uint16_t id, uint64_t base) {
+    td_inbound *s = td_find_inbound(r, id);
+    td_time *asked_at = s ? &s->asked_at : &r->asked_at;
+    if (td_since(r->env, *asked_at) < TD_RESYNC_GAP) return;
+    *asked_at = r->env->now;
+    r->env->stats.resync_requests++;
+    td_queue_control(r->pairing, TD_RESYNC, TD_NUMBERS(id, base & 0xffff));
 }
 
 void td_note_carrier(td_receiver *r) {
@@ -132,8 +141,8 @@ td_status td_receive_probe(td_receiver *r, td_reader *body) {
     uint64_t base = td_read_counter(body);
     if (body->failed) return TD_MALFORMED;
     const td_inbound *s = td_find_inbound(r, id);
-    uint64_t newest = !s ? 0 : r->pairing->terms.version == 1 ? td_newest_held(s) : s->current;
-    bool holds = s && td_holds(s, base);
+    uint64_t newest = !s ? 0 : r->pairing->terms.version == 1 ? td_newest_baseline(&s->held) : s->current;
+    bool holds = s && td_has_baseline(&s->held, base);
     td_queue_control(r->pairing, TD_HOLDINGS, TD_NUMBERS(id, stamp, base, holds, newest));
     return TD_OK;
 }
@@ -144,7 +153,7 @@ void td_pack_answers(td_receiver *r, td_packer *packer) {
     bool has_riders = r->pairing->terms.version > 1;
     TD_EACH_INBOUND(s, r) {
         if (has_riders || !s->ack.alone_at) continue;
-        if (!td_newest_held(s) || TD_PACK_CONTROL(packer, seal, TD_ACK, s->id, td_newest_held(s)))
+        if (!td_newest_baseline(&s->held) || TD_PACK_CONTROL(packer, seal, TD_ACK, s->id, td_newest_baseline(&s->held)))
             td_zero(&s->ack, sizeof s->ack);
     }
     /* A short receipt has only the count taken. */
@@ -178,7 +187,7 @@ size_t td_take_riders(td_receiver *r, uint8_t *riders, size_t room) {
     TD_EACH_INBOUND(s, r) {
         if (!s->ack.alone_at || size + 2 * TD_MAX_RIDER > room) continue;
         /* The sender moves its baseline only to a snapshot that is named itself. */
-        uint64_t held = td_newest_held(s);
+        uint64_t held = td_newest_baseline(&s->held);
         if (held > s->ack.acked_held && held < s->current) size += write_ack(riders + size, s->id, held, TD_MAX_ACK_DELAY);
         if (s->current) size += write_ack(riders + size, s->id, s->current, td_since(r->env, s->installed_at));
         s->ack = (td_pending_ack){0, 0, s->current, held};

@@ -1,5 +1,5 @@
 /* Blocks of Every messages. After any fault the models are of no use, and the reader waits for the sender to restart them. */
-#include "receiver.h"
+#include "receiver_internal.h"
 
 enum { CODED = 1, HAS_STREAM = 2, HAS_TICK = 4, HAS_SIZE = 8 };
 /* In a second. Each costs the server a few bytes, and the client new models. */
@@ -20,8 +20,7 @@ void td_blocks_free(td_block_reader *b) {
         model *m = TD_ITEMS(b->models, model) + i;
         td_free(b->models.heap, m->learned);
         td_protobuf_sequence_free(b->models.heap, &m->protobuf);
-        td_forget_baselines(&m->baselines, 0, TD_COUNT(m->baselines, td_baseline));
-        td_buffer_free(&m->baselines);
+        td_baselines_free(&m->baselines);
     }
     td_buffer_free(&b->models);
     td_buffer_free(&b->front);

@@ -1,5 +1,6 @@
 /* Snapshots that come in parts or shards. */
-#include "receiver.h"
+#include "assembly.h"
+#include "receiver_internal.h"
 
 enum { MAX_PARTS = 1 << 20, MAX_DATA_SHARDS = 127, MAX_ABANDONED = 256, LOSS_SAMPLE = 64 };
 /* A part this far beyond the first missing one counts as lost. Else parts in reverse order would take quadratic time to sort. */

@@ -84,6 +84,20 @@ td_status td_prepare_outgoing(td_sender *s, const td_queued *message, td_shared 
 
 /* Describes a message as the next raw snapshot of its stream. */
 td_snapshot td_raw_snapshot(const td_sender *s, const td_outbound *stream, uint32_t tick, td_bytes state);
+
+/* When a model finds no memory at either end, messages go raw for this long. */
+#define TD_RAW_TIME (10 * TD_SECOND)
+
+static inline td_queued *td_outbox_at(const td_outbox *o, uint64_t number) {
+    return td_queue_at(&o->queue, (size_t)(number - o->taken));
+}
+
 void td_outbox_reattach(td_sender *s);
+void td_outbox_drop_current(td_outbox *o);
+void td_outbox_restart_models(td_sender *s);
+
+/* Makes the message of this number the next to send. */
+void td_outbox_move_to(td_outbox *o, uint64_t number);
+void td_outbox_note_progress(td_sender *s);
 
 #endif

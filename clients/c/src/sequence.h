@@ -66,6 +66,10 @@ struct td_sequence {
 
 static inline td_earlier *td_earlier_message(td_sequence *s, uint32_t number) { return &s->messages[number % TD_MESSAGES]; }
 
+static inline void td_sequence_fail(td_sequence *s, td_status status) {
+    if (s->status == TD_OK) s->status = status;
+}
+
 /* The cold bytes that a copy would take next. */
 typedef struct td_gap {
     unsigned size, warm;
@@ -79,6 +83,9 @@ bool td_sequence_can_refer(td_sequence *s, uint32_t source);
 
 /* Codes the reference and the label of a message, and starts it. For a decoder it fills in all three. */
 void td_sequence_open(td_sequence *s, unsigned *symbol, uint32_t *source, td_entry *entry);
+
+/* Starts a message of a stored block, and adds all its bytes. */
+void td_sequence_store(td_sequence *s, const td_entry *entry, td_bytes message);
 void td_sequence_close(td_sequence *s, bool ends_block);
 
 td_gap td_sequence_gap(const td_sequence *s);
