@@ -40,6 +40,8 @@ type build struct {
 	flags          []string
 	// onMalloc replaces the library's allocator with one that the sanitizers can watch.
 	onMalloc bool
+	// byCMake has the library compiled as a part of a game's CMake project.
+	byCMake bool
 	// emulator runs what the machine cannot.
 	emulator string
 
@@ -51,13 +53,13 @@ type build struct {
 	programs map[string]string
 }
 
-const sanitizers = "-g -fsanitize=address,undefined -fno-sanitize-recover=all"
+const sanitizers = "-gline-tables-only -fsanitize=address,undefined -fno-sanitize-recover=all"
 
 var (
 	release = &build{name: "release", compiler: "gcc", flags: []string{"-O2"}}
 	// The three builds that follow each take another form of the mixer and of the checksum.
 	sanitized = &build{name: "sanitized", compiler: "clang", flags: strings.Fields("-O0 -DTD_NO_DISPATCH " + sanitizers), onMalloc: true}
-	portable  = &build{name: "portable", compiler: "gcc", flags: []string{"-O0", "-DTD_PORTABLE"}}
+	portable  = &build{name: "portable", compiler: "gcc", flags: []string{"-O0", "-DTD_PORTABLE"}, byCMake: true}
 	arm64     = &build{name: "arm64", compiler: "aarch64-linux-gnu-gcc", flags: []string{"-O1", "-static"}, emulator: "qemu-aarch64"}
 
 	allBuilds = []*build{release, sanitized, portable, arm64}
@@ -98,25 +100,59 @@ func (b *build) compileLibrary() {
 	b.err = errors.Join(failures...)
 }
 
-// program links a source file with the library, and returns the command that runs it.
-func (b *build) program(tb testing.TB, source string, flags ...string) []string {
+func cmakeOutput(name string) string { return filepath.Join(built, "game", "build", name) }
+
+// compileGame builds the TCP example, with a file of C++, in a project outside the checkout.
+func (b *build) compileGame() {
+	project := filepath.Join(built, "game")
+	lists := `cmake_minimum_required(VERSION 3.16)
+project(game C CXX)
+add_subdirectory(tickdelta)
+add_executable(game tcp.c engine.cpp)
+target_link_libraries(game PRIVATE tickdelta::tickdelta)
+target_compile_options(game PRIVATE -Wall -Wextra -pedantic -Werror)
+target_compile_options(tickdelta PRIVATE ` + strings.Join(slices.Concat(strict, b.flags), " ") + ")\n"
+	b.objects = []string{cmakeOutput("tickdelta/libtickdelta.a")}
+	b.err = errors.Join(
+		os.CopyFS(filepath.Join(project, "tickdelta"), os.DirFS(".")),
+		os.CopyFS(project, os.DirFS("examples")),
+		os.WriteFile(filepath.Join(project, "engine.cpp"), []byte("#include <tickdelta.h>\nconst char *ok = td_status_name(TD_OK);\n"), 0o600),
+		os.WriteFile(filepath.Join(project, "CMakeLists.txt"), []byte(lists), 0o600),
+		run("cmake", "-S", project, "-B", cmakeOutput(""), "-DCMAKE_C_COMPILER="+b.compiler),
+		run("cmake", "--build", cmakeOutput(""), "--parallel", fmt.Sprint(runtime.GOMAXPROCS(0))),
+	)
+}
+
+// needLibrary compiles the library, unless an earlier test has.
+func (b *build) needLibrary(tb testing.TB) {
 	tb.Helper()
 	// The C code is the same under the race detector, and the Go code has its own tests there.
 	testenv.NothingToRace(tb)
 	testenv.Program(tb, b.compiler)
+	compile := b.compileLibrary
+	if b.byCMake {
+		testenv.Program(tb, "cmake")
+		compile = b.compileGame
+	}
+	b.once.Do(compile)
+	if b.err != nil {
+		tb.Fatal(b.err)
+	}
+}
+
+// program links a source file with the library, and returns the command that runs it.
+func (b *build) program(tb testing.TB, source string, flags ...string) []string {
+	tb.Helper()
 	var command []string
 	if b.emulator != "" {
 		command = []string{testenv.Program(tb, b.emulator)}
 	}
-	b.once.Do(b.compileLibrary)
-	if b.err != nil {
-		tb.Fatal(b.err)
-	}
+	b.needLibrary(tb)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.programs[source] == "" {
 		path := filepath.Join(built, b.name+"-"+strings.TrimSuffix(filepath.Base(source), ".c"))
-		if err := run(slices.Concat([]string{b.compiler, source, "-o", path}, strict, b.flags, b.objects, flags)...); err != nil {
+		if err := run(slices.Concat([]string{b.compiler, source, "-o", path}, strict, b.flags, flags, b.objects, []string{"-lm"})...); err != nil {
 			tb.Fatal(err)
 		}
 		if b.programs == nil {

@@ -44,7 +44,7 @@ func startDriver(command []string, fatal func(...any)) *driver {
 func (b *build) driverCommand(tb testing.TB) []string {
 	tb.Helper()
 	generateHeaders()
-	return b.program(tb, "tests/driver.c", "tests/entities.c", "-I"+built, "-lm")
+	return b.program(tb, "tests/driver.c", "tests/entities.c", "-I"+built)
 }
 
 func (b *build) driver(tb testing.TB) *driver {

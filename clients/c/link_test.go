@@ -18,7 +18,9 @@ import (
 type path struct {
 	delay, jitter time.Duration
 	loss, damage  float64
-	lanes         transport.Limits
+	// copies is the share of the packets to the client, on either lane, that come behind a damaged copy.
+	copies float64
+	lanes  transport.Limits
 }
 
 var bothLanes = transport.Limits{Reliable: 1200, Unreliable: 1200}
@@ -70,6 +72,9 @@ func messageLine(stream int, kind string, tick int, message []byte) string {
 
 func (l *link) carry(packet []byte, reliable, toClient bool) {
 	f := flying{l.now + l.delay, toClient, slices.Clone(packet)}
+	if toClient && l.copies > 0 && l.rng.Float64() < l.copies {
+		l.flying = append(l.flying, flying{f.at, true, damaged(l.rng, f.bytes)})
+	}
 	if !reliable || l.lanes.Reliable == 0 {
 		if l.rng.Float64() < l.loss {
 			return

@@ -2,7 +2,6 @@ package c_test
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -35,18 +34,22 @@ func TestMatchInBothDirections(t *testing.T) {
 		path   path
 		config deltamw.Config
 	}{
-		"loss":          {lossy, deltamw.Config{}},
-		"damage":        {path{delay: 40 * ms, damage: 0.01}, deltamw.Config{}},
-		"small packets": {onLanes(128, 128), deltamw.Config{}},
-		"only reliable": {onLanes(16384, 0), deltamw.Config{Chained: true, Watched: true}},
-		"only lossy":    {onLanes(0, 1200), deltamw.Config{}},
-		"protobuf":      {lossy, deltamw.Config{Codecs: []codec.Codec{protobuf.New()}}},
-		"raw":           {lossy, deltamw.Config{Codecs: []codec.Codec{codec.Raw()}}},
-		"version 1":     {calm, deltamw.Config{MaxVersion: 1}},
+		"loss":           {lossy, deltamw.Config{}},
+		"damage":         {path{delay: 40 * ms, damage: 0.01}, deltamw.Config{}},
+		"damaged copies": {path{delay: 40 * ms, copies: 0.05}, deltamw.Config{}},
+		"small packets":  {onLanes(128, 128), deltamw.Config{}},
+		"only reliable":  {onLanes(16384, 0), deltamw.Config{Chained: true, Watched: true}},
+		"only lossy":     {onLanes(0, 1200), deltamw.Config{}},
+		"protobuf":       {lossy, deltamw.Config{Codecs: []codec.Codec{protobuf.New()}}},
+		"raw":            {lossy, deltamw.Config{Codecs: []codec.Codec{codec.Raw()}}},
+		"version 1":      {calm, deltamw.Config{MaxVersion: 1}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c.config.StreamCodecs = map[deltamw.StreamID][]codec.Codec{1: {fields.New(nestedSchema)}}
 			d := sanitized.driver(t)
+			if c.path.copies > 0 {
+				d.do("option patient 1")
+			}
 			d.do("codecs 1 0", nestedSchema.CanonicalBytes())
 			playMatch(t, newLink(t, d, c.path, c.config))
 		})
@@ -94,74 +97,12 @@ func playMatch(t *testing.T, l *link) {
 	wantLines(t, "the client's last state", own[max(len(own)-1, 0):], []string{strings.Replace(inputs[ticks-1], "3 arrival", "4 latest", 1)})
 	testkit.WantEqual(t, "the bytes still queued", l.client.figure("queued"), 0)
 	testkit.WantBetween(t, "the round trip", time.Duration(l.client.figure("roundtrip"))*time.Microsecond, 75*ms, 170*ms)
-	if l.damage == 0 {
+	if l.copies > 0 {
+		testkit.WantBetween(t, "the server's repeats of blocks", l.server.Stats().Retries, 3, 1000)
+	} else if l.damage == 0 {
 		wantLines(t, "the client's errors", l.errors, nil)
 		testkit.WantEqual(t, "the server's errors", l.server.Stats().Errors, 0)
 	}
-}
-
-func TestSteadyMotionIsDrawnSmoothly(t *testing.T) {
-	for name, c := range map[string]struct{ rate, stride, first int }{
-		"rate given": {30, 1, 0}, "rate measured": {0, 1, 5000}, "every third tick, across the wrap": {0, 3, math.MaxUint32 - 999},
-	} {
-		t.Run(name, func(t *testing.T) {
-			d := release.driver(t)
-			d.do("interpolate 1", c.rate)
-			l := newLink(t, d, path{delay: 40 * ms, jitter: 40 * ms, loss: 0.05}, deltamw.Config{})
-			l.run(time.Second)
-			var frames, starved, uneven int
-			var drawn, tickError float64
-			var delay int
-			for frame := range 3600 {
-				if tick := c.first + frame/2*c.stride; frame%2 == 0 {
-					testkit.NoError(t, l.server.Publish(1, uint32(tick), fmt.Append(nil, tick)))
-				}
-				l.run(tickTime / 2)
-				for _, line := range d.do("sample", l.now, 1) {
-					var earlier, later uint32
-					var blend, serverTick float64
-					var isStarved int
-					testkit.Must(fmt.Sscanf(line, "frame %d %d %f %d %d %f", &earlier, &later, &blend, &isStarved, &delay, &serverTick))
-					position := (float64(earlier-uint32(c.first)) + blend*float64(later-earlier)) / float64(c.stride)
-					if position < drawn {
-						t.Fatalf("frame %d steps back from %f to %f", frame, drawn, position)
-					}
-					if math.Abs(position-drawn-0.5) > 0.1 {
-						uneven++
-					}
-					drawn = position
-					frames++
-					starved += isStarved
-					tickError = math.Mod(serverTick-float64(c.first)+1<<32, 1<<32)/float64(c.stride) - float64(frame+1)/2
-				}
-			}
-			t.Logf("of %d frames %d are starved and %d uneven; the delay is %d ms, and the server's tick %.2f off", frames, starved, uneven, delay/1000, tickError)
-			testkit.WantBetween(t, "frames", frames, 3580, 3600)
-			testkit.WantBetween(t, "starved frames", starved, 0, frames/100)
-			testkit.WantBetween(t, "frames whose step is off by a fifth", uneven, 0, frames/50)
-			testkit.WantBetween(t, "the delay", time.Duration(delay)*time.Microsecond, tickTime, 200*ms)
-			testkit.WantBetween(t, "the error of the server's tick", tickError, -1, 1)
-		})
-	}
-}
-
-func TestDelayShrinksOnACalmLinkAndSurvivesAPause(t *testing.T) {
-	d := release.driver(t)
-	d.do("interpolate 1 0")
-	l := newLink(t, d, calm, deltamw.Config{})
-	var frame []string
-	for tick := range 900 {
-		if tick == 300 {
-			l.run(5 * time.Second)
-		}
-		testkit.NoError(t, l.server.Publish(1, uint32(tick), fmt.Append(nil, tick)))
-		l.run(tickTime)
-		if results := d.do("sample", l.now, 1); len(results) > 0 {
-			frame = strings.Fields(results[0])
-		}
-	}
-	testkit.WantEqual(t, "starved", frame[4], "0")
-	testkit.WantBetween(t, "the delay", time.Duration(toInt(frame[5]))*time.Microsecond, tickTime, 45*ms)
 }
 
 func TestMemoryStaysLevel(t *testing.T) {

@@ -155,22 +155,8 @@ func TestExampleOnENet(t *testing.T) {
 }
 
 func TestProjectOutsideTheCheckoutAddsTheLibraryWithCMake(t *testing.T) {
-	testenv.NothingToRace(t)
-	cmake := testenv.Program(t, "cmake")
-	project := t.TempDir()
-	testkit.NoError(t, os.CopyFS(filepath.Join(project, "tickdelta"), os.DirFS(".")), os.CopyFS(project, os.DirFS("examples")))
-	testkit.NoError(t,
-		os.WriteFile(filepath.Join(project, "engine.cpp"), []byte("#include <tickdelta.h>\nconst char *ok = td_status_name(TD_OK);\n"), 0o600),
-		os.WriteFile(filepath.Join(project, "CMakeLists.txt"), []byte(`cmake_minimum_required(VERSION 3.16)
-project(game C CXX)
-add_subdirectory(tickdelta)
-add_executable(game tcp.c engine.cpp)
-target_compile_options(game PRIVATE -Wall -Wextra -pedantic -Werror)
-target_link_libraries(game PRIVATE tickdelta::tickdelta)
-`), 0o600))
-	out := filepath.Join(project, "build")
-	testkit.NoError(t, run(cmake, "-S", project, "-B", out), run(cmake, "--build", out, "--parallel", "2"))
-	serveOnTCP(t, filepath.Join(out, "game"))
+	portable.needLibrary(t)
+	serveOnTCP(t, cmakeOutput("game"))
 }
 
 func TestLibraryLinksForWebAssemblyWithoutALibrary(t *testing.T) {

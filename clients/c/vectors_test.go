@@ -212,22 +212,6 @@ func TestConversationVectors(t *testing.T) {
 	})
 }
 
-// messagesIn returns the messages with the number of their step. Their order within a step is left
-// out, since a copy with one message damaged may bring the next one early.
-func messagesIn(lines []string) (messages []string) {
-	step := 0
-	for _, line := range lines {
-		if strings.HasPrefix(line, "packet ") {
-			step++
-		}
-		if strings.HasPrefix(line, "\tmessage ") {
-			messages = append(messages, fmt.Sprint(step, line))
-		}
-	}
-	slices.Sort(messages)
-	return messages
-}
-
 func vectorPaths(tb testing.TB) []string {
 	tb.Helper()
 	paths, err := filepath.Glob("../../conformance/v*/*.txt")
@@ -235,24 +219,4 @@ func vectorPaths(tb testing.TB) []string {
 		tb.Fatal("there are no vectors: ", err)
 	}
 	return paths
-}
-
-func TestCutAndCorruptedCopiesChangeNothing(t *testing.T) {
-	for _, path := range vectorPaths(t) {
-		if filepath.Base(path) == "misbehaving.txt" {
-			// It ends by the limit on errors, which this test lifts.
-			continue
-		}
-		t.Run(strings.TrimPrefix(filepath.ToSlash(path), "../../conformance/"), func(t *testing.T) {
-			d := sanitized.driver(t)
-			d.do("option damages 1")
-			got := messagesIn(play(d, path))
-			if want := messagesIn(vectorLines(path)); !slices.Equal(got, want) {
-				t.Errorf("got %q\nwant %q", got, want)
-			}
-			if d.figure("errors") == 0 {
-				t.Error("no copy was refused")
-			}
-		})
-	}
 }

@@ -153,11 +153,14 @@ static td_playout *playout_of(const td_client *c, uint16_t stream) {
     return NULL;
 }
 
+/* A game may draw for a time ahead, so the calls for drawing do not set the clock. */
+static td_time drawing_time(const td_client *c, td_time now) {
+    return td_clamp(td_add(td_sub(now, c->origin), TD_START), 0, INT64_MAX / 16);
+}
+
 bool td_sample(td_client *c, uint16_t stream, td_time now, td_frame *frame) {
     td_playout *playout = playout_of(c, stream);
-    /* A game may draw for a time ahead, so this does not set the clock. */
-    if (!playout || !td_playout_sample(playout, TD_MAX(td_add(td_sub(now, c->origin), TD_START), playout->sampled_at), frame))
-        return false;
+    if (!playout || !td_playout_sample(playout, drawing_time(c, now), frame)) return false;
     c->env.stats.frames++;
     c->env.stats.starved += frame->starved;
     return true;
@@ -165,7 +168,7 @@ bool td_sample(td_client *c, uint16_t stream, td_time now, td_frame *frame) {
 
 bool td_server_tick(const td_client *c, uint16_t stream, td_time now, double *tick) {
     const td_playout *playout = playout_of(c, stream);
-    return playout && td_playout_arriving_tick(playout, td_add(td_sub(now, c->origin), TD_START + c->env.round_trip / 2), tick);
+    return playout && td_playout_arriving_tick(playout, drawing_time(c, now) + c->env.round_trip / 2, tick);
 }
 
 td_time td_round_trip(const td_client *c) { return c->env.round_trip; }
@@ -173,6 +176,7 @@ td_time td_round_trip(const td_client *c) { return c->env.round_trip; }
 td_stats td_get_stats(const td_client *c) {
     td_stats stats = c->env.stats;
     stats.queued_bytes = c->sender.outbox.cost;
+    for (size_t i = 0; i < TD_COUNT(c->playouts, td_playout); i++) stats.undrawn += TD_ITEMS(c->playouts, td_playout)[i].undrawn;
     stats.memory = c->env.heap->used;
     stats.peak_memory = c->env.heap->peak;
     stats.wire_version = c->pairing ? c->pairing->terms.version : 0;

@@ -45,7 +45,8 @@ static td_status add_playouts(td_client *c, const td_config *config) {
         td_playout *playout = (td_playout *)td_push_zeros(&c->playouts, sizeof *playout);
         if (!playout) return td_no_memory(&c->env);
         playout->stream = stream->stream;
-        playout->fixed_period = stream->tick_rate > 0 ? (double)TD_SECOND / stream->tick_rate : 0;
+        playout->most_bytes = c->env.memory / 4;
+        playout->fixed_period = stream->tick_rate > 0 ? 1 / stream->tick_rate : 0;
     }
     return TD_OK;
 }

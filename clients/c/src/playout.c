@@ -1,16 +1,18 @@
 /*
  * The playhead must not pass a state before the next has come. Each arrival shows how late the playhead had to be for
  * that, whether jitter, loss or the rate of sending was the cause. The playhead aims at nearly the worst of the recent
- * ones, and gets there by running a little faster or slower, never by going back.
+ * ones, and gets there by running a little faster or slower, never by going back. Go's package playout does the same,
+ * and a test compares the two frame by frame.
  */
 #include "playout.h"
 
-#define MAX_DELAY 500e3
-#define MARGIN 2e3
+/* Times are in seconds. */
+#define MAX_DELAY 0.5
+#define MARGIN 0.002
 /* An arrival this far off the line is a new timeline: the server has paused, restarted or skipped ticks. */
-#define OFF_THE_LINE 1e6
+#define OFF_THE_LINE 1.0
 /* The playhead makes up for an error within about this time, but its speed changes by a tenth at most. */
-#define CORRECTION_TIME 250e3
+#define CORRECTION_TIME 0.25
 #define MOST_CORRECTION 0.1
 
 /* The worst one in this many arrivals is left out, so that one hiccup does not add delay for long. */
@@ -25,6 +27,7 @@ static void drop_oldest(td_playout *p) {
 bool td_playout_shed(td_playout *p) {
     if (p->state_count <= 2) return false;
     drop_oldest(p);
+    p->undrawn++;
     return true;
 }
 
@@ -45,7 +48,7 @@ static void fit_line(td_playout *p) {
         variance += tick * tick;
     }
     /* States that came in one burst say nothing of their rate. */
-    p->period = p->fixed_period > 0 ? p->fixed_period : covariance > 1e-3 * variance && variance > 0 ? covariance / variance : 0;
+    p->period = p->fixed_period > 0 ? p->fixed_period : covariance > 1e-9 * variance && variance > 0 ? covariance / variance : 0;
     p->mean = mean_at - mean_tick * p->period;
 }
 
@@ -81,34 +84,49 @@ static void note_arrival(td_playout *p, double at, double tick, double reached) 
     choose_delay(p);
 }
 
-void td_playout_add(td_playout *p, td_shared *state, uint32_t tick, td_time now) {
-    int64_t newest = p->state_count ? p->states[p->state_count - 1].tick : 0;
-    int32_t step = (int32_t)(tick - p->first_tick - (uint32_t)newest);
-    if (p->state_count > 0 && step == 0) {
-        td_release(p->states[p->state_count - 1].bytes);
-        p->states[p->state_count - 1].bytes = td_retain(state);
-        return;
-    }
-    if (p->state_count == 0 || step < 0) {
-        while (p->state_count > 0) drop_oldest(p);
-        p->first_tick = tick;
-        p->arrival_count = 0;
-        p->next_arrival = 0;
-        p->playing = false;
-        newest = 0;
-        step = 0;
-    }
-    if (p->state_count == TD_PLAYOUT_STATES) drop_oldest(p);
-    p->states[p->state_count] = (struct td_kept_state){td_retain(state), newest + step};
-    p->state_count++;
-    note_arrival(p, (double)now, (double)(newest + step), (double)newest);
-    /* A game that does not draw for a while keeps no more than any delay can need. */
-    while (p->state_count > 2 && (double)(newest - p->states[1].tick) * p->period > 2 * MAX_DELAY) drop_oldest(p);
+static double seconds(const td_playout *p, td_time time) { return (double)(time - p->first_at) / TD_SECOND; }
+
+static int64_t newest_tick(const td_playout *p) { return p->state_count ? p->states[p->state_count - 1].tick : 0; }
+
+static int32_t step_to(const td_playout *p, uint32_t tick) { return (int32_t)(tick - p->first_tick - (uint32_t)newest_tick(p)); }
+
+static void restart(td_playout *p, uint32_t tick, td_time now) {
+    while (p->state_count > 0) drop_oldest(p);
+    p->first_tick = tick;
+    p->arrival_count = 0;
+    p->next_arrival = 0;
+    p->first_at = now;
+    p->sampled_at = 0;
+    p->playing = false;
 }
 
-static void advance(td_playout *p, td_time now) {
-    double elapsed = (double)(now - p->sampled_at);
-    double aim = ((double)now - p->safe) / p->period;
+/* This also holds when a game has not drawn for a while, and there is more than any delay can need. */
+static bool is_overfull(const td_playout *p) {
+    if (p->state_count <= 2) return false;
+    size_t size = 0;
+    for (size_t i = 0; i < p->state_count; i++) size += td_shared_bytes(p->states[i].bytes).size;
+    return p->state_count > TD_PLAYOUT_STATES || size > p->most_bytes ||
+           (double)(newest_tick(p) - p->states[1].tick) * p->period > 2 * MAX_DELAY;
+}
+
+void td_playout_add(td_playout *p, td_shared *state, uint32_t tick, td_time now) {
+    if (p->state_count == 0 || step_to(p, tick) < 0) restart(p, tick, now);
+    int64_t reached = newest_tick(p);
+    int32_t step = step_to(p, tick);
+    if (step == 0 && p->state_count > 0) {
+        p->state_count--;
+        td_release(p->states[p->state_count].bytes);
+    } else {
+        note_arrival(p, seconds(p, now), (double)(reached + step), (double)reached);
+    }
+    p->states[p->state_count] = (struct td_kept_state){td_retain(state), reached + step};
+    p->state_count++;
+    while (is_overfull(p)) td_playout_shed(p);
+}
+
+static void advance(td_playout *p, double at) {
+    double elapsed = TD_MAX(at - p->sampled_at, 0);
+    double aim = (at - p->safe) / p->period;
     double error = (aim - p->playhead) * p->period - elapsed;
     double correction = TD_MAX(TD_MIN(error / CORRECTION_TIME, MOST_CORRECTION), -MOST_CORRECTION);
     /* Far ahead, as after a rise in the round trip, a tenth would starve for seconds. */
@@ -120,10 +138,11 @@ static void advance(td_playout *p, td_time now) {
 
 bool td_playout_sample(td_playout *p, td_time now, td_frame *frame) {
     if (p->state_count == 0) return false;
-    double newest = (double)p->states[p->state_count - 1].tick;
-    if (p->period > 0) advance(p, now);
-    if (!p->playing) p->playhead = p->period > 0 || p->state_count == 1 ? (double)p->states[0].tick : newest;
-    p->sampled_at = now;
+    double at = seconds(p, now);
+    double newest = (double)newest_tick(p);
+    if (p->period > 0) advance(p, at);
+    if (!p->playing) p->playhead = newest;
+    p->sampled_at = TD_MAX(p->sampled_at, at);
     frame->starved = p->playhead > newest;
     p->playhead = TD_MAX(TD_MIN(p->playhead, newest), (double)p->states[0].tick);
     while (p->state_count > 1 && (double)p->states[1].tick <= p->playhead) drop_oldest(p);
@@ -135,15 +154,15 @@ bool td_playout_sample(td_playout *p, td_time now, td_frame *frame) {
     frame->earlier_tick = p->first_tick + (uint32_t)earlier->tick;
     frame->later_tick = p->first_tick + (uint32_t)later->tick;
     frame->t = later == earlier ? 0 : (p->playhead - (double)earlier->tick) / (double)(later->tick - earlier->tick);
-    double delay = p->period > 0 ? (double)now - p->mean - p->playhead * p->period : 0;
-    frame->delay = (td_time)TD_MAX(TD_MIN(delay, 1e15), 0);
+    double delay = p->period > 0 ? at - p->mean - p->playhead * p->period : 0;
+    frame->delay = (td_time)(TD_MAX(TD_MIN(delay, 1e9), 0) * TD_SECOND);
     return true;
 }
 
 bool td_playout_arriving_tick(const td_playout *p, td_time at, double *tick) {
     const double turn = 4294967296.0;
     if (p->state_count == 0 || !(p->period > 0)) return false;
-    double ticks = p->first_tick + TD_MAX(TD_MIN(((double)at - p->mean) / p->period, 1e18), 0);
+    double ticks = p->first_tick + TD_MAX(TD_MIN((seconds(p, at) - p->mean) / p->period, 1e18), 0);
     *tick = ticks - turn * (double)(int64_t)(ticks / turn);
     return true;
 }

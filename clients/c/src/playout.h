@@ -6,17 +6,20 @@
 
 enum { TD_PLAYOUT_STATES = 128, TD_PLAYOUT_ARRIVALS = 512 };
 
-/* Ticks count from the first of a timeline, so they do not wrap. Times are in microseconds. */
+/* Ticks and seconds count from the first state of a timeline, so they neither wrap nor lose precision. */
 typedef struct td_playout {
     uint16_t stream;
     double fixed_period; /* The time between ticks as the game gave it, or zero. */
+    size_t most_bytes;
+    uint64_t undrawn;
 
     struct td_kept_state {
         td_shared *bytes;
         int64_t tick;
-    } states[TD_PLAYOUT_STATES];
+    } states[TD_PLAYOUT_STATES + 1];
     size_t state_count;
     uint32_t first_tick;
+    td_time first_at;
 
     struct td_arrival {
         double at, tick;
@@ -26,8 +29,7 @@ typedef struct td_playout {
 
     /* Tick k arrives at mean + k * period on average, and can be drawn at safe + k * period. */
     double period, mean, safe;
-    double playhead;
-    td_time sampled_at;
+    double playhead, sampled_at;
     bool playing;
 } td_playout;
 
@@ -37,7 +39,7 @@ bool td_playout_sample(td_playout *playout, td_time now, td_frame *frame);
 /* Estimates the tick of a state that would arrive at a time. */
 bool td_playout_arriving_tick(const td_playout *playout, td_time at, double *tick);
 
-/* Frees the oldest state, unless the frame in hand needs it, and reports whether it did. */
+/* Gives up the oldest state, unless only two are left, and reports whether it did. */
 bool td_playout_shed(td_playout *playout);
 
 #endif

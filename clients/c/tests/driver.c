@@ -22,7 +22,11 @@ static size_t memory_size = TD_DEFAULT_MEMORY;
 static td_lanes lanes = {1200, 1200};
 /* The stream whose entities are printed, and the number of its schema. */
 static int entity_stream = -1, entity_game;
-static bool damages, takes = true;
+static bool takes = true;
+/* A patient client bears any number of bad messages, and lets no wrongly parked delta crowd out a real one. */
+static bool patient;
+/* From this packet on, damaged copies come before each. Those that hold a block have a number of their own. */
+static int64_t packets, damages_from = INT64_MAX, damages_blocks_from = INT64_MAX;
 static td_client *client;
 static td_netconn *netconn;
 
@@ -137,13 +141,15 @@ static void set_option(void) {
     if (!strcmp(name, "memory")) memory_size = (size_t)value;
     if (!strcmp(name, "entities")) entity_stream = (int)value;
     if (!strcmp(name, "game")) entity_game = (int)value;
-    if (!strcmp(name, "damages")) damages = value;
+    if (!strcmp(name, "patient")) patient = value;
+    if (!strcmp(name, "damages-from")) damages_from = value;
+    if (!strcmp(name, "damages-blocks-from")) damages_blocks_from = value;
     if (!strcmp(name, "takes")) takes = value;
 }
 
 static void start(void) {
     const char *problem;
-    if (damages) {
+    if (patient) {
         config.limits.errors = INT32_MAX;
         config.limits.waiting_deltas = 1024;
     }
@@ -179,14 +185,13 @@ static void attach(void) {
 
 static void detach(void) { td_detach(client, number()); }
 
-/* A damaged block breaks its reader until the server starts over, which a recording never does. */
-static void handle_unless_block(const uint8_t *bytes, size_t size, td_time now) {
-    td_bytes rest = td_span(bytes, size);
+static bool holds_block(td_bytes packet) {
     td_wire_message message;
-    while (rest.size > 0 && td_split(&client->env.crc, &rest, client->pairing ? client->pairing->terms.version : 2, &message)) {
-        if (message.version > 1 && (message.kind == TD_BLOCK || message.kind == TD_NAMED_BLOCK)) return;
+    while (packet.size > 0 &&
+           td_split(&client->env.crc, &packet, client->pairing ? client->pairing->terms.version : 2, &message)) {
+        if (message.version > 1 && (message.kind == TD_BLOCK || message.kind == TD_NAMED_BLOCK)) return true;
     }
-    td_handle(client, bytes, size, now);
+    return false;
 }
 
 static void handle_damaged_copies(td_bytes packet, td_time now) {
@@ -197,7 +202,7 @@ static void handle_damaged_copies(td_bytes packet, td_time now) {
         td_copy(copy, packet.data, size);
         size_t span = round == 1 ? TD_MIN(size, 12) : size;
         if (round % 2) copy[td_random_next(&random) % span] ^= (uint8_t)(1 << td_random_next(&random) % 8);
-        handle_unless_block(copy, size, now);
+        if (packets >= damages_blocks_from || !holds_block(td_span(copy, size))) td_handle(client, copy, size, now);
         free(copy);
     }
 }
@@ -205,7 +210,8 @@ static void handle_damaged_copies(td_bytes packet, td_time now) {
 static void handle(void) {
     td_time now = number();
     td_bytes packet = hex();
-    if (damages) handle_damaged_copies(packet, now);
+    if (packets >= damages_from) handle_damaged_copies(packet, now);
+    packets++;
     finish_step(now, td_handle(client, packet.data, packet.size, now));
     discard(packet);
 }
@@ -235,6 +241,18 @@ static void close_client(void) {
     finish_step(now, TD_OK);
 }
 
+/* Gives the first interpolation buffer a state of zeros, as the receiver would. */
+static void arrive(void) {
+    td_time now = number();
+    uint32_t tick = (uint32_t)number();
+    td_buffer zeros = td_buffer_on(client->env.heap);
+    td_push_zeros(&zeros, (size_t)number());
+    td_shared *state = td_share(&zeros);
+    if (!state) abort();
+    td_playout_add(TD_ITEMS(client->playouts, td_playout), state, tick, TD_START + now);
+    td_release(state);
+}
+
 static void sample(void) {
     td_time now = number();
     uint16_t stream = (uint16_t)number();
@@ -242,8 +260,8 @@ static void sample(void) {
     double tick = -1;
     td_server_tick(client, stream, now, &tick);
     if (!td_sample(client, stream, now, &f)) return;
-    printf("frame %" PRIu32 " %" PRIu32 " %.17g %d %" PRId64 " %.3f\n", f.earlier_tick, f.later_tick, f.t, f.starved, f.delay,
-           tick);
+    printf("frame %" PRIu32 " %" PRIu32 " %.17g %d %" PRId64 " %.3f %zu %zu\n", f.earlier_tick, f.later_tick, f.t, f.starved,
+           f.delay, tick, f.earlier.size, f.later.size);
     if (stream == entity_stream) print_blends(&f);
 }
 
@@ -254,6 +272,7 @@ static void report(void) {
            td_deadline(client));
     printf("memory %" PRIu64 "\nqueued %" PRIu64 "\nsent %" PRIu64 "\n", stats.memory, stats.queued_bytes, stats.sent_bytes);
     printf("errors %" PRIu64 "\nunsent %" PRIu64 "\nresyncs %" PRIu64 "\n", stats.errors, stats.unsent, stats.resync_requests);
+    printf("undrawn %" PRIu64 "\nended %d\n", stats.undrawn, td_error(client));
     print_line("reason", td_close_reason(client));
     while (td_next_undelivered(client, &message)) print_message("undelivered", &message);
 }
@@ -407,6 +426,7 @@ int main(void) {
                     {"post", post},
                     {"publish", publish},
                     {"close", close_client},
+                    {"arrive", arrive},
                     {"sample", sample},
                     {"report", report},
                     {"netconn-write", netconn_write},
