@@ -79,9 +79,15 @@ func exchangeBlocks(t *testing.T, c codec.Codec, blocks []codec.Block) (ofGo, of
 	return ofGo, ofCSharp
 }
 
-func TestVectorsOfLearnedStreams(t *testing.T) {
-	testenv.NothingToRace(t)
-	t.Parallel()
+// chain is a vector of a codec: payloads, and the blocks or states that they decode to.
+type chain struct {
+	name     string
+	isStream bool
+	payloads [][]byte
+	blocks   []codec.Block
+}
+
+func learnedSequences() (chains []chain) {
 	var sequences []struct {
 		Name   string
 		Blocks []struct {
@@ -95,9 +101,6 @@ func TestVectorsOfLearnedStreams(t *testing.T) {
 		}
 	}
 	testkit.Must(0, json.Unmarshal(testkit.Must(os.ReadFile("../../deltamw/codec/learned/internal/stream/testdata/vectors.json")), &sequences))
-	if len(sequences) == 0 {
-		t.Fatal("no sequences")
-	}
 	for _, sequence := range sequences {
 		var payloads [][]byte
 		blocks := make([]codec.Block, len(sequence.Blocks))
@@ -107,17 +110,28 @@ func TestVectorsOfLearnedStreams(t *testing.T) {
 				addMessage(&blocks[i], m.Stream, m.Tick, bytes.Repeat(unhex(m.Bytes), max(m.Repeat, 1)))
 			}
 		}
-		t.Run(sequence.Name, func(t *testing.T) {
-			decodeBlocksInCSharp(t, learned.New(), payloads, blocks)
-			exchangeBlocks(t, learned.New(), blocks)
+		chains = append(chains, chain{sequence.Name, true, payloads, blocks})
+	}
+	return chains
+}
+
+func TestVectorsOfLearnedStreams(t *testing.T) {
+	testenv.NothingToRace(t)
+	t.Parallel()
+	chains := learnedSequences()
+	if len(chains) == 0 {
+		t.Fatal("no sequences")
+	}
+	for _, c := range chains {
+		t.Run(c.name, func(t *testing.T) {
+			decodeBlocksInCSharp(t, learned.New(), c.payloads, c.blocks)
+			exchangeBlocks(t, learned.New(), c.blocks)
 		})
 	}
 }
 
-func TestVectorsOfProtobuf(t *testing.T) {
-	testenv.NothingToRace(t)
-	t.Parallel()
-	var chains []struct {
+func protobufChains() (chains []chain) {
+	var vectors []struct {
 		Name   string
 		Stream bool
 		Steps  []struct {
@@ -125,29 +139,40 @@ func TestVectorsOfProtobuf(t *testing.T) {
 			Entries        [][3]uint32
 		}
 	}
-	testkit.Must(0, json.Unmarshal(testkit.Must(os.ReadFile("../../deltamw/codec/protobuf/testdata/vectors.json")), &chains))
-	if len(chains) == 0 {
-		t.Fatal("no chains")
-	}
-	for _, chain := range chains {
-		s := subject{bench.Subject{Codec: protobuf.New()}, "-"}
-		var payloads [][]byte
-		var blocks []codec.Block
-		for _, step := range chain.Steps {
-			payloads = append(payloads, unhex(step.Payload))
-			s.States = append(s.States, unhex(step.Bytes))
+	testkit.Must(0, json.Unmarshal(testkit.Must(os.ReadFile("../../deltamw/codec/protobuf/testdata/vectors.json")), &vectors))
+	for _, vector := range vectors {
+		c := chain{name: vector.Name, isStream: vector.Stream}
+		for _, step := range vector.Steps {
+			c.payloads = append(c.payloads, unhex(step.Payload))
 			block := codec.Block{Bytes: unhex(step.Bytes)}
 			for _, entry := range step.Entries {
 				block.Entries = append(block.Entries, codec.Entry{Stream: uint16(entry[0]), Tick: entry[1], Size: int(entry[2])})
 			}
-			blocks = append(blocks, block)
+			c.blocks = append(c.blocks, block)
 		}
-		t.Run(chain.Name, func(t *testing.T) {
-			if chain.Stream {
-				decodeBlocksInCSharp(t, s.Codec, payloads, blocks)
-			} else {
-				s.decodeInCSharp(t, payloads, 1, 1)
+		chains = append(chains, c)
+	}
+	return chains
+}
+
+func TestVectorsOfProtobuf(t *testing.T) {
+	testenv.NothingToRace(t)
+	t.Parallel()
+	chains := protobufChains()
+	if len(chains) == 0 {
+		t.Fatal("no chains")
+	}
+	for _, c := range chains {
+		t.Run(c.name, func(t *testing.T) {
+			s := subject{bench.Subject{Codec: protobuf.New()}, "-"}
+			if c.isStream {
+				decodeBlocksInCSharp(t, s.Codec, c.payloads, c.blocks)
+				return
 			}
+			for _, block := range c.blocks {
+				s.States = append(s.States, block.Bytes)
+			}
+			s.decodeInCSharp(t, c.payloads)
 		})
 	}
 }
@@ -182,9 +207,12 @@ func TestRecordedBlocksCrossInBothDirections(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {
 		trace, codec string
-		// The client's encoder is made for inputs, and must stay near Go's on them.
-		isInputs bool
-	}{{"msgs-channeld-inputs", "learned", true}, {"msgs-goworld", "learned", false}, {"msgs-channeld-inputs", "protobuf", false}, {"protobuf-q3-tdm", "protobuf", false}} {
+		// most bounds the size of the client's payloads, as a multiple of Go's.
+		most float64
+	}{
+		{"msgs-channeld-inputs", "learned", 1.1}, {"msgs-goworld", "learned", 1.3}, {"msgs-ddnet", "learned", 1.3}, {"msgs-q3", "learned", 1.3},
+		{"msgs-channeld-inputs", "protobuf", 1.1}, {"protobuf-q3-tdm", "protobuf", 2},
+	} {
 		t.Run(c.trace+"/"+c.codec, func(t *testing.T) {
 			s := load(t, c.trace, c.codec)
 			blocks, plain := make([]codec.Block, min(len(s.States), 2000)), 0
@@ -194,8 +222,8 @@ func TestRecordedBlocksCrossInBothDirections(t *testing.T) {
 			}
 			ofGo, ofCSharp := exchangeBlocks(t, s.Codec, blocks)
 			t.Logf("%d bytes become %d in Go and %d in C#", plain, ofGo, ofCSharp)
-			if c.isInputs && ofCSharp > ofGo*5/4 {
-				t.Error("the client's payloads are more than a quarter larger")
+			if float64(ofCSharp) > c.most*float64(ofGo) {
+				t.Errorf("the client's payloads are more than %v times as large", c.most)
 			}
 		})
 	}

@@ -26,7 +26,7 @@ const (
 )
 
 var (
-	prebuilt = flag.String("client", "", "a command that runs the Tests program, in place of a build by Mono")
+	dotnet   = flag.String("dotnet", "", "the program dotnet of a .NET SDK, which then runs the tests in place of Mono")
 	buildDir string
 )
 
@@ -85,32 +85,48 @@ func newProgram(name, source string) program {
 	})}
 }
 
-// command returns the program with its arguments.
-func (p program) command(tb testing.TB, args ...string) *exec.Cmd {
+// library builds the program, and returns the path of the client's library beside it.
+func (p program) library(tb testing.TB) string {
 	tb.Helper()
 	if p.source == "" {
 		testenv.Missing(tb, "FIRST_RELEASE names no source of the first release")
 	}
-	words := strings.Fields(*prebuilt)
-	if len(words) == 0 || p.source != "." {
-		testenv.Program(tb, "mcs")
-		mono := testenv.Program(tb, "mono")
-		tests, err := p.build()
-		if err != nil {
-			tb.Fatal(err)
-		}
-		words = []string{mono, "--debug", tests}
+	testenv.Program(tb, "mcs")
+	tests, err := p.build()
+	if err != nil {
+		tb.Fatal(err)
 	}
+	return filepath.Join(filepath.Dir(tests), "Tickdelta.dll")
+}
+
+// command returns the program with its arguments, under the runtime that the flags choose.
+func (p program) command(tb testing.TB, args ...string) *exec.Cmd {
+	tb.Helper()
+	return p.commandUnder(tb, *dotnet, args...)
+}
+
+// commandUnder uses Mono if dotnet is empty.
+func (p program) commandUnder(tb testing.TB, dotnet string, args ...string) *exec.Cmd {
+	tb.Helper()
+	args = append([]string{filepath.Join(filepath.Dir(p.library(tb)), "Tickdelta.Tests.exe")}, args...)
 	ctx, cancel := context.WithTimeout(testkit.Lifetime(tb), 5*time.Minute)
 	tb.Cleanup(cancel)
-	return exec.CommandContext(ctx, words[0], append(words[1:], args...)...)
+	if dotnet == "" {
+		return exec.CommandContext(ctx, testenv.Program(tb, "mono"), append([]string{"--debug"}, args...)...)
+	}
+	return exec.CommandContext(ctx, testenv.Program(tb, dotnet), append([]string{"exec", "--runtimeconfig", "testdata/runtimeconfig.json"}, args...)...)
 }
 
 func run(tb testing.TB, args ...string) string {
 	tb.Helper()
-	out, err := present.command(tb, args...).CombinedOutput()
+	return output(tb, present.command(tb, args...))
+}
+
+func output(tb testing.TB, command *exec.Cmd) string {
+	tb.Helper()
+	out, err := command.CombinedOutput()
 	if err != nil {
-		tb.Fatalf("%s: %v\n%s", args[0], err, out)
+		tb.Fatalf("%s: %v\n%s", command, err, out)
 	}
 	return strings.TrimSpace(string(out))
 }

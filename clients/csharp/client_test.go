@@ -55,7 +55,7 @@ func TestVectorsOfLearned(t *testing.T) {
 			payloads = append(payloads, testkit.Must(hex.DecodeString(step.Payload)))
 			s.States = append(s.States, testkit.Must(hex.DecodeString(step.State)))
 		}
-		t.Run(chain.Name, func(t *testing.T) { s.decodeInCSharp(t, payloads, 1, 1) })
+		t.Run(chain.Name, func(t *testing.T) { s.decodeInCSharp(t, payloads) })
 	}
 }
 
@@ -117,11 +117,7 @@ func TestBothLanguagesReadANumberAlike(t *testing.T) {
 
 // The engine's and the transport's types come from stand-ins, so this checks only the use of our own API.
 func TestTheManualCompiles(t *testing.T) {
-	present.command(t)
-	if *prebuilt != "" {
-		t.Skip("it needs the build by Mono")
-	}
-	args := []string{"-target:library", "-r:" + filepath.Join(buildDir, "present", "Tickdelta.dll"), "-out:" + filepath.Join(t.TempDir(), "manual.dll")}
+	args := []string{"-target:library", "-r:" + present.library(t), "-out:" + filepath.Join(t.TempDir(), "manual.dll")}
 	manual := testkit.Must(os.ReadFile("../../docs/guides/unity.md"))
 	s := testkit.Must(schema.Parse(regexp.MustCompile("(?s)```toml(.*?)```").FindSubmatch(manual)[1]))
 	args = append(args, save(t, "Arena.cs", generate.CSharp(s, "Arena")))

@@ -19,6 +19,7 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/codec/learned"
 	"github.com/tickdelta/tickdelta/deltamw/codec/protobuf"
 	"github.com/tickdelta/tickdelta/deltamw/codec/vcdiff"
+	"github.com/tickdelta/tickdelta/internal/bench"
 	"github.com/tickdelta/tickdelta/internal/demoworld"
 	"github.com/tickdelta/tickdelta/internal/testenv"
 	"github.com/tickdelta/tickdelta/internal/testkit"
@@ -30,16 +31,75 @@ const lag = 3
 func TestSteadyStateAllocatesNothing(t *testing.T) {
 	testenv.NothingToRace(t)
 	t.Parallel()
-	for _, c := range []codec.Codec{learned.New(), protobuf.New(), vcdiff.New(), fields.New(demoworld.Schema()), fields.NewMask(demoworld.Schema())} {
-		t.Run(c.Name(), func(t *testing.T) { t.Log(run(t, "steady", record(t, c, 2))) })
+	opaque, entities := demoStates((*demoworld.World).AppendBytes), demoStates((*demoworld.World).AppendSnapshot)
+	for _, c := range []struct {
+		name    string
+		codec   codec.Codec
+		states  [][]byte
+		version int
+	}{
+		{"learned", learned.New(), opaque, 2},
+		{"learned in version 1", learned.New(), opaque, 1},
+		{"vcdiff", vcdiff.New(), opaque, 2},
+		{"fields", fields.New(demoworld.Schema()), entities, 2},
+		{"mask", fields.NewMask(demoworld.Schema()), entities, 2},
+		{"protobuf on every route", protobuf.New(), mixedStates(t, opaque), 2},
+	} {
+		t.Run(c.name, func(t *testing.T) { t.Log(run(t, "steady", record(t, c.codec, c.states, c.version))) })
 	}
-	t.Run("version 1", func(t *testing.T) { t.Log(run(t, "steady", record(t, learned.New(), 1))) })
+	t.Run("protobuf on a recording", func(t *testing.T) {
+		s := load(t, "protobuf-q3-tdm", "protobuf")
+		t.Log(run(t, "steady", record(t, s.Codec, s.States[:600], 2)))
+	})
 }
 
-// record writes, in the format of the golden vectors, six rounds of a match on a stream of each contract. Acks are late,
+// demoStates returns six rounds of a match.
+func demoStates(state func(*demoworld.World, []byte) []byte) (states [][]byte) {
+	for range 6 {
+		world := demoworld.New(1, 32)
+		for range 100 {
+			world.Step()
+			states = append(states, state(world, nil))
+		}
+	}
+	return states
+}
+
+// mixedStates starts with opaque states, and goes on with protobuf messages, later also with an opaque
+// field. It checks that the codec takes its routes for records, without and with loose values.
+func mixedStates(t *testing.T, opaque [][]byte) [][]byte {
+	field := func(dst []byte, number byte, value []byte) []byte {
+		return append(binary.AppendUvarint(append(dst, number<<3|2), uint64(len(value))), value...)
+	}
+	s := subject{bench.Subject{Codec: protobuf.New(), States: slices.Clone(opaque)}, "-"}
+	for tick := 100; tick < len(opaque); tick++ {
+		var state []byte
+		for id := tick / 2; id < tick/2+40; id++ {
+			var entity []byte
+			for number, value := range []int{id, 5000 + (id%7)*tick, 9000 - (id%5)*tick, (tick + id) / 30} {
+				entity = binary.AppendUvarint(append(entity, byte(number+1)<<3), uint64(value))
+			}
+			state = field(state, 1, field(entity, 5, fmt.Appendf(nil, "unit %d", id)))
+		}
+		if tick >= 400 {
+			state = field(state, 2, opaque[tick])
+		}
+		s.States[tick] = state
+	}
+	const recordsMarker, bothMarker = 0xA5, 0xA6
+	payloads := s.encode(lag)
+	for _, marker := range []byte{recordsMarker, bothMarker} {
+		if !slices.ContainsFunc(payloads, func(payload []byte) bool { return bytes.HasPrefix(payload, []byte{marker}) }) {
+			t.Errorf("no payload takes the route %#x", marker)
+		}
+	}
+	return s.States
+}
+
+// record writes, in the format of the golden vectors, a match on a stream of each contract. Acks are late,
 // large deltas go in parts, and the datagrams of every tenth tick are lost.
-func record(t *testing.T, c codec.Codec, version int) string {
-	const clientID, ticksInRound = 1<<63 | 1, 100
+func record(t *testing.T, c codec.Codec, states [][]byte, version int) string {
+	const clientID = 1<<63 | 1
 	config := deltamw.Config{MaxVersion: version, Codecs: []codec.Codec{c}, Lanes: transport.Limits{Reliable: 256, Unreliable: 256}}
 	server := testkit.Must(deltamw.NewEndpoint(config))
 	config.Rand = bytes.NewReader(testkit.Must(binary.Append(nil, binary.LittleEndian, []uint64{clientID, clientID + 1})))
@@ -47,29 +107,22 @@ func record(t *testing.T, c codec.Codec, version int) string {
 	client.Connect()
 
 	script := fmt.Appendf(nil, "ids %x 2\ncodec * %s schema.toml\n", uint64(clientID), c.Name())
-	state := (*demoworld.World).AppendBytes
 	if _, ok := c.(codec.Structured); ok {
-		state = (*demoworld.World).AppendSnapshot
 		script = append(script, "entities 1 schema.toml\n"...)
 	}
 	script = append(script, "connect 0\n"...)
 
-	var world *demoworld.World
 	var acks [lag][][]byte
-	for tick := range 6 * ticksInRound {
-		if tick%ticksInRound == 0 {
-			world = demoworld.New(1, 32)
-		}
-		world.Step()
+	for tick, state := range states {
 		ms := 33 * tick
 		now := time.Unix(1e9, 0).Add(time.Duration(ms) * time.Millisecond)
 		for _, packet := range acks[tick%lag] {
 			testkit.Must(0, server.Handle(packet, now))
 		}
 		if client.Connected() {
-			testkit.Must(0, server.Publish(1, uint32(tick), state(world, nil)))
-			testkit.Must(0, server.Post(2, uint32(tick), state(world, nil)))
-			testkit.Must(0, server.Send(3, state(world, nil)))
+			testkit.Must(0, server.Publish(1, uint32(tick), state))
+			testkit.Must(0, server.Post(2, uint32(tick), state))
+			testkit.Must(0, server.Send(3, state))
 		}
 		for packet := range server.Outgoing(now) {
 			if packet.Lane == transport.Reliable || tick%10 != 9 {
@@ -91,43 +144,64 @@ func record(t *testing.T, c codec.Codec, version int) string {
 }
 
 // BenchmarkDecode decodes each frame against the third before it, in both languages, and reports the mean of
-// each frame's best time. Give it -benchtime 50x.
+// each frame's best time. With -dotnet it measures C# under both runtimes. Give it -benchtime 20x.
 func BenchmarkDecode(b *testing.B) {
 	for _, c := range [][2]string{
 		{"tw-ddnet-crowd", "fields"}, {"tw-ddnet-crowd", "mask"}, {"q3-tdm-dm7", "fields"},
-		{"protobuf-q3-tdm", "learned"}, {"dirty-ddnet-crowd", "learned"}, {"protobuf-q3-tdm", "vcdiff"},
+		{"protobuf-q3-tdm", "learned"}, {"dirty-ddnet-crowd", "learned"}, {"protobuf-q3-tdm", "protobuf"}, {"protobuf-q3-tdm", "vcdiff"},
 	} {
-		b.Run(c[1]+"/"+c[0], func(b *testing.B) {
-			s := load(b, c[0], c[1])
-			payloads := s.encode()
-			best := slices.Repeat([]time.Duration{math.MaxInt64}, len(payloads))
-			b.ResetTimer()
-			for range b.N {
-				s.decode(payloads, best)
+		// A benchmark first runs for one pass, which need not load and encode again, nor start C#.
+		var s subject
+		var payloads [][]byte
+		b.Run(c[1]+"/"+c[0], func(sub *testing.B) {
+			if payloads == nil {
+				s = load(b, c[0], c[1])
+				s.States = s.States[:min(len(s.States), 2000)]
+				payloads = s.encode(lag)
 			}
-			var total time.Duration
-			for _, took := range best {
-				total += took
-			}
-			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(float64(s.decodeInCSharp(b, payloads, lag, b.N)), "csharp-ns/frame")
-			b.ReportMetric(float64(total)/float64(len(payloads)), "go-ns/frame")
+			s.benchmark(sub, payloads)
 		})
 	}
 }
 
-// decodeInCSharp checks that the payloads decode to the states, and returns the nanoseconds that one takes.
-func (s subject) decodeInCSharp(tb testing.TB, payloads [][]byte, lag, passes int) (ns int64) {
+func (s subject) benchmark(b *testing.B, payloads [][]byte) {
+	best := slices.Repeat([]time.Duration{math.MaxInt64}, len(payloads))
+	for range b.N {
+		s.decode(payloads, best)
+	}
+	var total time.Duration
+	for _, took := range best {
+		total += took
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(float64(total)/float64(len(payloads))/1000, "go-µs/frame")
+	if b.N == 1 {
+		return
+	}
+	b.ReportMetric(s.timeInCSharp(b, "", payloads, lag, b.N)/1000, "mono-µs/frame")
+	if *dotnet != "" {
+		b.ReportMetric(s.timeInCSharp(b, *dotnet, payloads, lag, b.N)/1000, "dotnet-µs/frame")
+	}
+}
+
+// decodeInCSharp checks that each payload decodes to its state, against the state before it.
+func (s subject) decodeInCSharp(t *testing.T, payloads [][]byte) {
+	s.timeInCSharp(t, *dotnet, payloads, 1, 1)
+}
+
+// timeInCSharp checks that the payloads decode to the states, and returns the nanoseconds that one takes.
+func (s subject) timeInCSharp(tb testing.TB, dotnet string, payloads [][]byte, lag, passes int) (ns float64) {
 	var sum uint32
-	testkit.Must(fmt.Sscan(run(tb, "decode", s.Codec.Name(), s.schemaFile, saveFrames(tb, payloads), strconv.Itoa(lag), strconv.Itoa(passes)), &ns, &sum))
+	command := present.commandUnder(tb, dotnet, "decode", s.Codec.Name(), s.schemaFile, saveFrames(tb, payloads), strconv.Itoa(lag), strconv.Itoa(passes))
+	testkit.Must(fmt.Sscan(output(tb, command), &ns, &sum))
 	if sum != crc32.Checksum(slices.Concat(s.States...), crc32.MakeTable(crc32.Castagnoli)) {
 		tb.Error("C# decoded other states")
 	}
 	return ns
 }
 
-func (s subject) encode() (payloads [][]byte) {
-	var bases [lag]codec.Baseline
+func (s subject) encode(lag int) (payloads [][]byte) {
+	bases := make([]codec.Baseline, lag)
 	for i, state := range s.States {
 		payload, memo, err := s.Codec.Encode(nil, bases[i%lag], state)
 		bases[i%lag].Release()

@@ -1,5 +1,6 @@
 using System;
 using System.Collections.Generic;
+using System.Globalization;
 using System.Linq;
 using System.Reflection;
 
@@ -12,7 +13,7 @@ namespace Tickdelta.Tests
 
         public static void Print(string library)
         {
-            Type[] types = System.Reflection.Assembly.LoadFile(library).GetExportedTypes();
+            Type[] types = System.Reflection.Assembly.Load(System.IO.File.ReadAllBytes(library)).GetExportedTypes();
             foreach (string line in types.SelectMany(Lines).OrderBy(line => line, StringComparer.Ordinal)) Console.WriteLine(line);
         }
 
@@ -49,7 +50,11 @@ namespace Tickdelta.Tests
             return $"{mode}{Name(parameter.ParameterType)} {parameter.Name}{(parameter.IsOptional ? " = " + Literal(parameter.RawDefaultValue) : "")}";
         }
 
-        static string Literal(object value) => value == null ? "null" : value is string ? $"\"{value}\"" : FormattableString.Invariant($"{value}");
+        static string Literal(object value)
+        {
+            if (value is double number) return number.ToString("G17", CultureInfo.InvariantCulture);
+            return value == null ? "null" : value is string ? $"\"{value}\"" : Convert.ToString(value, CultureInfo.InvariantCulture);
+        }
 
         static string Name(Type type)
         {

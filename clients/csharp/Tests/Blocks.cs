@@ -8,21 +8,26 @@ namespace Tickdelta.Tests
     {
         public static void Decode(Codec codec, List<Slice> payloads)
         {
-            IBlockDecoder decoder = codec.Streaming.NewDecoder();
+            IBlockDecoder decoder = codec.Streaming.NewDecoder(1 << 22);
             var block = new Block(1 << 22);
             foreach (Slice payload in payloads)
             {
                 block.Clear();
                 decoder.Decode(payload, block);
-                var spelled = new Writer();
-                for (int i = 0; i < block.Count; i++)
-                {
-                    spelled.Var(block.At(i).Stream);
-                    spelled.Var(block.At(i).Tick);
-                    spelled.Sized(block.Message(i));
-                }
-                Console.WriteLine("x" + Check.Hex(spelled.Written.Segment));
+                Console.WriteLine("x" + Check.Hex(Spell(block).Segment));
             }
+        }
+
+        public static Slice Spell(Block block)
+        {
+            var spelled = new Writer();
+            for (int i = 0; i < block.Count; i++)
+            {
+                spelled.Var(block.At(i).Stream);
+                spelled.Var(block.At(i).Tick);
+                spelled.Sized(block.Message(i));
+            }
+            return spelled.Written;
         }
 
         public static void Encode(Codec codec, List<Slice> blocks)

@@ -158,6 +158,66 @@ namespace Tickdelta.Tests
             Check.Equal(pair.A.Error?.Cause, ErrorCause.PeerGone, "the end");
         }
 
+        public static void SendingAllocatesNothingOnceWarm()
+        {
+            // The first time round, the runtime compiles.
+            AllocatedBySending();
+            Check.Equal(AllocatedBySending(), 0, "the bytes allocated");
+        }
+
+        static long AllocatedBySending()
+        {
+            Endpoint[] ends = { new Endpoint(), new Endpoint() };
+            foreach (Endpoint end in ends) end.WarmUp(512);
+            ends[0].Connect();
+            var random = new Random(1);
+            var bytes = new byte[400];
+            long before = 0, taken = 0;
+            for (int frame = 0; frame < 1000; frame++)
+            {
+                // By then the streams have opened.
+                if (frame == 10) before = GC.GetAllocatedBytesForCurrentThread();
+                bytes[random.Next(bytes.Length)] = (byte)frame;
+                ends[0].Send(1, new ArraySegment<byte>(bytes, random.Next(20), random.Next(380)));
+                ends[0].SendInput(2, (uint)frame, new ArraySegment<byte>(bytes, 0, 20));
+                ends[0].Post(3, (uint)frame, new ArraySegment<byte>(bytes, 0, 50));
+                ends[0].Publish(4, (uint)frame, new ArraySegment<byte>(bytes));
+                for (int from = 0; from < 2; from++)
+                {
+                    foreach (Packet packet in ends[from].Outgoing(Seconds(frame / 30.0))) ends[1 - from].Handle(packet.Bytes, Seconds(frame / 30.0));
+                }
+                for (Endpoint.Messages messages = ends[1].Incoming(); messages.MoveNext();) taken++;
+            }
+            long allocated = GC.GetAllocatedBytesForCurrentThread() - before;
+            Check.That(taken > 3900, "the messages to arrive");
+            return allocated;
+        }
+
+        public static void ANetConnWriterLosesNothingToAFullSocket()
+        {
+            var writer = new NetConnWriter(0x0807060504030201UL);
+            var wire = new List<byte>();
+            var random = new Random(1);
+            Func<ArraySegment<byte>, int> write = bytes =>
+            {
+                int count = Math.Min(bytes.Count, random.Next(4));
+                wire.AddRange(bytes.Take(count));
+                return count;
+            };
+            for (int i = 0; i < 50; i++)
+            {
+                if (i % 2 == 0) writer.Write(Number(i));
+                else writer.WritePacket(Number(i));
+                writer.Pump(write);
+            }
+            Check.That(!writer.Pump(_ => 0) && Enumerable.Range(0, 1000).Any(_ => writer.Pump(write)), "bytes to wait, and then to go");
+
+            // A server's answer has the id and a list of codecs in place of the hello.
+            IEnumerable<byte> asAnswer = wire.Skip(8).Take(8).Concat(new byte[] { 1 }).Concat(wire.Skip(16));
+            IEnumerable<string> want = Enumerable.Range(0, 50).Select(i => (i % 2 == 0 ? "" : "packet ") + Check.Hex(Number(i)));
+            Check.Equal(string.Join(" ", NetConns.Read(asAnswer, 0)).Trim(), string.Join(" ", want), "the writes and packets");
+        }
+
         public static void PumpLosesNothingToAFullWindow()
         {
             var ends = new[] { new Endpoint(new Config { ShortFrames = true }), new Endpoint(new Config { ShortFrames = true }) };

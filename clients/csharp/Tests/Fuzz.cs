@@ -83,7 +83,7 @@ namespace Tickdelta.Tests
 
         static void Streams(Codec codec, Random random, int rounds)
         {
-            IBlockDecoder decoder = codec.Streaming.NewDecoder();
+            IBlockDecoder decoder = codec.Streaming.NewDecoder(Limit);
             var block = new Block(Limit);
             int decoded = 0;
             for (int i = 0; i < rounds; i++)
@@ -96,7 +96,7 @@ namespace Tickdelta.Tests
                 }
                 catch (TickdeltaException error) when (error.Cause == ErrorCause.Malformed || error.Cause == ErrorCause.TooLarge)
                 {
-                    decoder = codec.Streaming.NewDecoder();
+                    decoder = codec.Streaming.NewDecoder(Limit);
                 }
             }
             Check.That(decoded > 0, $"some noise to decode as a stream of {codec.Name}");

@@ -7,41 +7,80 @@ namespace Tickdelta.Tests
 {
     static class Measure
     {
-        /// <summary>Receives, acks and reads a recorded conversation, and counts the bytes that it allocates after its first four seconds.</summary>
+        /// <summary>
+        /// Receives, acks, reads and draws a recorded conversation of three streams. After a warm-up, nothing may be allocated once each
+        /// stream has opened.
+        /// </summary>
         public static void SteadyState(string path)
         {
             long before = GC.GetAllocatedBytesForCurrentThread();
             var vector = new Vector(path);
             Check.That(GC.GetAllocatedBytesForCurrentThread() > before, "this runtime to count allocations");
 
+            // The runtime allocates a little when it first compiles a method: its literals, static tables and type objects.
+            // A second endpoint starts as cold as the first, but finds all that done.
+            long ofRuntime = Play(vector).Sum(allocation => allocation.Value);
+            Console.WriteLine($"{ofRuntime} bytes allocated in the first match of the process");
+            Check.That(ofRuntime < 16 << 10, "that to be little");
+            var allocations = Play(vector);
+            Check.That(allocations.Count == 0, "no allocation in the second, but these times and sizes: " + string.Join(" ", allocations));
+        }
+
+        static List<KeyValuePair<TimeSpan, long>> Play(Vector vector)
+        {
+            const int largestState = 4096, allStreams = 1 << 1 | 1 << 2 | 1 << 3;
             var end = new Endpoint(vector.NewConfig());
-            end.WarmUp(4096);
+            end.WarmUp(largestState);
             Playout playout = end.PlayoutOf(1);
-            Tracker tracker = vector.Schemas().Values.Select(schema => new Tracker(schema)).FirstOrDefault();
-            tracker?.WarmUp(4096);
+            Schema schema = vector.Schemas().Values.FirstOrDefault();
+            Tracker tracker = schema == null ? null : new Tracker(schema);
+            tracker?.WarmUp(largestState);
+            long values = 0, events = 0;
+            Entities<int[]>[] types = Enumerable.Range(0, schema?.Types.Count ?? 0).Select(type => Sizes(schema, type, () => events++)).ToArray();
+            foreach (Entities<int[]> entities in types) entities.WarmUp(largestState, 128);
+
             var framing = new LengthFraming();
-            List<Step> steps = vector.Steps;
-            long installed = 0, values = 0;
-            for (int i = 0; i < steps.Count; i++)
+            var allocations = new List<KeyValuePair<TimeSpan, long>>();
+            int opened = 0;
+            foreach (Step step in vector.Steps)
             {
-                if (steps[i].Time < TimeSpan.FromSeconds(4))
-                {
-                    installed = end.Stats.Installed;
-                    before = GC.GetAllocatedBytesForCurrentThread();
-                }
-                TickdeltaException error = steps[i].Apply(end);
+                bool counts = opened == allStreams;
+                long before = GC.GetAllocatedBytesForCurrentThread();
+                TickdeltaException error = step.Apply(end);
                 if (error != null) throw error;
-                foreach (Message message in end.Incoming()) values += tracker == null || message.Delivery != Delivery.Latest ? 0 : ReadAll(tracker, message);
-                playout.TrySample(steps[i].Time, out PlayoutFrame frame);
-                foreach (Packet packet in end.Outgoing(steps[i].Time))
+                foreach (Message message in end.Incoming())
+                {
+                    opened |= 1 << message.Stream;
+                    if (tracker != null && message.Delivery == Delivery.Latest) values += ReadAll(tracker, message);
+                }
+                bool hasFrame = playout.TrySample(step.Time, out PlayoutFrame frame);
+                for (int i = 0; hasFrame && i < types.Length; i++) types[i].Draw(frame);
+                foreach (Packet packet in end.Outgoing(step.Time))
                 {
                     for (ArraySegment<byte> framed = framing.Frame(packet.Bytes); framed.Count > 0;) framing.TryRead(ref framed, out ArraySegment<byte> _);
                 }
+                long allocated = GC.GetAllocatedBytesForCurrentThread() - before;
+                if (counts && allocated > 0) allocations.Add(new KeyValuePair<TimeSpan, long>(step.Time, allocated));
             }
-            long allocated = GC.GetAllocatedBytesForCurrentThread() - before;
-            installed = end.Stats.Installed - installed;
-            Console.WriteLine($"{allocated} bytes allocated for {installed} snapshots; {values} values read; {end.Stats.Memory} bytes held");
-            Check.That(installed >= 100 && allocated == 0, "no allocation in a steady state of 100 snapshots or more");
+            Console.WriteLine($"{end.Stats.Installed} snapshots, {values} values read, {events} events, {end.Stats.Memory} bytes held");
+            Check.That(opened == allStreams && end.Stats.Installed >= 1000 && (schema == null || events > 1000), "a match worth measuring");
+            return allocations;
+        }
+
+        /// <summary>Follows a type with objects that hold only an entity's size. The generated classes have tests of their own.</summary>
+        static Entities<int[]> Sizes(Schema schema, int type, Action count)
+        {
+            Func<int, int[], int[]> store = (size, into) =>
+            {
+                into = into ?? new int[1];
+                into[0] = size;
+                return into;
+            };
+            var entities = new Entities<int[]>(schema, type, (bytes, into) => store(bytes.Count, into), (a, b, t, into) => store(a[0], into));
+            entities.Created += _ => count();
+            entities.Changed += (old, _) => count();
+            entities.Removed += _ => count();
+            return entities;
         }
 
         /// <summary>Does what `tickdelta bench` does: decodes payload i against state i - lag, and keeps the state and its memo.</summary>

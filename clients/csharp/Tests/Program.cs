@@ -19,6 +19,8 @@ namespace Tickdelta.Tests
                                receive STATES from a server on loopback
   unblock CODEC PAYLOADS       print the blocks of a stream
   block CODEC BLOCKS           print their payloads
+  outcomes CODEC SCHEMA STEPS  print what becomes of each payload, for a comparison with Go
+  block-outcomes CODEC STEPS   do that for the streaming form
   session PORT                 play against a session server that returns each message
   turned-away PORT PORT        print how a session ends that comes back to the second server
   netconn PORT GREETING WRITES play against a netconn server that returns all bytes
@@ -56,6 +58,8 @@ SCHEMA is a schema file, canonical bytes in a .bin, or - for none.";
                 case "tcp/4": new Client(Files.Codec(args[1], args[2]), Files.Frames(args[3])).Run(command, int.Parse(args[0])); break;
                 case "unblock/2": Blocks.Decode(Files.Codec(args[0], "-"), Files.Frames(args[1])); break;
                 case "block/2": Blocks.Encode(Files.Codec(args[0], "-"), Files.Frames(args[1])); break;
+                case "outcomes/3": Outcomes.OfStates(Files.Codec(args[0], args[1]), Files.Frames(args[2])); break;
+                case "block-outcomes/2": Outcomes.OfBlocks(Files.Codec(args[0], "-"), Files.Frames(args[1])); break;
                 case "features/0": Features.Run(); break;
                 case "session/1": Sessions.Play(() => new TcpChannel(args[0])); break;
                 case "turned-away/2": Sessions.End(() => new TcpChannel(args[0]), () => new TcpChannel(args[1])); break;

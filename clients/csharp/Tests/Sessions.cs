@@ -16,6 +16,12 @@ namespace Tickdelta.Tests
             int breaks = 0, returns = 0, sent = 0, echoed = 0;
             client.Broke += () => breaks++;
             client.Resumed += () => returns++;
+            int refusals = 0;
+            client.PacketRefused += _ =>
+            {
+                Check.That(!channel.IsReceiving, "a handler to run outside the transport");
+                refusals++;
+            };
             Stopwatch clock = Stopwatch.StartNew();
             TimeSpan skipped = TimeSpan.Zero;
             Action<Func<bool>> runUntil = done =>
@@ -31,6 +37,7 @@ namespace Tickdelta.Tests
             Action[] faults =
             {
                 () => { },
+                () => channel.Noise = new byte[] { 0x09, 0x00 },
                 () => channel.Dispose(),
 
                 // The router forgets the port, and the app sleeps.
@@ -49,6 +56,7 @@ namespace Tickdelta.Tests
                 Check.That(client.Endpoint.Error == null, $"a live session, but: {client.Endpoint.Error}");
             }
             Check.That(breaks >= 3 && returns == breaks, $"three breaks and as many returns, not {breaks} and {returns}");
+            Check.Equal(refusals, 1, "the number of refused packets");
             client.CloseWith("gute Nacht 🌙");
             client.Receive(clock.Elapsed + skipped);
             client.Transmit(clock.Elapsed + skipped);
@@ -82,6 +90,11 @@ namespace Tickdelta.Tests
 
             public bool IsMute { get; set; }
 
+            /// <summary>A packet to deliver once, before the next real ones.</summary>
+            public byte[] Noise { get; set; }
+
+            public bool IsReceiving { get; private set; }
+
             public ChannelState State => inner.State;
 
             public Lanes Lanes => inner.Lanes;
@@ -90,7 +103,11 @@ namespace Tickdelta.Tests
 
             public void Receive(Action<ArraySegment<byte>> take)
             {
+                IsReceiving = true;
+                if (Noise != null) take(new ArraySegment<byte>(Noise));
+                Noise = null;
                 if (!IsMute) inner.Receive(take);
+                IsReceiving = false;
             }
 
             public void Send(Lane lane, ArraySegment<byte> message)

@@ -42,7 +42,7 @@ namespace Tickdelta.Tests
         {
             var causes = new SortedDictionary<string, int>();
             var random = new Random(1);
-            foreach (Vector vector in Vector.AllIn(folder).Where(vector => vector.Steps.Count(IsDelivery) > 25))
+            foreach (Vector vector in Vector.AllIn(folder))
             {
                 // A damaged base makes a delta wait, and those must neither crowd out real ones nor end the connection.
                 Config config = vector.NewConfig();
@@ -74,8 +74,6 @@ namespace Tickdelta.Tests
             Check.That(causes.ContainsKey("Checksum") && causes.ContainsKey("Malformed"), "damage to be noticed");
             Console.WriteLine(string.Join(", ", causes.Select(pair => $"{pair.Value} {pair.Key}")));
         }
-
-        static bool IsDelivery(Step step) => step.Results.Any(result => result.StartsWith("message"));
 
         static bool IsEvery(string result) => result.StartsWith("message") && result.Contains(" every ");
 

@@ -19,11 +19,11 @@ namespace Tickdelta
 
         /// <summary>For opaque bytes: the smallest payloads without a schema, and the Go package's default.</summary>
         public static Codec Learned { get; } = new Codec("learned", null, _ => new LearnedDecoder(),
-            streaming: new Streaming(() => new StreamDecoder(), () => new StreamEncoder()));
+            streaming: new Streaming(_ => new StreamDecoder(), () => new StreamEncoder()));
 
         /// <summary>For protobuf messages, whose definitions it does not need. What this end sends is coded as by <see cref="Learned"/>.</summary>
         public static Codec Protobuf { get; } = new Codec("protobuf", null, _ => new Records.StateDecoder(),
-            streaming: new Streaming(() => new Records.BlockDecoder(), () => new Records.BlockEncoder()));
+            streaming: new Streaming(largest => new Records.BlockDecoder(largest), () => new Records.BlockEncoder()));
 
         /// <summary>For opaque bytes: RFC 3284, whose deltas a server can share among its clients.</summary>
         public static Codec Vcdiff { get; } = new Codec("vcdiff", null, _ => new VcdiffDecoder());
@@ -67,13 +67,14 @@ namespace Tickdelta
     /// <summary>Makes the two ends of a codec's streaming form.</summary>
     internal sealed class Streaming
     {
-        public Streaming(Func<IBlockDecoder> newDecoder, Func<IBlockEncoder> newEncoder)
+        public Streaming(Func<int, IBlockDecoder> newDecoder, Func<IBlockEncoder> newEncoder)
         {
             NewDecoder = newDecoder;
             NewEncoder = newEncoder;
         }
 
-        public Func<IBlockDecoder> NewDecoder { get; }
+        /// <summary>It takes the limit of a block.</summary>
+        public Func<int, IBlockDecoder> NewDecoder { get; }
 
         public Func<IBlockEncoder> NewEncoder { get; }
     }

@@ -8,12 +8,9 @@ namespace Tickdelta
         public T[] Items = new T[0];
         public int Count;
 
-        int reserved;
-
-        /// <summary>Makes room for so many items, in this table and in each that copies it.</summary>
+        /// <summary>Makes room for so many items.</summary>
         public void Reserve(int capacity)
         {
-            reserved = capacity;
             if (capacity > Items.Length) Array.Resize(ref Items, capacity);
         }
 
@@ -47,8 +44,6 @@ namespace Tickdelta
 
         public void CopyFrom(Table<T> other)
         {
-            Reserve(other.reserved);
-
             // A table that must grow takes the room that the original has needed, within reason, so that it seldom grows again.
             if (other.Count > Items.Length) Items = new T[Math.Min(other.Items.Length, 4L * other.Count)];
             Count = 0;

@@ -24,6 +24,12 @@ namespace Tickdelta
             return Bytes.Written.Cut(start, end - start);
         }
 
+        public void Reserve(int bytes)
+        {
+            entries.Reserve(MaxEntries);
+            Bytes.Reserve(bytes);
+        }
+
         public void Clear()
         {
             entries.Count = 0;
@@ -57,6 +63,9 @@ namespace Tickdelta
         /// <summary>The bytes that it holds.</summary>
         long Size { get; }
 
+        /// <summary>Makes the room that blocks of a size usually need.</summary>
+        void WarmUp(int bytes);
+
         /// <summary>Fills an empty block, whose limit bounds the work. It throws nothing but <see cref="TickdeltaException"/>.</summary>
         void Decode(Slice payload, Block block);
     }
@@ -64,6 +73,9 @@ namespace Tickdelta
     /// <summary>The sending end of one sequence of blocks.</summary>
     internal interface IBlockEncoder
     {
+        /// <summary>Makes the room that blocks of a size usually need.</summary>
+        void WarmUp(int bytes);
+
         /// <summary>Fills an empty payload.</summary>
         void Encode(Block block, Writer payload);
     }

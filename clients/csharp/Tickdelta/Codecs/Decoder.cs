@@ -10,7 +10,7 @@ namespace Tickdelta
         /// </summary>
         public abstract Memo Decode(Slice baseline, Memo memo, Slice payload, Writer target);
 
-        /// <summary>Gives its memos the room that states of a size usually need.</summary>
+        /// <summary>Gives itself the room that states of a size usually need.</summary>
         public virtual void WarmUp(int bytes) { }
     }
 
@@ -22,6 +22,9 @@ namespace Tickdelta
 
         /// <summary>Returns a copy, in the place of a spare memo of the same codec unless that is null.</summary>
         public abstract Memo CopyInto(Memo spare);
+
+        /// <summary>Makes the room that the memo of a state of some size usually needs.</summary>
+        public abstract void Reserve(int stateBytes);
     }
 
     internal sealed class RawDecoder : Decoder

@@ -1,3 +1,4 @@
+using System;
 using System.Collections.Generic;
 
 namespace Tickdelta
@@ -8,6 +9,8 @@ namespace Tickdelta
         public const int Coded = 1, HasStream = 2, HasTick = 4, HasSize = 8;
 
         ushort stream;
+
+        public void WarmUp(int bytes) { }
 
         public void Encode(Block block, Writer payload)
         {
@@ -35,6 +38,7 @@ namespace Tickdelta
         readonly Writer message;
         readonly int mostStreams, mostBytes;
         long stateBytes, memoBytes;
+        int warmBytes;
         ushort stream;
 
         public EntriesDecoder(Decoder decoder, int largest, int mostStreams, int mostBytes)
@@ -50,6 +54,7 @@ namespace Tickdelta
 
         public void WarmUp(int bytes)
         {
+            warmBytes = Math.Min(bytes, mostBytes / 256);
             pool.WarmUp(bytes, 4);
             message.Reserve(bytes);
         }
@@ -73,7 +78,9 @@ namespace Tickdelta
                 else memo = decoder.Decode(last.State.Array == null ? Slice.Empty : last.State, last.Memo, data, message);
                 block.Add(stream, tick, message.Written);
                 pool.Return(last.State);
-                Keep(new Last { Stream = stream, State = pool.Copy(message.Written), Memo = memo?.CopyInto(last.Memo) });
+                memo = memo?.CopyInto(last.Memo);
+                if (last.Memo == null && warmBytes > 0) memo?.Reserve(warmBytes);
+                Keep(new Last { Stream = stream, State = pool.Copy(message.Written), Memo = memo });
             }
         }
 

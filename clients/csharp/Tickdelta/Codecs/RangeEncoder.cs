@@ -8,6 +8,8 @@ namespace Tickdelta
         ulong low, width, rawBits;
         int rawCount;
 
+        public void WarmUp(int bytes) => back.Reserve(bytes);
+
         public void Start(Writer payload)
         {
             front = payload;

@@ -147,7 +147,7 @@ namespace Tickdelta
                 if (number >= NetConnWire.Codecs.Length) throw TickdeltaException.Malformed($"codec {number} was not offered");
                 if (codecFrames == NetConnWire.MaxCodecFrames) throw TickdeltaException.Malformed("the codec changes too often");
                 codecFrames++;
-                decoder = NetConnWire.Codecs[number].Streaming.NewDecoder();
+                decoder = NetConnWire.Codecs[number].Streaming.NewDecoder(NetConnWire.MaxBlock);
                 consumed += 2;
             }
             if (decoder == null) throw TickdeltaException.Malformed("the first frame names no codec");

@@ -5,7 +5,9 @@ namespace Tickdelta
     /// <summary>The parts of one snapshot that have come so far. Its memory follows their size, and one bit for each that is announced.</summary>
     internal sealed class Assembly
     {
-        const int MaxBitmap = 96, EntryHeader = 8;
+        public const int MaxBitmap = 96;
+
+        const int EntryHeader = 8;
 
         readonly Pool pool;
         Slice have;

@@ -15,6 +15,13 @@ namespace Tickdelta
         public TimeSpan? Expiry;
     }
 
+    /// <summary>The spare memos that a stream makes along with its first: how many, for which states, and what they may take together.</summary>
+    internal struct WarmMemos
+    {
+        public int Count, StateBytes;
+        public long MostBytes;
+    }
+
     /// <summary>The stored snapshots of one stream, by ascending target, and its memos that are free for reuse.</summary>
     internal sealed class Baselines
     {
@@ -23,17 +30,16 @@ namespace Tickdelta
         readonly Pool pool;
         readonly long most;
 
-        // So many spare memos are made along with the first.
-        int warmMemos;
+        WarmMemos warm;
 
-        public Baselines(Pool pool, int records, int warmMemos)
+        public Baselines(Pool pool, int records, WarmMemos warm)
         {
-            this.warmMemos = warmMemos;
+            this.warm = warm;
             this.pool = pool;
 
             // The sender has its baseline and its pending records in play. The rest is for late datagrams.
             most = 2 * (records + 1L);
-            stored.Capacity = 2 * warmMemos;
+            stored.Capacity = 2 * warm.Count;
         }
 
         /// <summary>The size of the memos, in use or spare. The pool counts the states.</summary>
@@ -94,11 +100,14 @@ namespace Tickdelta
 
         Memo Copy(Memo memo)
         {
-            for (; warmMemos > 0; warmMemos--)
+            for (; warm.Count > 0 && MemoBytes < warm.MostBytes; warm.Count--)
             {
-                spareMemos.Push(memo.CopyInto(null));
-                MemoBytes += spareMemos.Peek().Size;
+                Memo spare = memo.CopyInto(null);
+                spare.Reserve(warm.StateBytes);
+                spareMemos.Push(spare);
+                MemoBytes += spare.Size;
             }
+            warm.Count = 0;
             Memo copy = spareMemos.Count > 0 ? spareMemos.Pop() : null;
             MemoBytes -= copy?.Size ?? 0;
             copy = memo.CopyInto(copy);

@@ -57,8 +57,8 @@ namespace Tickdelta
         /// <summary>Makes the model of the default format ahead of its first block.</summary>
         public void WarmUp(int bytes)
         {
-            (ModelOf(format) as EntriesDecoder)?.WarmUp(bytes);
-            block.Bytes.Reserve(bytes);
+            ModelOf(format).WarmUp(bytes);
+            block.Reserve(bytes);
             pieces.Reserve(bytes);
         }
 

@@ -40,8 +40,8 @@ namespace Tickdelta
 
         public void WarmUp(int bytes)
         {
-            Model();
-            Block.Bytes.Reserve(bytes);
+            Model().WarmUp(bytes);
+            Block.Reserve(bytes);
             payload.Reserve(bytes);
             body.Reserve(bytes);
         }

@@ -203,7 +203,7 @@ namespace Tickdelta
 
         sealed class Stream
         {
-            public readonly Ring<Entry> Queue = new Ring<Entry>();
+            public readonly Ring<Entry> Queue = new Ring<Entry>(2 * Inputs.MaxCount);
 
             /// <summary>What was published last. It outlasts its ack, for a peer that restarts.</summary>
             public readonly Writer State = new Writer();

@@ -9,7 +9,7 @@ namespace Tickdelta
 
         readonly Limits limits;
         readonly Stats stats;
-        readonly Ring<Entry> queue = new Ring<Entry>();
+        readonly Ring<Entry> queue = new Ring<Entry>(64);
 
         // The snapshots that wait for Every messages, oldest first.
         readonly List<Entry> held = new List<Entry>();

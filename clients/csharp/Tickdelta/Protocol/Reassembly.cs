@@ -95,6 +95,7 @@ namespace Tickdelta
         public void WarmUp(int bytes)
         {
             joined.Reserve(bytes);
+            bitmap.Reserve(Assembly.MaxBitmap);
             open.Capacity = Math.Max(open.Capacity, 8);
             while (spare.Count < 8) spare.Push(new Assembly(pool));
         }

@@ -22,7 +22,7 @@ namespace Tickdelta
         // For each id that has closed, the number from which a later stream counts.
         readonly Dictionary<ushort, long> bounds = new Dictionary<ushort, long>();
         readonly int version;
-        int warmMemos;
+        WarmMemos warm;
 
         // Version 1 answers at once, and version 2 through Answers.
         bool acksDue, receiptDue;
@@ -58,11 +58,11 @@ namespace Tickdelta
 
         public void WarmUp(int bytes)
         {
-            warmMemos = Math.Min(limits.PendingRecords, 24);
-            pool.WarmUp(bytes, 4 * warmMemos);
-
             // A memo takes several times its state, and each stream has many.
-            session.Terms.WarmUp(Math.Min(bytes, limits.Memory / 2048));
+            warm = new WarmMemos { Count = Math.Min(limits.PendingRecords, 24), StateBytes = Math.Min(bytes, limits.Memory / 2048) };
+            pool.WarmUp(bytes, 4 * warm.Count);
+            session.Terms.WarmUp(warm.StateBytes);
+            session.Replies.WarmUp();
             rebuilt.Reserve(bytes);
             reassembly.WarmUp(bytes);
             shards.WarmUp(bytes);
@@ -380,7 +380,9 @@ namespace Tickdelta
 
         InboundStream Open(Message first)
         {
-            var stream = new InboundStream(first.Stream, first.Delivery, new Baselines(pool, limits.PendingRecords, warmMemos));
+            // Spare memos must never crowd out baselines.
+            warm.MostBytes = limits.Memory * 2L / 3 - Memory;
+            var stream = new InboundStream(first.Stream, first.Delivery, new Baselines(pool, limits.PendingRecords, warm));
             streams.Add(stream.Id, stream);
             streamList.Add(stream);
             return stream;

@@ -9,7 +9,7 @@ namespace Tickdelta
         readonly Direction direction;
         readonly Stats stats;
         readonly Writer body = new Writer(), queue = new Writer();
-        readonly Ring<int> lengths = new Ring<int>();
+        readonly Ring<int> lengths = new Ring<int>(64);
         int taken;
 
         public Replies(Direction direction, Stats stats)
@@ -19,6 +19,12 @@ namespace Tickdelta
         }
 
         public bool Any => lengths.Count > 0;
+
+        public void WarmUp()
+        {
+            body.Reserve(128);
+            queue.Reserve(1024);
+        }
 
         /// <summary>Adds a number to the body of the next message.</summary>
         public Replies Var(long number)

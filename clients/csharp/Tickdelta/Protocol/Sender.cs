@@ -31,7 +31,7 @@ namespace Tickdelta
         readonly Limits limits;
         readonly Stats stats;
         readonly RoundTrip roundTrip;
-        readonly Ring<Message> queue = new Ring<Message>();
+        readonly Ring<Message> queue = new Ring<Message>(128);
         readonly Writer body = new Writer();
         Session session;
 

@@ -32,6 +32,10 @@ namespace Tickdelta
 
         public Delivery Delivery => (Delivery)(Flags & DeliveryBits);
 
+        public bool SameAs(SnapshotHeader other) =>
+            Checksum == other.Checksum && Flags == other.Flags && Stream == other.Stream && Target == other.Target && Base == other.Base && Epoch == other.Epoch
+            && Order == other.Order && Tick == other.Tick && Format == other.Format && BaseBits == other.BaseBits && IsShort == other.IsShort;
+
         public static SnapshotHeader Read(byte flags, ref Reader body, int version)
         {
             SnapshotHeader header = version == 1 ? ReadVersion1(flags, ref body) : (flags & Full) != 0 ? ReadStandalone(flags, ref body) : ReadShort(flags, ref body);

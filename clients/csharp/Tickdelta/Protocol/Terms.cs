@@ -39,7 +39,7 @@ namespace Tickdelta
         public Decoder Decoder => decoder ?? (decoder = codec.NewDecoder(Agreed));
 
         public IBlockDecoder NewBlockDecoder(Terms terms, Limits limits) =>
-            streaming != null ? streaming.NewDecoder() : new EntriesDecoder(Decoder, limits.Incoming, terms.Streams, terms.Memory / 8);
+            streaming != null ? streaming.NewDecoder(limits.Incoming) : new EntriesDecoder(Decoder, limits.Incoming, terms.Streams, terms.Memory / 8);
 
         public IBlockEncoder NewBlockEncoder() => streaming != null ? streaming.NewEncoder() : new EntriesEncoder();
     }

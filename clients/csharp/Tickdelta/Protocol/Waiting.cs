@@ -35,7 +35,8 @@ namespace Tickdelta
         {
             for (int i = 0; i < deltas.Count; i++)
             {
-                if (deltas[i].Header.Checksum != header.Checksum || !deltas[i].Payload.SameAs(payload)) continue;
+                // Nothing is verified yet, so a copy with a damaged header must not pass for the original.
+                if (!deltas[i].Header.SameAs(header) || !deltas[i].Payload.SameAs(payload)) continue;
                 stats.Drop(DropReason.Duplicate);
                 return;
             }

@@ -24,11 +24,7 @@ namespace Tickdelta
             bodies = new BodyReader(places, input);
         }
 
-        public override void WarmUp(int bytes)
-        {
-            initial.Reserve(bytes);
-            memo.Reserve(bytes);
-        }
+        public override void WarmUp(int bytes) => memo.Reserve(bytes);
 
         public override Memo Decode(Slice baseline, Memo baselineMemo, Slice payload, Writer target)
         {

@@ -43,7 +43,7 @@ namespace Tickdelta
             return memo;
         }
 
-        public void Reserve(int stateBytes)
+        public override void Reserve(int stateBytes)
         {
             const int usualParts = 64;
             Odds.Reserve(usualParts * PartOdds.Float.Length);

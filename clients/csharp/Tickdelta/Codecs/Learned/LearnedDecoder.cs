@@ -30,11 +30,7 @@ namespace Tickdelta
 
         enum Topic { Place, Kind, Offset, Literals, Operand, Digit, High, Low }
 
-        public override void WarmUp(int bytes)
-        {
-            initial.Reserve(bytes);
-            memo.Reserve(bytes);
-        }
+        public override void WarmUp(int bytes) => memo.Reserve(bytes);
 
         public override Memo Decode(Slice baseline, Memo baselineMemo, Slice payload, Writer target)
         {

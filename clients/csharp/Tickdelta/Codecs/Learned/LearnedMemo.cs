@@ -36,7 +36,7 @@ namespace Tickdelta
             return copy;
         }
 
-        public void Reserve(int stateBytes)
+        public override void Reserve(int stateBytes)
         {
             Tracks.Reserve(stateBytes / 2);
             Warm.Reserve(stateBytes);

@@ -17,6 +17,18 @@ namespace Tickdelta.Records
 
         public int Weight => 2 * (Records.Count + Families.Count + 2) + Slots.Count + textEnds.Count / 2 + letters.Count / 16;
 
+        public long Size => 32L * (Families.Items.Length + Records.Items.Length + Slots.Items.Length) + 4L * textEnds.Items.Length + letters.Items.Length;
+
+        /// <summary>Makes the room that a population of some weight usually needs.</summary>
+        public void Reserve(int weight)
+        {
+            Families.Reserve(weight / 32);
+            Records.Reserve(weight / 10);
+            Slots.Reserve(weight);
+            textEnds.Reserve(weight / 8);
+            letters.Reserve(weight);
+        }
+
         public void Clear()
         {
             Families.Count = Records.Count = Slots.Count = textEnds.Count = letters.Count = 0;
@@ -103,10 +115,14 @@ namespace Tickdelta.Records
 
         public ulong Value;
         public long Step, Curve;
-
-        /// <summary>A list's first family.</summary>
-        public int Families;
         public byte Modes, Size, Idle;
         public bool Present, Moved;
+
+        /// <summary>A list's first family, which is none in a new slot. It lies in the step, which a list lacks, so that a slot takes 32 bytes.</summary>
+        public int Families
+        {
+            get { return (int)Step - 1; }
+            set { Step = value + 1; }
+        }
     }
 }

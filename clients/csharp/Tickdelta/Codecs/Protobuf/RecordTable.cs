@@ -10,7 +10,7 @@ namespace Tickdelta.Records
     /// </summary>
     internal sealed class RecordTable
     {
-        public const int None = -1, Guesses = 6;
+        public const int None = -1, Guesses = 6, UsualColumns = 256;
 
         public readonly Table<Column> Columns = new Table<Column>();
         public readonly Table<Motion> Motions = new Table<Motion>();
@@ -31,7 +31,18 @@ namespace Tickdelta.Records
 
         public int Weight => SchemaWeight + Population.Weight;
 
-        public long Size => 8 * Votes.Length + 40L * Weight;
+        public long Size => 8L * Votes.Length + 136L * Columns.Items.Length + 96L * Motions.Items.Length + 4L * Errors.Items.Length + Population.Size;
+
+        /// <summary>A field takes two bytes or more, but one that is absent takes none and still has a slot.</summary>
+        public static int UsualWeight(int bytes, bool isBlock) => Sweep.Capacity(bytes, isBlock);
+
+        public void Reserve(int bytes, bool isBlock)
+        {
+            Columns.Reserve(UsualColumns);
+            Motions.Reserve(UsualColumns / 2);
+            Errors.Reserve(UsualColumns * Guesses);
+            Population.Reserve(UsualWeight(bytes, isBlock));
+        }
 
         public void Clear()
         {

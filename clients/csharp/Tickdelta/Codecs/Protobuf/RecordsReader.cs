@@ -29,6 +29,14 @@ namespace Tickdelta.Records
 
         Column[] Columns => table.Columns.Items;
 
+        /// <summary>Makes room here and in a table for states or blocks of a size.</summary>
+        public void WarmUp(RecordTable warmed, int bytes, bool isBlock)
+        {
+            warmed.Reserve(bytes, isBlock);
+            sweep.Reserve(RecordTable.UsualWeight(bytes, isBlock));
+            moves.Reserve(RecordTable.UsualColumns);
+        }
+
         /// <summary>The block is null for a state.</summary>
         public void Decode(RecordTable updated, Slice payload, Table<Slice> looseValues, Writer target, Block targetBlock)
         {
@@ -225,7 +233,7 @@ namespace Tickdelta.Records
             for (int i = 0, to = population.Records.Items[index].Slots; i < from.Width; i++)
             {
                 ref Slot old = ref slots[from.Slots + i];
-                slots[to + i] = new Slot { Value = old.Value, Present = old.Present, Idle = old.Idle, Families = None };
+                slots[to + i] = new Slot { Value = old.Value, Present = old.Present, Idle = old.Idle };
             }
             return index;
         }
@@ -235,7 +243,7 @@ namespace Tickdelta.Records
             ref Record record = ref population.Records.Items[index];
             int at = population.Slots.Extend(width);
             Slot[] slots = population.Slots.Items;
-            for (int i = 0; i < width; i++) slots[at + i] = i < record.Width ? slots[record.Slots + i] : new Slot { Families = None };
+            for (int i = 0; i < width; i++) slots[at + i] = i < record.Width ? slots[record.Slots + i] : default(Slot);
             record.Slots = at;
             record.Width = width;
             Spend(width / 2);

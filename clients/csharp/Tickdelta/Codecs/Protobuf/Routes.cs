@@ -25,15 +25,22 @@ namespace Tickdelta.Records
         readonly RecordsReader records = new RecordsReader();
         readonly Table<Slice> looseValues = new Table<Slice>();
         readonly RouteMemo own = new RouteMemo { Table = new RecordTable() };
-        int limit = -1;
+        int limit = -1, warmBytes;
 
-        public override void WarmUp(int bytes) => learned.WarmUp(bytes);
+        public override void WarmUp(int bytes)
+        {
+            learned.WarmUp(bytes);
+            records.WarmUp(own.Table, bytes, isBlock: false);
+            looseValues.Reserve(bytes / 16);
+            warmBytes = bytes;
+        }
 
         public override Memo Decode(Slice baseline, Memo memo, Slice payload, Writer target)
         {
             var before = (RouteMemo)memo;
             Route current = before?.Route ?? Route.Default, route = Routes.Read(payload, current, out Reader rest);
             SymbolReader.Require(route != Route.Stored, "the route of a stored message in a state");
+            LimitLoose((int)Math.Min(2L * target.Room, int.MaxValue));
             own.Route = route == Route.Forget ? Route.Default : route;
             if (own.Route == Route.Default)
             {
@@ -41,17 +48,22 @@ namespace Tickdelta.Records
                 return own;
             }
             looseValues.Count = 0;
-            if (route == Route.Both) DecodeLoose(current == Route.Both ? before : null, rest.Sized(), (int)Math.Min(2L * target.Room, int.MaxValue));
+            if (route == Route.Both) DecodeLoose(current == Route.Both ? before : null, rest.Sized());
             if (current == Route.Default) own.Table.Clear();
             else own.Table.CopyFrom(before.Table);
             records.Decode(own.Table, rest.Rest(), looseValues, target, null);
             return own;
         }
 
-        void DecodeLoose(RouteMemo before, Slice payload, int most)
+        void LimitLoose(int most)
         {
             if (most != limit) own.Loose = new Writer(most);
             limit = most;
+            own.Loose.Reserve(warmBytes);
+        }
+
+        void DecodeLoose(RouteMemo before, Slice payload)
+        {
             own.Loose.Clear();
             own.Learned = learned.Decode(before?.Loose.Written ?? Slice.Empty, before?.Learned, payload, own.Loose);
             for (var reader = new Reader(own.Loose.Written, shortestOnly: true); reader.Left > 0;)
@@ -69,7 +81,7 @@ namespace Tickdelta.Records
             public RecordTable Table;
             public Writer Loose = new Writer();
 
-            public override long Size => (Learned?.Size ?? 0) + (Table?.Size ?? 0) + Loose.Length;
+            public override long Size => (Learned?.Size ?? 0) + (Table?.Size ?? 0) + Loose.Array.Length;
 
             public override Memo CopyInto(Memo spare)
             {
@@ -83,6 +95,16 @@ namespace Tickdelta.Records
                 if (Route == Route.Both) copy.Loose.Bytes(Loose.Written);
                 return copy;
             }
+
+            /// <summary>Makes room for every route, as the sender may change it at any time.</summary>
+            public override void Reserve(int stateBytes)
+            {
+                Learned = Learned ?? new LearnedMemo();
+                Learned.Reserve(stateBytes);
+                Table = Table ?? new RecordTable();
+                Table.Reserve(stateBytes, isBlock: false);
+                Loose.Reserve(stateBytes / 2);
+            }
         }
     }
 
@@ -93,11 +115,23 @@ namespace Tickdelta.Records
         readonly RecordsReader records = new RecordsReader();
         readonly RecordTable table = new RecordTable();
         readonly Table<Slice> looseValues = new Table<Slice>();
-        Block loose;
+        readonly Block loose;
         Route current = Route.Default;
         ushort lastStream;
 
+        public BlockDecoder(int largest)
+        {
+            loose = new Block(largest);
+        }
+
         public long Size => learned.Size + table.Size;
+
+        public void WarmUp(int bytes)
+        {
+            records.WarmUp(table, bytes, isBlock: true);
+            looseValues.Reserve(Block.MaxEntries);
+            loose.Reserve(bytes);
+        }
 
         public void Decode(Slice payload, Block block)
         {
@@ -107,7 +141,6 @@ namespace Tickdelta.Records
             looseValues.Count = 0;
             if (route == Route.Both)
             {
-                loose = loose ?? new Block(block.Bytes.Room);
                 loose.Clear();
                 learned.Decode(rest.Sized(), loose);
                 for (int i = 0; i < loose.Count; i++) looseValues.Add(loose.Message(i));
@@ -124,6 +157,12 @@ namespace Tickdelta.Records
     {
         readonly StreamEncoder learned = new StreamEncoder();
         readonly Writer coded = new Writer();
+
+        public void WarmUp(int bytes)
+        {
+            learned.WarmUp(bytes);
+            coded.Reserve(bytes);
+        }
 
         public void Encode(Block block, Writer payload)
         {

@@ -13,10 +13,20 @@ namespace Tickdelta.Records
         RecordTable table;
         uint age;
 
+        /// <summary>The weight that a table is swept down to, given the weight of what its last payload used.</summary>
+        public static int Capacity(long needed, bool isBlock) => (int)Math.Min(needed + needed / 4 + (isBlock ? 8192 : 2048), 98304);
+
+        public void Reserve(int weight)
+        {
+            to.Reserve(weight);
+            newRecords.Reserve(weight / 2);
+            newTexts.Reserve(weight / 2);
+        }
+
         public void Shrink(RecordTable heavy, long live, bool isBlock)
         {
             table = heavy;
-            long needed = table.SchemaWeight + live, capacity = Math.Min(needed + needed / 4 + (isBlock ? 8192 : 2048), 98304);
+            int capacity = Capacity(table.SchemaWeight + live, isBlock);
             if (table.Weight <= capacity) return;
             uint oldest = 0;
             for (int i = 0; i < table.Population.Records.Count; i++) oldest = Math.Max(oldest, table.Now - table.Population.Records.Items[i].Used);

@@ -18,6 +18,9 @@ namespace Tickdelta
             this.range = range;
         }
 
+        // The model has all its room from the start.
+        public void WarmUp(int bytes) { }
+
         public void Decode(Slice payload, Block block)
         {
             if (payload.Length > 0 && payload[0] >= StoredMany)
@@ -93,43 +96,9 @@ namespace Tickdelta
                 {
                     if (pos == lastJump) throw TickdeltaException.Malformed("a copy jumps twice in one place");
                     lastJump = pos;
-                    Jump(NewDistance());
+                    Jump(NewDistance(0));
                 }
             }
-        }
-
-        long NewDistance()
-        {
-            long stop = distance + inserted, back = Math.Min(pos - home, 1u << 30);
-            switch (kind)
-            {
-                case Stay: return distance;
-                case 6: return stop;
-                case 7: return stop - 1;
-                case 8: return back;
-                case 9: return former;
-                case 10:
-                    int bits = Say(Topic.Operand, 1, 10, 10 + 32 * One(away), 10 + 32 * One(inserted > 0), 0);
-                    return (1 << bits) + Raw(bits, 0);
-                case 11: return stop - Operand(Topic.Operand, 0);
-                case 12: return stop + Operand(Topic.Operand, 0);
-                case 13: return back - Operand(Topic.Operand, 0);
-                case 14: return back + Operand(Topic.Operand, 0);
-                default: return Operand(Topic.Operand, 0);
-            }
-        }
-
-        void Jump(long to)
-        {
-            if (to < 1 || to > Reach) throw TickdeltaException.Malformed("a copy starts outside the history");
-            int stop = distance + inserted;
-            bool far = kind == 10 || kind == 15;
-            if (Math.Abs(to - stop) > 24 && !(far && away)) home = pos - (uint)stop;
-            if (to != distance) former = distance;
-            distance = (int)to;
-            inserted = 0;
-            away = far;
-            scar = 2 + kind;
         }
 
         /// <summary>Follows the source up to the next event, and returns its kind.</summary>

@@ -2,7 +2,7 @@ using System;
 
 namespace Tickdelta
 {
-    // The steps within a message: gaps, changes and literals.
+    // The steps within a message: gaps, changes, literals and jumps.
     internal abstract partial class StreamModel
     {
         static readonly byte[] changeClasses = { 0, 1, 1, 2, 3, 2, 2, 2, 2, 2, 2, 3, 3, 3, 3 };
@@ -52,6 +52,44 @@ namespace Tickdelta
             }
             Wrote(length);
             inserted = Math.Min(inserted + length, Window);
+        }
+
+        /// <summary>The distance that takes a copy back to where it was before its last long jump.</summary>
+        protected long HomeDistance(uint at) => Math.Min(at - home, 1u << 30);
+
+        /// <summary>Codes the distance of a jump of the present kind.</summary>
+        protected long NewDistance(int to)
+        {
+            long stop = distance + inserted, back = HomeDistance(pos);
+            switch (kind)
+            {
+                case Stay: return distance;
+                case Resume: return stop;
+                case Drop: return stop - 1;
+                case Home: return back;
+                case Former: return former;
+                case Far:
+                    int bits = Say(Topic.Operand, 1, 10, 10 + 32 * One(away), 10 + 32 * One(inserted > 0), BitLength(to) - 1);
+                    return (1 << bits) + Raw(bits, to - (1 << bits));
+                case Skip: return stop - Operand(Topic.Operand, (uint)(stop - to));
+                case Repeat: return stop + Operand(Topic.Operand, (uint)(to - stop));
+                case PastHome: return back - Operand(Topic.Operand, (uint)(back - to));
+                case BeforeHome: return back + Operand(Topic.Operand, (uint)(to - back));
+                default: return Operand(Topic.Operand, (uint)to);
+            }
+        }
+
+        protected void Jump(long to)
+        {
+            if (to < 1 || to > Reach) throw TickdeltaException.Malformed("a copy starts outside the history");
+            int stop = distance + inserted;
+            bool far = kind == Far || kind == Near;
+            if (Math.Abs(to - stop) > 24 && !(far && away)) home = pos - (uint)stop;
+            if (to != distance) former = distance;
+            distance = (int)to;
+            inserted = 0;
+            away = far;
+            scar = 2 + kind;
         }
 
         /// <summary>Measures the cold bytes that the copy would take next.</summary>

@@ -8,11 +8,12 @@ namespace Tickdelta
     /// </summary>
     internal abstract partial class StreamModel
     {
-        public const int Window = 32768;
+        public const int Window = 32768, Hot = 128, Separator = 255;
 
         protected const uint Mask = Window - 1;
-        protected const int Hot = 128, Separator = 255, Escape = 15, NoReference = 14, LongestRun = 2048, ShortestPlainRun = 24;
+        protected const int Escape = 15, NoReference = 14, LongestRun = 2048, ShortestPlainRun = 24;
         protected const int EndBlock = 0, EndMessage = 1, ColdChange = 2, Literal = 3, OneLiteral = 4, Stay = 5;
+        protected const int Resume = 6, Drop = 7, Home = 8, Former = 9, Far = 10, Skip = 11, Repeat = 12, PastHome = 13, BeforeHome = 14, Near = 15;
         protected const byte StoredMany = 254, StoredOne = 255;
 
         // The eight banks of 64 rows come first, and then the shared rows.
