@@ -6,6 +6,7 @@
 package runner
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"sync"
@@ -127,7 +128,7 @@ func (r *Runner) Publish(stream deltamw.StreamID, tick uint32, state []byte) err
 	if r.fallsBack() {
 		return r.fallBack(deltamw.Message{Stream: stream, Delivery: deltamw.Latest, Tick: tick, Bytes: state})
 	}
-	return r.submitted(r.end.Publish(stream, tick, state))
+	return r.submit(func() error { return r.end.Publish(stream, tick, state) })
 }
 
 // Post is [deltamw.Endpoint.Post]: a datagram, which may be lost.
@@ -135,7 +136,7 @@ func (r *Runner) Post(stream deltamw.StreamID, tick uint32, datagram []byte) err
 	if r.fallsBack() {
 		return r.fallBack(deltamw.Message{Stream: stream, Delivery: deltamw.Arrival, Tick: tick, Bytes: datagram})
 	}
-	return r.submitted(r.end.Post(stream, tick, datagram))
+	return r.submit(func() error { return r.end.Post(stream, tick, datagram) })
 }
 
 // Send is [deltamw.Endpoint.Send]: a message that must arrive, in order.
@@ -143,7 +144,7 @@ func (r *Runner) Send(stream deltamw.StreamID, message []byte) error {
 	if r.fallsBack() {
 		return r.fallBack(deltamw.Message{Stream: stream, Delivery: deltamw.Every, Bytes: message})
 	}
-	return r.submitted(r.end.Send(stream, message))
+	return r.submit(func() error { return r.end.Send(stream, message) })
 }
 
 // Endpoint returns the Runner's Endpoint, for its statistics or to join a Room. Only the
@@ -203,16 +204,24 @@ func (r *Runner) fallBack(message deltamw.Message) error {
 
 // outlivesHello reports whether the Runner has ended only because an old server left its hello unanswered.
 func (r *Runner) outlivesHello(end error) bool {
+	return !r.isClosing() && (errors.Is(end, deltamw.ErrPeerGone) || errors.Is(end, deltamw.ErrNotTickdelta))
+}
+
+func (r *Runner) isClosing() bool {
 	select {
 	case <-r.closing:
-		return false
+		return true
 	default:
-		return errors.Is(end, deltamw.ErrPeerGone) || errors.Is(end, deltamw.ErrNotTickdelta)
+		return false
 	}
 }
 
-func (r *Runner) submitted(err error) error {
-	if err != nil {
+// submit gives the Endpoint work, unless Close is sending the last of it and would never be done.
+func (r *Runner) submit(offer func() error) error {
+	if r.isClosing() {
+		return cmp.Or(r.Err(), deltamw.ErrClosed)
+	}
+	if err := offer(); err != nil {
 		return r.explain(err)
 	}
 	r.writes.Wrote()
@@ -233,15 +242,22 @@ func (r *Runner) explain(err error) error {
 	return err
 }
 
+// A Room that publishes faster than Config.Send sends must not keep the pump from
+// closing. So the pump sends this many packets at a time.
+const (
+	maxBurst  = 64
+	lastBurst = 1 << 14
+)
+
 func (r *Runner) pump() {
 	defer close(r.done)
 	defer r.tap.Close()
 	timer := time.NewTimer(time.Hour)
 	defer timer.Stop()
-	for r.flush() {
+	for r.flush(maxBurst) {
 		if r.end.Err() != nil {
 			// The farewell may have become ready after the pass above.
-			r.flush()
+			r.flush(lastBurst)
 			return
 		}
 		if deadline, ok := r.end.Deadline(); ok {
@@ -254,7 +270,7 @@ func (r *Runner) pump() {
 			r.writes.Wait()
 		case <-timer.C:
 		case <-r.closing:
-			if !r.flush() {
+			if sent := r.flush(lastBurst); !sent {
 				return
 			}
 			r.end.Close()
@@ -262,16 +278,32 @@ func (r *Runner) pump() {
 	}
 }
 
-// flush sends the packets that are due, and reports whether Config.Send took them all.
-func (r *Runner) flush() bool {
-	for packet := range r.end.Outgoing(time.Now()) {
-		if err := r.config.Send(packet); err != nil {
+// flush sends up to most of the packets that are due, and reports whether Config.Send took them all.
+func (r *Runner) flush(most int) bool {
+	for range most {
+		sent, err := r.sendNext()
+		if err != nil {
 			r.fail(err)
 			return false
 		}
-		r.tap.Packet(metering.Sent, packet.Lane, len(packet.Bytes))
+		if !sent {
+			break
+		}
 	}
 	return true
+}
+
+// sendNext reads the time anew for each packet, since Config.Send may have blocked for long.
+func (r *Runner) sendNext() (sent bool, err error) {
+	for packet := range r.end.Outgoing(time.Now()) {
+		if err := r.config.Send(packet); err != nil {
+			return false, err
+		}
+		r.tap.Packet(metering.Sent, packet.Lane, len(packet.Bytes))
+		sent = true
+		break
+	}
+	return sent, nil
 }
 
 func (r *Runner) fail(sendErr error) {

@@ -168,3 +168,35 @@ func TestAFailedSendEndsTheRunnerWithItsCause(t *testing.T) {
 	_, err := runner.Server(runner.Config{})
 	testkit.WantError(t, err, deltamw.ErrConfig, "Send")
 }
+
+func TestCloseReturnsWhileTheGameKeepsTheRunnerBusy(t *testing.T) {
+	var server, client *runner.Runner
+	var flooding atomic.Bool
+	ready := make(chan struct{})
+	server = testkit.Must(runner.Server(runner.Config{Send: func(packet deltamw.Packet) error {
+		<-ready
+		_ = client.Handle(packet)
+		if flooding.Load() {
+			// This stands for a game that posts faster than its connection sends.
+			_ = server.Post(1, 0, nil)
+		}
+		return nil
+	}}))
+	client = testkit.Must(runner.Client(runner.Config{Send: func(packet deltamw.Packet) error {
+		<-ready
+		_ = server.Handle(packet)
+		return nil
+	}}))
+	close(ready)
+	defer client.Close()
+	testkit.Eventually(t, "the handshake", server.Endpoint().Connected)
+	flooding.Store(true)
+	defer flooding.Store(false)
+	testkit.NoError(t, server.Post(1, 0, nil))
+	go server.Close()
+	select {
+	case <-server.Done():
+	case <-time.After(testkit.Patience):
+		t.Error("Close has not returned")
+	}
+}
