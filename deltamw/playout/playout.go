@@ -119,7 +119,8 @@ func (b *Buffer) Sample(now time.Time) (Frame, bool) {
 	at, newest := b.seconds(now), float64(b.newest())
 	if b.line.period > 0 {
 		b.advance(at)
-	} else if !b.playing {
+	} else if !b.playing || at-b.line.mean > maxDelay {
+		// A lone state after a pause shows no rate, and the next may never come.
 		b.playhead = newest
 	}
 	b.sampledAt = max(b.sampledAt, at)

@@ -181,3 +181,18 @@ func TestFieldsBlendAsTheirSchemaSays(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestALoneStateAfterAPauseIsDrawn(t *testing.T) {
+	var b playout.Buffer
+	now := start
+	for tick := range uint32(60) {
+		now = now.Add(tickTime)
+		b.Add(tick, nil, now)
+		b.Sample(now)
+	}
+	now = now.Add(5 * time.Second)
+	b.Sample(now)
+	b.Add(60, nil, now)
+	frame, _ := b.Sample(now.Add(time.Second))
+	testkit.WantEqual(t, "the tick that is drawn", frame.EarlierTick, 60)
+}

@@ -141,7 +141,8 @@ bool td_playout_sample(td_playout *p, td_time now, td_frame *frame) {
     double at = seconds(p, now);
     double newest = (double)newest_tick(p);
     if (p->period > 0) advance(p, at);
-    if (!p->playing) p->playhead = newest;
+    /* A lone state after a pause shows no rate, and the next may never come. */
+    if (!p->playing || (p->period == 0 && at - p->mean > MAX_DELAY)) p->playhead = newest;
     p->sampled_at = TD_MAX(p->sampled_at, at);
     frame->starved = p->playhead > newest;
     p->playhead = TD_MAX(TD_MIN(p->playhead, newest), (double)p->states[0].tick);

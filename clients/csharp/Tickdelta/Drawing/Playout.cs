@@ -69,7 +69,8 @@ namespace Tickdelta
             if (states.Count == 0) return false;
             double at = now.TotalSeconds;
             if (line.Period > 0) Advance(at);
-            else if (!playing) playhead = Newest;
+            // A lone state after a pause shows no rate, and the next may never come.
+            else if (!playing || at - line.Mean > TickLine.MaxDelay) playhead = Newest;
             sampledAt = Math.Max(sampledAt, at);
             frame.Starved = playhead > Newest;
             playhead = Math.Max(Math.Min(playhead, Newest), states.At(0).Tick);
