@@ -133,3 +133,41 @@ func TestInVersion1AClosedStreamFreesOnlyTheSendersMemory(t *testing.T) {
 	p.confirm(scene(1))
 	testkit.WantEqual(t, "errors", len(p.server.errs)+len(p.client.errs), 0)
 }
+
+func TestAStreamThatWasClosedBeforeTheHandshakeFreesItsPlaceWithIt(t *testing.T) {
+	p := version2.newUnconnectedPair(t, Config{}, Config{Limits: Limits{Streams: 1}})
+	p.send(events, 0, 1)
+	p.send(sounds, 1, 2)
+	p.server.CloseStream(events)
+	p.server.CloseStream(sounds)
+	p.client.Connect()
+	p.settle()
+	p.wantEvery(2)
+	p.check(p.server.Publish(events, 0, nil))
+}
+
+func TestClosingAStreamThatARestartHasEndedLetsItsIDServeAgain(t *testing.T) {
+	inBothVersions(t, func(t *testing.T, v version) {
+		p := v.newPair(t)
+		p.send(events, 0, 1)
+		p.restart(p.client)
+		p.client.Connect()
+		p.settle()
+		testkit.WantError(t, p.server.Send(events, nil), ErrPeerRestarted)
+		p.server.CloseStream(events)
+		p.send(events, 0, 1)
+		p.settle()
+		p.wantEvery(1)
+	})
+}
+
+func TestARestartedPeerFreesThePlacesOfStreamsThatVersion1Kept(t *testing.T) {
+	p := version1.newPair(t, Config{Limits: Limits{Streams: 1}})
+	p.confirm(scene(1))
+	p.server.CloseStream(world)
+	p.restart(p.client)
+	p.client.Connect()
+	p.settle()
+	p.check(p.server.Publish(9, 0, nil))
+	testkit.WantEqual(t, "resyncs", p.server.Stats().Resyncs.Total(), 0)
+}

@@ -182,14 +182,17 @@ func (c *Conn) SendContext(ctx context.Context, stream StreamID, message []byte)
 // Flush waits until the peer's game has taken all that was given to Send, and
 // the peer has installed the newest state of each Latest stream. It returns
 // ErrPeerRestarted while an Every stream has ended that way, and the cause if
-// a newest state had to be dropped, as when it exceeds the peer's limits.
+// a newest state had to be dropped, as when it exceeds the peer's limits. If a
+// restart has lost messages of a stream that was closed, it returns ErrPeerRestarted once.
 func (c *Conn) Flush(ctx context.Context) error {
 	return c.await(ctx, func(e *Endpoint) (bool, error) {
 		if e.err != nil && e.unflushed {
 			return false, e.err
 		}
 		flushed, err := e.sender.Flushed()
-		if !flushed && err == nil {
+		if err != nil {
+			e.sender.NoteFlushFailed()
+		} else if !flushed {
 			c.hurry()
 		}
 		return flushed, err

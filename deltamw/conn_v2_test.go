@@ -163,3 +163,80 @@ func TestShortFramesGoOnlyToAPeerThatIsKnownToReadThem(t *testing.T) {
 		})
 	}
 }
+
+func TestFlushSucceedsIfThePeerClosesAsSoonAsItHasTheLastState(t *testing.T) {
+	for _, lanes := range []transport.Limits{streamLane, datagramLane, bothLanes} {
+		t.Run(laneName(lanes), func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				c := newConnPair(t, lanes, lateAcks, Config{})
+				for n := range 4 {
+					testkit.NoError(t, c.server.Publish(world, uint32(n), scene(n)))
+					c.wantNext(scene(n))
+				}
+				testkit.NoError(t, c.client.Close(), c.server.Flush(t.Context()))
+			})
+		})
+	}
+}
+
+func TestCloseSendsWhatABatchHoldsBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newConnPair(t, streamLane, lateAcks, Config{})
+		c.server.Batch(func() { testkit.NoError(t, c.server.Send(events, scene(0)), c.server.Close()) })
+		c.wantNext(scene(0))
+	})
+}
+
+func TestFlushReportsOnceThatARestartLostTheMessagesOfAClosedStream(t *testing.T) {
+	for _, maxVersion := range []int{1, 2} {
+		synctest.Test(t, func(t *testing.T) {
+			c := newConnPair(t, streamLane, lateAcks, Config{MaxVersion: maxVersion})
+			testkit.NoError(t, c.server.Send(events, scene(0)))
+			c.server.CloseStream(events)
+			c.newPipes(streamLane, lateAcks)
+			c.client = wrapPipe(t, c.clientPipe, Config{})
+			testkit.NoError(t, c.server.Reattach(c.serverPipe))
+			testkit.WantError(t, c.server.Flush(t.Context()), ErrPeerRestarted)
+			wantMessages(t, c.server.Undelivered(), scenes(events, 0, 1))
+			testkit.NoError(t, c.server.Flush(t.Context()), c.server.Send(events, scene(1)))
+			c.wantNext(scene(1))
+		})
+	}
+}
+
+func TestFlushReturnsWithoutAPacketFromThePeer(t *testing.T) {
+	flushAfter := func(t *testing.T, conn *Conn, act func()) error {
+		flushed := make(chan error, 1)
+		go func() { flushed <- conn.Flush(t.Context()) }()
+		synctest.Wait()
+		act()
+		synctest.Wait()
+		if len(flushed) == 0 {
+			t.Fatal("Flush still waits")
+		}
+		return <-flushed
+	}
+	t.Run("the stream is closed", func(t *testing.T) {
+		synctest.Test(t, func(t *testing.T) {
+			c := newConnPair(t, streamLane, lateAcks, Config{Watched: true})
+			testkit.NoError(t, c.server.Publish(world, 0, scene(0)))
+			testkit.NoError(t, flushAfter(t, c.server, func() { c.server.CloseStream(world) }))
+		})
+	})
+	t.Run("the state is dropped", func(t *testing.T) {
+		synctest.Test(t, func(t *testing.T) {
+			c := &connPair{T: t}
+			c.newPipes(streamLane, lateAcks)
+			c.server = wrapPipe(t, c.serverPipe, Config{Watched: true})
+			c.server.countBatch(1)
+			testkit.NoError(t, c.server.Publish(world, 0, scene(0)))
+			c.client = wrapPipe(t, c.clientPipe, Config{Watched: true, Limits: Limits{Incoming: 10}})
+			time.Sleep(time.Second)
+			endBatch := func() {
+				c.server.countBatch(-1)
+				c.server.poke()
+			}
+			testkit.WantError(t, flushAfter(t, c.server, endBatch), ErrTooLarge)
+		})
+	})
+}

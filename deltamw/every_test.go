@@ -347,3 +347,54 @@ func TestAWishForQuickAnswersDoesNotOutliveAPeerThatRestartsInVersion1(t *testin
 	testkit.WantError(t, p.server.Handle(p.emit(p.client), p.now), ErrPeerRestarted)
 	testkit.WantBetween(t, "packets", p.drain(p.server, p.now), 1, 2)
 }
+
+func TestStatesThatWaitForAMessageLeaveItRoom(t *testing.T) {
+	const size = 20_000
+	sender := quick(bothLanes)
+	sender.AfterSends = []StreamID{world}
+	receiver := quick(bothLanes)
+	receiver.Limits = Limits{Snapshot: 2 * size, Memory: 10 * size}
+	p := version2.newPair(t, sender, receiver)
+	next := churning(1, size, 10)
+	p.confirm(next())
+	p.check(p.server.links[transport.Reliable].Configure(netsim.Config{Delay: time.Second}))
+	p.check(p.server.Send(events, testkit.Noise(2, 2*size)))
+	for range 30 {
+		p.check(p.server.Send(events, nil))
+		p.publish(next())
+	}
+	p.run(10 * time.Second)
+	p.wantCurrent()
+	testkit.WantEqual(t, "bytes still queued", p.server.Stats().QueuedBytes, 0)
+}
+
+func TestAMessageThatIsSentAgainCountsAndIsObservedOnce(t *testing.T) {
+	observed := 0
+	p := version2.newPair(t, Config{OnMessage: func(Observed) { observed++ }}, Config{})
+	p.send(events, 0, 3)
+	p.check(p.server.Send(events, testkit.Noise(1, 100_000)))
+	// The first block leaves whole, and the second only in part.
+	packets := 0
+	for range p.server.Outgoing(p.now) {
+		packets++
+		if packets == 3 {
+			break
+		}
+	}
+	p.reattach()
+	p.run(5 * time.Second)
+	testkit.WantEqual(t, "messages", len(p.client.taken), 4)
+	testkit.WantEqual(t, "deltas", p.server.Stats().Deltas, 4)
+	testkit.WantEqual(t, "observed messages", observed, 4)
+}
+
+func TestReattachingAnIdleConnectionLeavesCompressionOn(t *testing.T) {
+	p := version2.newPair(t)
+	for range 5 {
+		p.reattach()
+		p.settle()
+	}
+	p.check(p.server.Send(events, make([]byte, 1000)))
+	p.settle()
+	testkit.WantBetween(t, "bytes of payload", p.server.Stats().PayloadBytes, 1, 100)
+}

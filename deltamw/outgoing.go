@@ -15,6 +15,8 @@ type packetBuilder struct {
 	firstSection [2]int
 	// batches counts the calls of Conn.Batch under way, during which the game's messages wait.
 	batches int
+	// closing says that a Conn is sending its last packets, which no batch may hold back.
+	closing bool
 	// farewell has the last messages of a connection that has ended.
 	farewell [][]byte
 	// packer and riders are kept here so that a packet allocates nothing.
@@ -102,7 +104,7 @@ func (e *Endpoint) packSections(lane transport.Lane, p *wire.Packer) {
 		case section == controlSection && lane == e.env.FastLane():
 			e.receiver.PackAnswers(p)
 			e.session.Control.Pack(p)
-		case e.packets.batches > 0:
+		case e.packets.batches > 0 && !e.packets.closing:
 		case section == streamSection && e.session.Live():
 			e.sender.PackStreams(lane, p)
 		case section == everySection && lane == transport.Reliable:
@@ -169,11 +171,32 @@ func (e *Endpoint) prepareFarewell(reason string) {
 		return
 	}
 	if e.receiver != nil {
+		e.prepareLastAcks()
 		if receipt := e.receiver.AppendLastReceipt(nil); len(receipt) > 0 {
 			e.packets.farewell = append(e.packets.farewell, receipt)
 		}
 	}
 	e.packets.farewell = append(e.packets.farewell, wire.AppendClose(nil, &e.session.Out, reason))
+}
+
+// prepareLastAcks adds acks to the farewell, since version 2 holds them back and the peer
+// may be waiting for them in Flush. Each message is small enough for any lane.
+func (e *Endpoint) prepareLastAcks() {
+	if e.session.Version == 1 {
+		return
+	}
+	e.receiver.OweLastAcks()
+	for {
+		var p wire.Packer
+		p.Reset(nil, minPacket)
+		p.Add(wire.AppendEmpty(e.session.Control.Scratch(), &e.session.Out))
+		acks := e.receiver.TakeAcks(nil, p.RiderRoom())
+		if len(acks) == 0 {
+			return
+		}
+		p.Mount(acks)
+		e.packets.farewell = append(e.packets.farewell, p.Packet())
+	}
 }
 
 // packFarewell prefers the reliable lane, where the farewell overtakes no

@@ -50,7 +50,7 @@ func (c *Conn) pump(channel transport.Channel) {
 			a = c.detach(a, a.readRest(err))
 			continue
 		}
-		if ended := c.setAlarm(); ended {
+		if ended := c.finishPass(); ended {
 			c.changed.raise()
 			c.finish(a)
 			return
@@ -62,9 +62,13 @@ func (c *Conn) pump(channel transport.Channel) {
 	}
 }
 
-func (c *Conn) setAlarm() (ended bool) {
+// finishPass sets the alarm for the next pass, and wakes a Flush that no packet would wake.
+func (c *Conn) finishPass() (ended bool) {
 	c.end.lock()
 	defer c.end.unlock()
+	if changed := c.end.sender.TakeFlushChange(); changed {
+		c.changed.raise()
+	}
 	c.alarm.set(&c.end.env.Clock, time.Now())
 	return c.end.err != nil
 }
@@ -97,14 +101,22 @@ func (c *Conn) heedAlert(a *attached) *attached {
 	case next := <-c.attachments:
 		a = c.replace(a, next)
 	case <-c.closing:
-		// An error here would only be followed by closing the channel.
-		_ = c.flush(a, lastBurst)
-		c.end.CloseWith(c.closeReason)
+		c.flushAndClose(a)
 	default:
 		return a
 	}
 	c.alert() // one may have stood for several
 	return a
+}
+
+func (c *Conn) flushAndClose(a *attached) {
+	c.end.lock()
+	c.end.packets.closing = true
+	c.end.env.Poke()
+	c.end.unlock()
+	// An error here would only be followed by closing the channel.
+	_ = c.flush(a, lastBurst)
+	c.end.CloseWith(c.closeReason)
 }
 
 func (c *Conn) attach(channel transport.Channel) *attached {

@@ -46,7 +46,8 @@ func (e *Endpoint) Reset(stream StreamID) {
 // may be dropped.
 //
 // A peer that speaks only wire version 1 cannot be told. This end then frees the stream's
-// memory, but the stream keeps its place and its contract.
+// memory, but the stream keeps its place and its contract. An Every stream that is closed
+// before the handshake keeps both until the peer's version is known.
 func (e *Endpoint) CloseStream(stream StreamID) {
 	e.beginTurn()
 	defer e.endTurn()

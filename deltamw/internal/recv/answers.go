@@ -262,6 +262,12 @@ func (r *Receiver) TakeRiders(riders wire.Riders, room int) wire.Riders {
 		riders = riders.WithReceipt(r.inbox.taken)
 		r.noteReceiptSent()
 	}
+	return r.TakeAcks(riders, room)
+}
+
+// TakeAcks is TakeRiders without the receipt.
+func (r *Receiver) TakeAcks(riders wire.Riders, room int) wire.Riders {
+	now := r.env.Now()
 	for _, s := range r.streams {
 		if s.ack.since == 0 || len(riders)+2*wire.MaxRider > room {
 			continue
@@ -296,6 +302,16 @@ func (r *Receiver) HandleReceiptProbe(stamp uint64) error {
 	control := &r.session.Control
 	control.Add(r.receipt(stamp).Append(control.Scratch(), &r.session.Out, r.session.Version))
 	return nil
+}
+
+// OweLastAcks makes the ack of each Latest stream due again, for a farewell. That
+// takes the reliable lane, where it could overtake an ack that has left on the other.
+func (r *Receiver) OweLastAcks() {
+	for _, s := range r.streams {
+		if s.delivery == wire.Latest {
+			s.ack.owe(r.env.Now(), r.env.Now())
+		}
+	}
 }
 
 // AppendLastReceipt appends a receipt for a farewell, if any Every message has come.

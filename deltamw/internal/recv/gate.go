@@ -23,14 +23,32 @@ func (r *Receiver) handOverLatest(s *stream, d Delivered, after uint64) {
 		return
 	}
 	if last := len(s.gated) - 1; last >= 0 && (len(s.gated) == maxGated || s.gated[last].after >= after) {
-		r.env.Account.Release(s.gated[last].state)
-		s.gated = slices.Delete(s.gated, last, last+1)
-		r.gated--
-		r.env.Drop(s.id, report.Superseded)
+		r.dropGated(s, last)
 	}
 	r.env.Account.Retain(d.state)
 	s.gated = append(s.gated, gatedSnapshot{d, after})
 	r.gated++
+}
+
+// dropGated drops a waiting snapshot in favour of a newer one.
+func (r *Receiver) dropGated(s *stream, index int) {
+	r.env.Account.Release(s.gated[index].state)
+	s.gated = slices.Delete(s.gated, index, index+1)
+	r.gated--
+	r.env.Drop(s.id, report.Superseded)
+}
+
+// shedGated drops a waiting snapshot that is not its stream's newest, and reports whether there
+// was any. Otherwise the snapshots could fill the memory that the messages they wait for need.
+func (r *Receiver) shedGated() bool {
+	for _, s := range r.streams {
+		if len(s.gated) > 1 {
+			// The oldest goes last, because it is the first that the game can get.
+			r.dropGated(s, len(s.gated)-2)
+			return true
+		}
+	}
+	return false
 }
 
 // openGates hands over the snapshots whose Every messages have all arrived.

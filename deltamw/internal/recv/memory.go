@@ -30,13 +30,16 @@ func (r *Receiver) trimPassedBaselines() {
 	}
 }
 
-// ShedSpare is an [env.Shedder] for what only saves a late message.
+// ShedSpare is an [env.Shedder] for what only saves a late message or shows an intermediate state.
 func (r *Receiver) ShedSpare() bool {
 	if r.parked.len() > 0 {
 		r.giveUpOldestParked(report.Memory)
 		return true
 	}
-	return r.shedBaseline((*stream).hasPassedBaseline)
+	if shed := r.shedBaseline((*stream).hasPassedBaseline); shed {
+		return true
+	}
+	return r.shedGated()
 }
 
 // ShedIdle is an [env.Shedder] for what the peer has not used for a while.

@@ -91,6 +91,7 @@ func (s *Sender) Accept(id uint16, delivery uint8, sub Submission) error {
 	if delivery == wire.Latest && slices.Contains(s.options.AfterSends, id) {
 		sub.order = s.outbox.given()
 	}
+	each.base().closed = false
 	each.accept(sub)
 	s.common.Counters.Published++
 	s.common.Counters.PublishedBytes += uint64(len(sub.State.B))

@@ -38,6 +38,8 @@ type blockWriter struct {
 	rawUntil             path.Instant
 
 	current block
+	// counted is the delivery number of the first message that no block has held yet.
+	counted uint64
 }
 
 // block is coded and has not left whole. There is only one, so its payload is not charged to the account.
@@ -193,13 +195,15 @@ func (w *blockWriter) count(messages *codec.Block, format *terms.Format) {
 	}
 	w.Counters.PayloadBytes += uint64(payload)
 	w.Counters.HeaderBytes += wire.BlockOverhead
-	w.Counters.Deltas += uint64(len(messages.Entries))
-	if !w.Observed {
-		return
-	}
 	o := w.outbox
 	for i, entry := range messages.Entries {
-		if order := o.sent + uint64(i); order >= o.everSent {
+		order := o.sent + uint64(i)
+		if order < w.counted {
+			continue
+		}
+		w.counted = order + 1
+		w.Counters.Deltas++
+		if w.Observed {
 			message := report.Message{Stream: entry.Stream, Delivery: wire.Every, Tick: entry.Tick, Bytes: o.at(order).state.B}
 			w.Sink.Carried(message, true, blocks.Share(messages, entry, payload+wire.BlockOverhead))
 		}
@@ -246,6 +250,10 @@ func (w *blockWriter) skip() {
 
 func (w *blockWriter) rewind() {
 	w.skip()
+	if w.outbox.arrived == w.outbox.everSent {
+		// No message is missing, so this restart says nothing of the receiver's memory.
+		return
+	}
 	w.vainRestarts++
 	if w.vainRestarts > maxVainRestarts {
 		w.rawUntil = w.Now().Add(rawTime)

@@ -73,7 +73,9 @@ func (s *Sender) CloseStream(id uint16) {
 	closed.free()
 	s.common.Poke()
 
+	s.common.flushChanged = true
 	base := closed.base()
+	base.closed = true
 	session := s.common.session
 	switch {
 	case session == nil && base.delivery != wire.Every:
@@ -81,12 +83,22 @@ func (s *Sender) CloseStream(id uint16) {
 		// The peer cannot be told, so the numbers must go on if the id is used again.
 		base.watch = watch{}
 		base.cause = report.Reset
+		base.resyncDue = 0
 		return
 	case base.delivery != wire.Every && base.waitsForClosure == 0:
 		// The peer keeps nothing for an Every stream, and knows nothing of one that had to wait.
 		s.closures.add(id, base.baselines.next)
 	}
 	s.remove(closed)
+}
+
+// removeClosed frees the places of the closed streams that the Sender had to keep.
+func (s *Sender) removeClosed() {
+	for _, each := range slices.Clone(s.streams) {
+		if each.base().closed {
+			s.remove(each)
+		}
+	}
 }
 
 // HandleStreamClosed takes the answer to a closure.

@@ -28,6 +28,8 @@ type common struct {
 
 	// hurry says that the peer should be asked to answer at once.
 	hurry bool
+	// flushChanged says that Sender.Flushed may have a new answer for which no packet is the cause.
+	flushChanged bool
 	// shardSerial numbers the shards, and shardLoss is the peer's last report of their loss.
 	shardSerial uint16
 	shardLoss   int

@@ -20,7 +20,10 @@ type every struct {
 
 func (s *every) open(first uint64, cause report.Reason) { s.start(first, cause) }
 
-func (s *every) free() { s.baselines.forget() }
+func (s *every) free() {
+	s.broken = false
+	s.baselines.forget()
+}
 
 func (s *every) resync(reason report.Reason) {
 	s.broken = false

@@ -331,6 +331,7 @@ func (l *latest) failNewest(err error) {
 	l.newest = Submission{}
 	l.unsent = false
 	l.dropped = err
+	l.flushChanged = true
 	l.shortSince = 0
 	if len(l.baselines.pending) == 0 {
 		l.watch.owedSince = 0

@@ -102,6 +102,16 @@ func (o *outbox) push(s *every, sub Submission) {
 	o.cost += l.cost()
 }
 
+// holdsClosedStream reports whether any message is of a stream that the game has closed.
+func (o *outbox) holdsClosedStream() bool {
+	for i := range o.queue.Len() {
+		if o.queue.At(i).stream.closed {
+			return true
+		}
+	}
+	return false
+}
+
 // abandon drops all messages, and appends copies of them to undelivered.
 func (o *outbox) abandon(undelivered []report.Message) []report.Message {
 	if o.writer != nil {

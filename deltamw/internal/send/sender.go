@@ -69,7 +69,9 @@ type Sender struct {
 
 	// undelivered has the Every messages that were given up, until the game takes them back.
 	undelivered []report.Message
-	requests    session.Tally
+	// lostAfterClose says that a restart has lost messages of a closed stream, and that no Flush has said so.
+	lostAfterClose bool
+	requests       session.Tally
 	// hurriedFor is the count of the game's messages when Hurry last asked.
 	hurriedFor uint64
 }
@@ -108,7 +110,9 @@ func (s *Sender) Open(next *session.Session) (broken bool) {
 			// Only the last loss is kept, as a game need never take it back.
 			s.undelivered = nil
 		}
+		s.lostAfterClose = s.lostAfterClose || s.outbox.holdsClosedStream()
 		s.undelivered = s.outbox.abandon(s.undelivered)
+		s.removeClosed()
 	}
 	s.common.hurry = false
 	s.common.session = next
@@ -129,6 +133,10 @@ func (s *Sender) Open(next *session.Session) (broken bool) {
 		case *latest:
 			each.newest.order = 0
 		}
+	}
+	if next.Version > 1 {
+		// These were closed before the handshake. Opening them has given their messages a format.
+		s.removeClosed()
 	}
 	return broken
 }
@@ -170,6 +178,9 @@ func (s *Sender) Reset(id uint16) {
 
 // Flushed reports whether the peer has all that the streams promise, or why it never will.
 func (s *Sender) Flushed() (bool, error) {
+	if s.lostAfterClose {
+		return false, fmt.Errorf("messages of a closed stream may be missing: %w", report.ErrPeerRestarted)
+	}
 	all := s.outbox.queue.Len() == 0
 	for _, each := range s.streams {
 		flushed, err := each.flushed()
@@ -179,6 +190,17 @@ func (s *Sender) Flushed() (bool, error) {
 		all = all && flushed
 	}
 	return all, nil
+}
+
+// NoteFlushFailed notes that the game has had the error of Flushed. No Reset can
+// acknowledge the loss of a closed stream's messages, so the game is told of it once.
+func (s *Sender) NoteFlushFailed() { s.lostAfterClose = false }
+
+// TakeFlushChange reports, once, that Flushed may have a new answer although no packet has come.
+func (s *Sender) TakeFlushChange() (changed bool) {
+	changed = s.common.flushChanged
+	s.common.flushChanged = false
+	return changed
 }
 
 // Hurry asks the peer to hold back no answer, as the game is waiting for them. It asks
@@ -358,6 +380,8 @@ func (s *Sender) HandleLoss(loss int) error {
 
 func (s *Sender) remove(closed stream) {
 	delete(s.byID, closed.base().id)
+	// Every messages outlive their stream, and must not be refused for a place that it has given up.
+	closed.base().place = 0
 	s.streams = slices.DeleteFunc(s.streams, func(each stream) bool { return each == closed })
 	for place, each := range s.streams {
 		each.base().place = place

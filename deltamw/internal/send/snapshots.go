@@ -28,6 +28,9 @@ type snapshots struct {
 	place int
 	// waitsForClosure, if set, numbers a closure that must be answered before the stream may send.
 	waitsForClosure uint64
+	// closed says that the game has closed the stream. The Sender keeps such a stream only
+	// if the peer cannot be told, or until the handshake shows whether it can.
+	closed bool
 
 	baselines baselines
 	coder     coder
