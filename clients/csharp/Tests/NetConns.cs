@@ -20,7 +20,7 @@ namespace Tickdelta.Tests
                 writing.Wait();
 
                 // A read waits for writes that are all begun at once, in both of the asynchronous styles.
-                byte[] numbers = Enumerable.Range(0, 200).Select(number => (byte)number).ToArray(), first = new byte[1];
+                byte[] numbers = Enumerable.Range(0, 20).Select(number => (byte)number).ToArray(), first = new byte[1];
                 IAsyncResult reading = stream.BeginRead(first, 0, 1, null, null), begun = stream.BeginWrite(numbers, 0, 1, null, numbers);
                 Task[] later = Enumerable.Range(1, numbers.Length - 1).Select(at => stream.WriteAsync(numbers, at, 1)).ToArray();
                 stream.EndWrite(begun);

@@ -54,8 +54,10 @@ namespace Tickdelta
         public void WarmUp(int largest, int each)
         {
             var loans = new Stack<Slice>();
-            for (long size = Overhead, total = 0; size / 2 < largest; size *= 2)
+            for (long size = Overhead, total = 0; size / 2 < largest && size <= spareLimit; size *= 2)
             {
+                // It has room for the arrays that are on loan now, too.
+                spares[SizeClass((int)size)] = spares[SizeClass((int)size)] ?? new Stack<byte[]>(2 * each);
                 for (int i = 0; i < each && total + size <= spareLimit; i++, total += size) loans.Push(Rent((int)size));
             }
             while (loans.Count > 0) Return(loans.Pop());
