@@ -71,6 +71,7 @@ type Config struct {
 	// AfterSends lists Latest streams that keep their order with Send: a snapshot of such a
 	// stream reaches the peer's game only after all messages that were given to Send before
 	// it was published. So no state shows an entity before the event that announces it.
+	// The peer's Install hook sees a snapshot when it arrives, which may be earlier.
 	AfterSends []StreamID
 
 	// Redundant lists Arrival streams of small datagrams, such as a player's inputs, of at

@@ -324,7 +324,7 @@ const receiptGrace = time.Millisecond
 func (c *Conn) answer(untaken bool) {
 	if !untaken {
 		c.poke()
-	} else if !c.graceRuns.Swap(true) {
+	} else if running := c.graceRuns.Swap(true); !running {
 		c.grace.Reset(receiptGrace)
 	}
 }

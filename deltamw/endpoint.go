@@ -263,7 +263,8 @@ func (e *Endpoint) CloseWith(reason string) {
 // connection has ended or the peer has restarted, and that the peer's game is not known to
 // have taken. They are in the order of sending, their bytes are the caller's, and each is
 // returned only once. The peer's game may have taken the earliest of them after all, if its
-// receipt was lost.
+// receipt was lost. If the peer restarts again and more messages are lost, they replace
+// any that the game has not taken back yet.
 func (e *Endpoint) Undelivered() []Message {
 	e.lock()
 	defer e.unlock()

@@ -335,7 +335,10 @@ func (c *Conn) finish(a *attached) {
 	defer a.close()
 	patience := time.NewTimer(farewellWait)
 	defer patience.Stop()
-	for c.flush(a, lastBurst) == nil && a.writable() != nil {
+	for {
+		if err := c.flush(a, lastBurst); err != nil || a.writable() == nil {
+			return
+		}
 		select {
 		case <-a.writable():
 		case <-patience.C:

@@ -50,7 +50,7 @@ type RoomError struct {
 
 // Error gives the number of members and one of their errors.
 func (e *RoomError) Error() string {
-	return fmt.Sprintf("%d of the room's members took no snapshot, the first because: %v", len(e.Failed), e.first)
+	return fmt.Sprintf("%d of the room's members took no snapshot or message, the first because: %v", len(e.Failed), e.first)
 }
 
 // Unwrap returns the members' errors.

@@ -82,9 +82,10 @@ func TestInterpolationBufferGivesTheFramesOfGo(t *testing.T) {
 			w.compareFrames(0)
 			w.play(600, 0, true)
 			for _, upset := range []func(){
-				func() { w.now += 200 * ms },               // The round trip rises.
-				func() { w.tick += 12 },                    // It falls.
-				func() { w.now += 5 * time.Second },        // The server pauses.
+				func() { w.now += 200 * ms },        // The round trip rises.
+				func() { w.tick += 12 },             // It falls.
+				func() { w.now += 5 * time.Second }, // The server pauses.
+				w.loneStateAfterPause,
 				func() { w.tick += 1000 },                  // It skips ticks.
 				func() { w.tick = 7 },                      // It starts over.
 				func() { w.arrive(500) },                   // It repeats a tick.
@@ -105,6 +106,13 @@ func TestInterpolationBufferGivesTheFramesOfGo(t *testing.T) {
 func (w *twins) skip(ticks uint32, duration time.Duration) {
 	w.tick += ticks
 	w.now += duration
+}
+
+func (w *twins) loneStateAfterPause() {
+	w.skip(1, 5*time.Second)
+	w.arrive(7)
+	w.skip(0, time.Second)
+	w.compareFrames(w.now)
 }
 
 func (w *twins) restartInBurst(count int) {

@@ -254,7 +254,10 @@ func (r *Runner) pump() {
 	defer r.tap.Close()
 	timer := time.NewTimer(time.Hour)
 	defer timer.Stop()
-	for r.flush(maxBurst) {
+	for {
+		if sent := r.flush(maxBurst); !sent {
+			return
+		}
 		if r.end.Err() != nil {
 			// The farewell may have become ready after the pass above.
 			r.flush(lastBurst)

@@ -35,7 +35,10 @@ func (l *Listener) admit(channel transport.Channel) admission {
 	link.greeting = message
 	link.answer = reply.bytes()
 	link.tell(greetingLane(channel), link.answer)
-	if reply.kind != kindWelcome || link.awaitPacket(ctx) != nil {
+	if reply.kind != kindWelcome {
+		return admission{}
+	}
+	if err := link.awaitPacket(ctx); err != nil {
 		return admission{}
 	}
 	if hello.token != (token{}) {
@@ -88,7 +91,7 @@ func (l *link) awaitPacket(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if !l.handle(message) {
+		if handled := l.handle(message); !handled {
 			l.early = message
 			l.earlyLane = lane
 			return nil

@@ -64,7 +64,7 @@ func (c *client) watch(current *link) {
 	defer func() { <-ctx.Done() }()
 	for {
 		<-current.alive.Done()
-		if !s.noteBreak(context.Cause(current.alive)) {
+		if isBreak := s.noteBreak(context.Cause(current.alive)); !isBreak {
 			return
 		}
 		c.noteBreak(current)

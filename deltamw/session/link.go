@@ -109,7 +109,7 @@ func (l *link) Receive(ctx context.Context, dst []byte) ([]byte, transport.Lane,
 		if err != nil {
 			return dst, lane, l.failed(ctx, err)
 		}
-		if !l.handle(message[len(dst):]) {
+		if handled := l.handle(message[len(dst):]); !handled {
 			l.heard.Store(true)
 			return message, lane, nil
 		}

@@ -154,11 +154,11 @@ func (l *Listener) watch(s *Session, arrivals <-chan *link, current *link) {
 		select {
 		case <-broken:
 			broken = nil
-			if s.noteBreak(context.Cause(current.alive)) {
+			if isBreak := s.noteBreak(context.Cause(current.alive)); isBreak {
 				l.breaks.Add(1)
 			}
 		case next := <-arrivals:
-			if s.attach(next) == nil {
+			if err := s.attach(next); err == nil {
 				l.resumed.Add(1)
 				current = next
 				broken = next.alive.Done()

@@ -98,7 +98,7 @@ func (t *Transfer) findLost() {
 			at := max(oldest.sentAt, t.heardAt).Add(rtt.Backoff(max(t.timeouts-1, 0)))
 			if timedOut := t.path.Run(path.TimerPartLoss, at); timedOut {
 				t.timeouts++
-				t.Ground()
+				t.RequeueAll()
 				t.path.Window.TimedOut()
 			}
 			return
@@ -106,9 +106,9 @@ func (t *Transfer) findLost() {
 	}
 }
 
-// Ground takes every part out of flight, to be sent again. A transfer that is
-// given up must be grounded, or its parts would fill the window for good.
-func (t *Transfer) Ground() {
+// RequeueAll takes every part out of flight, to be sent again. A transfer that is
+// given up must call it, or its parts would fill the window for good.
+func (t *Transfer) RequeueAll() {
 	for t.flight.Len() > 0 {
 		index := t.flight.Pop()
 		if p := &t.parts[index]; p.inFlight {

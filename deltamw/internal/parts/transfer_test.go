@@ -42,7 +42,7 @@ func TestAnAckOfPartsThatNeverLeftCompletesNothing(t *testing.T) {
 	testkit.WantEqual(t, "the next part", sending(w, transfer, time.Millisecond)[0], sent)
 }
 
-func TestATransferThatIsNotAckedSlowsDownAndFreesTheWindowWhenGrounded(t *testing.T) {
+func TestATransferThatIsNotAckedSlowsDownAndFreesTheWindowWhenItsPartsAreRequeued(t *testing.T) {
 	w := envtest.New(t)
 	transfer := NewTransfer(&w.Path, 1000)
 	sending(w, transfer, 100*time.Millisecond)
@@ -52,6 +52,6 @@ func TestATransferThatIsNotAckedSlowsDownAndFreesTheWindowWhenGrounded(t *testin
 	testkit.WantBetween(t, "parts in a second", len(sending(w, transfer, time.Second)), 1, 6)
 	testkit.WantEqual(t, "the same ack once stuck", transfer.Forgotten(wire.PartAck{}), true)
 
-	transfer.Ground()
+	transfer.RequeueAll()
 	testkit.WantEqual(t, "parts of the next transfer", len(sending(w, NewTransfer(&w.Path, 2), 100*time.Millisecond)), 2)
 }

@@ -44,7 +44,7 @@ func (u *unrepeated) takeAck(a ack, lane transport.Lane) {
 	}
 	if passed > 0 {
 		b.remove(0, passed)
-		u.progress(lane)
+		u.noteAcked(lane)
 	}
 }
 

@@ -88,11 +88,11 @@ func (w *blockWriter) packRestart(p *wire.Packer) {
 	}
 }
 
-func (w *blockWriter) formatOf(l *letter) *terms.Format {
+func (w *blockWriter) formatOf(m *queuedMessage) *terms.Format {
 	if w.Now() < w.rawUntil {
 		return terms.Raw
 	}
-	return l.stream.coder.format
+	return m.stream.coder.format
 }
 
 // start codes the next block. If the model fails, it leaves a restart due instead.
@@ -139,34 +139,34 @@ func (w *blockWriter) gather(messages *codec.Block, format *terms.Format) (follo
 	o := w.outbox
 	limit := min(wire.MaxBlockBytes, w.session.PeerSnapshot)
 	for cost := 0; len(messages.Entries) < codec.MaxEntries && o.mayRelease(len(messages.Entries), cost); {
-		l := o.at(o.sent + uint64(len(messages.Entries)))
-		if w.formatOf(l).Key != format.Key {
+		m := o.at(o.sent + uint64(len(messages.Entries)))
+		if w.formatOf(m).Key != format.Key {
 			return true, nil
 		}
-		if len(messages.Entries) > 0 && len(messages.Bytes)+len(l.state.B) > limit {
+		if len(messages.Entries) > 0 && len(messages.Bytes)+len(m.state.B) > limit {
 			break
 		}
-		if err := w.add(messages, l); err != nil {
+		if err := w.add(messages, m); err != nil {
 			return false, err
 		}
-		cost += l.cost()
+		cost += m.cost()
 	}
 	return false, nil
 }
 
-func (w *blockWriter) add(messages *codec.Block, l *letter) error {
-	s := l.stream
-	if err := w.checkSize(s.id, len(l.state.B)); err != nil {
+func (w *blockWriter) add(messages *codec.Block, m *queuedMessage) error {
+	s := m.stream
+	if err := w.checkSize(s.id, len(m.state.B)); err != nil {
 		return err
 	}
 	if err := w.checkPlace(s.id, s.place); err != nil {
 		return err
 	}
-	state, err := cutToSchema(s.coder.format, s.id, Submission{State: l.state})
+	state, err := cutToSchema(s.coder.format, s.id, Submission{State: m.state})
 	if err != nil {
 		return err
 	}
-	messages.Add(s.id, l.tick, state.B)
+	messages.Add(s.id, m.tick, state.B)
 	state.Release()
 	return nil
 }

@@ -34,7 +34,8 @@ func (c *closures) add(id uint16, bound uint64) {
 	c.unanswered = append(c.unanswered, closure{Closure: wire.Closure{Stream: id, Bound: bound}, serial: c.count})
 }
 
-// mustPrecede returns the closure up to which a new stream must wait, as one of so many open ones, or zero.
+// mustPrecede returns the serial of the last closure that the peer must answer before a new
+// stream may send, or zero. open counts the open streams, the new one included.
 func (c *closures) mustPrecede(id uint16, open int) uint64 {
 	sameID := slices.ContainsFunc(c.unanswered, func(each closure) bool { return each.Stream == id })
 	if sameID || open+len(c.unanswered) > c.common.session.Streams {
@@ -79,6 +80,7 @@ func (s *Sender) CloseStream(id uint16) {
 	session := s.common.session
 	switch {
 	case session == nil && base.delivery != wire.Every:
+		// Nothing of the stream has left, and nothing waits to.
 	case session == nil || session.Version == 1:
 		// The peer cannot be told, so the numbers must go on if the id is used again.
 		base.watch = watch{}

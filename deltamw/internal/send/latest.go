@@ -28,12 +28,13 @@ type latest struct {
 	newest Submission
 	// unsent says that the newest state has no message, or that its message was lost.
 	unsent bool
-	// target is the number under which it was last coded.
+	// target is the number under which the newest state was last coded, or zero.
 	target uint64
-	// dropped is why it could not be sent, if it could not.
+	// dropped is the error for which the newest state was given up, or nil.
 	dropped error
 
-	// leaving has not left whole, or is being repaired. left has, and can be sent again as it is.
+	// leaving is the message that has not left whole, or is being repaired. left is the last
+	// message that has left whole, which a retry sends again as it is. Either may be nil.
 	leaving, left *outbound
 	sentAt        path.Instant
 	retries       int
@@ -133,7 +134,7 @@ func (l *latest) findRoom(state *store.Bytes) (made bool) {
 }
 
 func (l *latest) accept(sub Submission) {
-	// A chain has let go of what came before its last snapshot, so that has to leave.
+	// A chain has freed every snapshot before its last one, so the last one cannot be withdrawn.
 	withdrawn := l.leaving != nil && !l.leaving.begun && !l.chains()
 	if withdrawn {
 		l.abandonLeaving()

@@ -159,7 +159,7 @@ func (l *latest) giveUp(reason report.Reason) {
 	l.noteOverdue(reason)
 	l.paused = l.session.Silent()
 	if l.paused && l.leaving != nil {
-		l.leaving.ground()
+		l.leaving.requeueParts()
 	}
 }
 

@@ -99,9 +99,9 @@ func (m *outbound) bulky() bool {
 	return m.count > maxLightParts || m.count > 0 && m.size() > maxLightBytes
 }
 
-func (m *outbound) ground() {
+func (m *outbound) requeueParts() {
 	if m.transfer != nil {
-		m.transfer.Ground()
+		m.transfer.RequeueAll()
 	}
 }
 
@@ -111,7 +111,7 @@ func (m *outbound) release() {
 		return
 	}
 	c := m.common
-	m.ground()
+	m.requeueParts()
 	m.freeShards()
 	if m.count > 0 {
 		c.cutBytes -= m.size()

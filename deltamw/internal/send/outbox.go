@@ -24,8 +24,8 @@ const (
 	promptTime = 5 * time.Second
 )
 
-// letter is an Every message that the peer's game has not taken yet.
-type letter struct {
+// queuedMessage is an Every message that the peer's game has not taken yet.
+type queuedMessage struct {
 	stream *every
 	state  *store.Bytes
 	tick   uint32
@@ -33,7 +33,7 @@ type letter struct {
 	leftAt path.Instant
 }
 
-func (l *letter) cost() int { return len(l.state.B) + terms.MessageCost }
+func (m *queuedMessage) cost() int { return len(m.state.B) + terms.MessageCost }
 
 // writer codes the outbox's messages and puts them into packets, as one wire version does that.
 type writer interface {
@@ -54,7 +54,7 @@ type outbox struct {
 	*common
 	// writer is nil until the handshake is done.
 	writer writer
-	queue  ring.Queue[letter]
+	queue  ring.Queue[queuedMessage]
 	cost   int
 
 	// Delivery numbers, in order: the oldest in the queue, the first that has
@@ -83,7 +83,7 @@ type outbox struct {
 	paused bool
 }
 
-func (o *outbox) at(order uint64) *letter { return o.queue.At(int(order - o.taken)) }
+func (o *outbox) at(order uint64) *queuedMessage { return o.queue.At(int(order - o.taken)) }
 
 // given returns the number of messages that the game has given to Send in this session.
 func (o *outbox) given() uint64 { return o.taken + uint64(o.queue.Len()) }
@@ -97,9 +97,9 @@ func (o *outbox) open() {
 }
 
 func (o *outbox) push(s *every, sub Submission) {
-	l := letter{stream: s, state: o.Account.Retain(sub.State), tick: sub.Tick}
-	o.queue.Push(l)
-	o.cost += l.cost()
+	m := queuedMessage{stream: s, state: o.Account.Retain(sub.State), tick: sub.Tick}
+	o.queue.Push(m)
+	o.cost += m.cost()
 }
 
 // holdsClosedStream reports whether any message is of a stream that the game has closed.
@@ -118,10 +118,10 @@ func (o *outbox) abandon(undelivered []report.Message) []report.Message {
 		o.writer.free()
 	}
 	for o.queue.Len() > 0 {
-		l := o.queue.Pop()
-		message := report.Message{Stream: l.stream.id, Delivery: wire.Every, Tick: l.tick, Bytes: slices.Clone(l.state.B)}
+		m := o.queue.Pop()
+		message := report.Message{Stream: m.stream.id, Delivery: wire.Every, Tick: m.tick, Bytes: slices.Clone(m.state.B)}
 		undelivered = append(undelivered, message)
-		o.Account.Release(l.state)
+		o.Account.Release(m.state)
 	}
 	*o = outbox{common: o.common}
 	return undelivered
@@ -234,10 +234,10 @@ func (o *outbox) handleReceipt(receipt wire.Receipt) error {
 		o.noteArrived(receipt.Arrived)
 	}
 	for ; o.taken < receipt.Taken; o.taken++ {
-		l := o.queue.Pop()
-		o.cost -= l.cost()
-		o.flying -= l.cost()
-		o.Account.Release(l.state)
+		m := o.queue.Pop()
+		o.cost -= m.cost()
+		o.flying -= m.cost()
+		o.Account.Release(m.state)
 	}
 	if askedAt, ok := o.Stamped(receipt.Stamp); ok && askedAt <= o.probedAt {
 		o.takeAnswer(askedAt)
