@@ -23,6 +23,9 @@ const (
 	greetingTimeout = 5 * time.Second
 	// repeatEvery is the pace of greetings on a channel without a reliable lane.
 	repeatEvery = 250 * time.Millisecond
+	// maxStrays is how many datagrams that are no answer an attempt overlooks, since they may be
+	// damaged, or left over from an earlier channel. More come from a server without sessions.
+	maxStrays = 3
 	// steadyAfter is the age from which a link's break is no reason to pause.
 	steadyAfter = 5 * time.Second
 )
@@ -137,12 +140,13 @@ func exchange(ctx context.Context, channel transport.Channel, hello greeting) (a
 	if lane == transport.Unreliable {
 		patience = repeatEvery
 	}
+	wait := answerWait{channel: channel, tag: hello.tag}
 	for ctx.Err() == nil {
 		if err := channel.Send(lane, hello.bytes()); err != nil && !errors.Is(err, transport.ErrBusy) {
 			return answer{}, err
 		}
 		round, cancel := context.WithTimeout(ctx, patience)
-		reply, err := awaitAnswer(round, channel, hello.tag)
+		reply, err := wait.next(round)
 		cancel()
 		if !errors.Is(err, context.DeadlineExceeded) || errors.Is(err, transport.ErrClosed) {
 			return reply, err
@@ -151,16 +155,26 @@ func exchange(ctx context.Context, channel transport.Channel, hello greeting) (a
 	return answer{}, fmt.Errorf("the server has not answered the greeting: %w", ctx.Err())
 }
 
-func awaitAnswer(ctx context.Context, channel transport.Channel, want tag) (answer, error) {
+// answerWait picks the answer to one greeting out of what a channel brings.
+type answerWait struct {
+	channel transport.Channel
+	tag     tag
+	strays  int
+}
+
+func (w *answerWait) next(ctx context.Context) (answer, error) {
 	for {
-		message, _, err := channel.Receive(ctx, nil)
+		message, lane, err := w.channel.Receive(ctx, nil)
 		if err != nil {
 			return answer{}, err
 		}
 		if len(message) != answerSize {
-			return answer{}, fmt.Errorf("%w: it answered with %d bytes of something else", ErrNotSession, len(message))
+			w.strays++
+			if lane == transport.Reliable || w.strays > maxStrays {
+				return answer{}, fmt.Errorf("%w: it answered with %d bytes of something else", ErrNotSession, len(message))
+			}
 		}
-		if reply, ok := parseAnswer(message); ok && reply.tag == want {
+		if reply, ok := parseAnswer(message); ok && reply.tag == w.tag {
 			return reply, nil
 		}
 	}

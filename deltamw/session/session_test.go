@@ -188,6 +188,33 @@ func TestDialSaysWhyItFailed(t *testing.T) {
 	testkit.WantError(t, err, ErrNotSession)
 }
 
+func TestAStrayDatagramDoesNotEndADial(t *testing.T) {
+	n, listener := serve(t, transport.Limits{Unreliable: 1200}, steady)
+	noisy := func(context.Context) (transport.Channel, error) {
+		server, client, err := netsim.NewPipe(n.lanes, netsim.Config{})
+		if err != nil {
+			return nil, err
+		}
+		err = server.Send(transport.Unreliable, []byte("cut short"))
+		n.incoming <- server
+		return client, err
+	}
+	client := testkit.Own(t, testkit.Must(Dial(testkit.Context(t), noisy, steady)))
+	server := testkit.Own(t, testkit.Must(listener.Accept(testkit.Context(t))))
+	testkit.NoError(t, server.Publish(0, 0, []byte("welcome")))
+	wantMessage(t, client, "welcome")
+}
+
+func TestDialNamesADatagramServerWithoutSessions(t *testing.T) {
+	plain := func(context.Context) (transport.Channel, error) {
+		server, client, err := netsim.NewPipe(transport.Limits{Unreliable: 1200}, netsim.Config{})
+		testkit.Own(t, testkit.Must(deltamw.Wrap(server, deltamw.Config{})))
+		return client, err
+	}
+	_, err := Dial(testkit.Context(t), plain, Config{})
+	testkit.WantError(t, err, ErrNotSession)
+}
+
 func TestNonsenseInAConfigIsNamed(t *testing.T) {
 	for field, config := range map[string]Config{
 		"Window":         {Window: time.Second},
