@@ -1,6 +1,7 @@
 #!/bin/sh
-# Builds the release archives, with static binaries and their checksums, and
-# tags every module. It pushes nothing.
+# Commits the version, builds the archives of the programs, the npm package and the
+# archive of the C library, writes their checksums, and tags every module. It pushes
+# nothing. Besides Go it needs Node, clang and lld, and zip for Windows.
 #
 #   scripts/release.sh VERSION [FOLDER] [OS/ARCH]...
 set -eu
@@ -20,6 +21,7 @@ cd "$(dirname "$0")/.."
 root=$(GOWORK=off go list -m)
 flags="-s -w -X $root/internal/version.release=$version"
 programs="cmd/tickdelta cmd/bridge plugins/protobuf plugins/supertuxkart"
+number=${version#v}
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
@@ -43,14 +45,41 @@ refuse_to_mislabel() {
 	done
 }
 
-# require_version commits go.mod files in which the modules require each other at this version.
-require_version() {
-	[ "$required" != "$version" ] || return 0
+# rewrite edits a file with sed, whose -i differs among systems.
+rewrite() {
+	sed -E "$2" "$1" >"$work/file"
+	cp "$work/file" "$1"
+}
+
+# commit_version makes the modules require each other at this version, and gives it to the clients.
+commit_version() {
 	for file in go.work $(git ls-files '*/go.mod'); do
-		sed -E "s#($root(/[^ ]*)?) $required#\1 $version#" "$file" >"$work/file"
-		cp "$work/file" "$file"
+		rewrite "$file" "s#($root(/[^ ]*)?) $required#\1 $version#"
 	done
-	git commit --quiet --all --message "Release $version"
+	json='s#("version": ")[^"]*#\1'$number'#'
+	rewrite clients/typescript/package.json "$json"
+	# The package's own entries come before those of its dependencies.
+	rewrite clients/typescript/package-lock.json "1,/node_modules/$json"
+	rewrite clients/csharp/Tickdelta/package.json "$json"
+	rewrite clients/csharp/Tickdelta.csproj "s#<Version>[^<]*#<Version>$number#"
+	rewrite clients/c/include/tickdelta.h "s#(define TD_VERSION \")[^\"]*#\1$number#"
+	# CMake has no place for a suffix such as -rc.1.
+	rewrite clients/c/CMakeLists.txt "s#(project\(tickdelta VERSION )[^ ]*#\1${number%%-*}#"
+	git diff --quiet || git commit --quiet --all --message "Release $version"
+}
+
+# pack_clients works from the commit, so that no stray file of the working tree gets in.
+pack_clients() {
+	git archive HEAD clients/c clients/typescript | tar -C "$work" -xf -
+	echo "tickdelta-$number.tgz" | tee -a "$work/built" >&2
+	(cd "$work/clients/typescript" && npm ci --silent --no-audit --no-fund && npm pack --silent --pack-destination "$out" >/dev/null)
+
+	name=tickdelta-c-$version
+	echo "$name.tar.gz" | tee -a "$work/built" >&2
+	mkdir "$work/$name"
+	cp LICENSE "$work/$name"
+	(cd "$work/clients/c" && cp -R CMakeLists.txt examples include src "$work/$name")
+	tar -C "$work" -czf "$out/$name.tar.gz" "$name"
 }
 
 # licenses copies the terms of Go and of every module in the programs, as most of them require.
@@ -71,7 +100,7 @@ licenses() {
 manual() {
 	repository=https://$root/blob/$version
 	cp -R LICENSE docs "$1"
-	sed -E "s#\]\((examples|CONTRIBUTING)#]($repository/\1#g" README.md >"$1/README.md"
+	sed -E -e "s%\]\(([^):#]+[)#])%]($repository/\1%g" -e "s#\]\($repository/(docs/|LICENSE)#](\1#g" README.md >"$1/README.md"
 	for page in docs/*.md; do
 		sed "s#](\.\./#]($repository/#g" "$page" >"$1/$page"
 	done
@@ -81,12 +110,15 @@ manual() {
 }
 
 refuse_to_mislabel
-require_version
+commit_version
+pack_clients
 
 for target; do
 	export CGO_ENABLED=0 GOOS="${target%/*}" GOARCH="${target#*/}"
 	name=tickdelta-$version-$GOOS-$GOARCH
-	echo "$name" >&2
+	archive=$name.tar.gz
+	[ "$GOOS" != windows ] || archive=$name.zip
+	echo "$archive" | tee -a "$work/built" >&2
 	mkdir -p "$work/$name/plugins"
 	for program in $programs; do
 		go build -trimpath -ldflags "$flags" -o "$work/$name/${program#cmd/}$(go env GOEXE)" "./$program"
@@ -95,10 +127,10 @@ for target; do
 	manual "$work/$name"
 	licenses >"$work/$name/THIRD_PARTY_LICENSES"
 	if [ "$GOOS" = windows ]; then
-		rm -f "$out/$name.zip"
-		(cd "$work" && zip -qr "$out/$name.zip" "$name")
+		rm -f "$out/$archive"
+		(cd "$work" && zip -qr "$out/$archive" "$name")
 	else
-		tar -C "$work" -czf "$out/$name.tar.gz" "$name"
+		tar -C "$work" -czf "$out/$archive" "$name"
 	fi
 done
 
@@ -106,10 +138,11 @@ for tag in $tags; do
 	git tag --list "$tag" | grep -q . || git tag "$tag"
 done
 echo "to publish: git push --atomic origin HEAD $(echo "$tags" | xargs)" >&2
+echo "            npm publish $out/tickdelta-$number.tgz" >&2
 
 cd "$out"
 if command -v sha256sum >/dev/null; then
-	sha256sum "tickdelta-$version"-* >SHA256SUMS
+	xargs sha256sum <"$work/built" >SHA256SUMS
 else
-	shasum -a 256 "tickdelta-$version"-* >SHA256SUMS
+	xargs shasum -a 256 <"$work/built" >SHA256SUMS
 fi

@@ -2,7 +2,7 @@
 # Releases a copy of the working tree to a local git repository, and uses that
 # release as its users would. It needs the history back to the first release.
 #
-#   [OLDEST_GO=/path/to/go1.23/bin/go] scripts/try-release.sh [programs] [game] [upgrade]
+#   [OLDEST_GO=/path/to/go1.23/bin/go] scripts/try-release.sh [programs] [manual] [clients] [game] [upgrade]
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -77,7 +77,7 @@ oldest_go() { GOROOT='' "${OLDEST_GO:-go}" "$@"; }
 # The programs run outside a checkout, from the archive and from go install.
 programs() {
 	cd "$work"
-	tar -xzf dist/*.tar.gz
+	tar -xzf dist/"tickdelta-$VERSION"-*.tar.gz
 	for program in cmd/tickdelta cmd/bridge; do
 		quietly env GOBIN="$work/installed" go install "$root/$program@latest"
 	done
@@ -85,6 +85,63 @@ programs() {
 		quietly "$folder/tickdelta" demo --seconds 1
 		[[ $("$folder/bridge" --version) == "bridge $VERSION "* ]] || fail "$folder/bridge does not say that it is $VERSION"
 	done
+}
+
+# Each link of the archive's manual leads to a file of the archive, or to one that the release's tag has.
+manual() {
+	mkdir "$work/manual"
+	cd "$work/manual"
+	tar -xzf ../dist/"tickdelta-$VERSION"-*.tar.gz --strip-components 1
+	local checked=0 in_repository="https://$root/blob/$VERSION/"
+	while IFS=: read -r page link; do
+		link=${link#']('}
+		case $link in
+		"$in_repository"*) quietly git -C "$work/repository" cat-file -e "$VERSION:${link#"$in_repository"}" ;;
+		*:*) continue ;;
+		*) [[ -e ${page%/*}/$link ]] || fail "$page: $link leads nowhere" ;;
+		esac
+		checked=$((checked + 1))
+	done < <(find . -name '*.md' -exec awk 'FNR == 1 { code = 0 } /^ *```/ { code = !code } !code { print FILENAME ":" $0 }' {} + |
+		awk -F: '{ for (rest = $0; match(rest, /\]\([^)#]+/); rest = substr(rest, RSTART + RLENGTH)) print $1 ":" substr(rest, RSTART, RLENGTH) }')
+	((checked > 100)) || fail "only $checked links were found"
+}
+
+# The npm package and the C library have the release's version and a checksum, and each receives a state.
+clients() {
+	cd "$work/dist"
+	quietly sha256sum --check SHA256SUMS
+	local files=(tickdelta-*)
+	[[ $(wc -l <SHA256SUMS) -eq ${#files[@]} ]] || fail "a file of the release has no checksum"
+	quietly go -C "$work/repository" test ./internal/architecture -run TheClientsHaveTheVersion
+
+	new_module clients 1.23.0
+	cp "$work/repository/scripts/testdata/server.go" main.go
+	quietly go mod tidy
+	quietly go build -o server .
+
+	cp "$work/repository/scripts/testdata/game.mjs" .
+	echo '{}' >package.json
+	quietly npm install --offline --no-audit "../dist/tickdelta-${VERSION#v}.tgz"
+	quietly npm ls "tickdelta@${VERSION#v}"
+
+	tar -xzf "../dist/tickdelta-c-$VERSION.tar.gz"
+	cat >CMakeLists.txt <<-END
+		cmake_minimum_required(VERSION 3.16)
+		project(game C)
+		add_subdirectory(tickdelta-c-$VERSION)
+		add_executable(game tickdelta-c-$VERSION/examples/tcp.c)
+		target_link_libraries(game PRIVATE tickdelta::tickdelta)
+	END
+	quietly cmake -S . -B build
+	quietly cmake --build build --parallel 2
+
+	receives_a_state node game.mjs
+	receives_a_state build/game
+}
+
+receives_a_state() {
+	quietly ./server "$@"
+	grep -qx 'stream 1, tick 7: 9 bytes' "$work/log" || fail "$* printed $(cat "$work/log")"
 }
 
 # A game on Go 1.23 and older libraries adds the whole root module and keeps its
@@ -123,9 +180,9 @@ upgrade() {
 	fi
 }
 
-[[ $# -gt 0 ]] || set -- programs game upgrade
+[[ $# -gt 0 ]] || set -- programs manual clients game upgrade
 for trial; do
-	[[ $trial =~ ^(programs|game|upgrade)$ ]] || fail "usage: $0 [programs] [game] [upgrade]"
+	[[ $trial =~ ^(programs|manual|clients|game|upgrade)$ ]] || fail "usage: $0 [programs] [manual] [clients] [game] [upgrade]"
 done
 release
 use_the_release
