@@ -43,11 +43,13 @@ type Runner struct {
 	Alive    bool
 }
 
-var arenaSchema = testkit.Must(schema.FromStructs(Runner{}))
+var (
+	arenaSchema = testkit.Must(schema.FromStructs(Runner{}))
+	runners     = testkit.Must(schema.Bind[Runner](arenaSchema))
+)
 
 // arenaAt returns the state at a tick.
 func arenaAt(tick uint32) []byte {
-	runners := testkit.Must(schema.Bind[Runner](arenaSchema))
 	builder := schema.NewBuilder(arenaSchema)
 	for id := range uint32(12) {
 		sin, cos := math.Sincos(float64(tick+40*id) / 50)
@@ -212,7 +214,7 @@ func wantSmooth(t *testing.T, frames []frame) {
 }
 
 func wantNoGarbage(t *testing.T, lines []string) {
-	// The first flags keep the collector from running during the count. The last has code optimized at the same point in each run.
+	// The first two flags keep the collector from running during the count. The last has code optimized at the same point in each run.
 	out := run(t, ".", "node", "--min-semi-space-size=128", "--max-semi-space-size=128", "--single-threaded",
 		scriptPath("garbage"), testkit.File(t, "lines", strings.Join(lines, "\n")))
 	var garbage, snapshots, frames int

@@ -10,7 +10,7 @@
 #define RESULTS(...) set_results((const double[]){__VA_ARGS__}, sizeof((const double[]){__VA_ARGS__}))
 #define BYTES(bytes) (uintptr_t)(bytes).data, (bytes).size
 
-enum { MAX_RESULTS = 16, MAX_STREAM_CONFIGS = 256 };
+enum { MAX_RESULTS = 17, MAX_STREAM_CONFIGS = 256 };
 
 __attribute__((import_name("random"))) uint64_t host_random(void);
 
@@ -42,7 +42,7 @@ bool EXPORT(addStream)(uint16_t stream, unsigned codecs, const uint8_t *schema, 
 
 void EXPORT(setLimits)(uint32_t snapshot, uint32_t incoming, uint32_t stream_count, uint32_t pending_records,
                        uint32_t waiting_deltas, uint32_t waiting_bytes, uint32_t queue_bytes, uint32_t errors,
-                       double waiting_age, double error_window, double silence, double stall) {
+                       double pending_age, double waiting_age, double error_window, double silence, double stall) {
     config.limits = (td_limits){
         .snapshot = snapshot,
         .incoming = incoming,
@@ -52,6 +52,7 @@ void EXPORT(setLimits)(uint32_t snapshot, uint32_t incoming, uint32_t stream_cou
         .waiting_bytes = waiting_bytes,
         .queue_bytes = queue_bytes,
         .errors = errors,
+        .pending_age = from_ms(pending_age),
         .waiting_age = from_ms(waiting_age),
         .error_window = from_ms(error_window),
         .silence = from_ms(silence),
@@ -147,7 +148,7 @@ double EXPORT(serverTick)(uint16_t stream, double now) {
 void EXPORT(stats)(void) {
     td_stats s = td_get_stats(client);
     RESULTS(s.received_packets, s.received_bytes, s.sent_packets, s.sent_bytes, s.installed, s.installed_bytes, s.errors, s.dropped,
-            s.resync_requests, s.retries, s.unsent, s.frames, s.starved, s.queued_bytes, s.peak_memory, s.wire_version);
+            s.resync_requests, s.retries, s.unsent, s.frames, s.starved, s.queued_bytes, s.peak_memory, s.wire_version, s.undrawn);
 }
 
 td_status EXPORT(netconnInit)(void *memory, size_t size) { return td_netconn_init(&netconn, memory, size, host_random()); }

@@ -189,6 +189,7 @@ export class Endpoint {
       queuedBytes: native.result(13),
       peakMemory: native.result(14),
       wireVersion: native.result(15),
+      undrawn: native.result(16),
     };
   }
 

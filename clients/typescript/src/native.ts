@@ -58,7 +58,7 @@ const PAGE = 1 << 16;
 const STATIC_BYTES = 1 << 20;
 /** A higher address would come out of the module as a negative number. */
 const MAX_ADDRESS = 2 ** 31 - 1;
-const RESULTS = 16;
+const RESULTS = 17;
 export const NOTHING = new Uint8Array(0);
 
 let bundled: Promise<WebAssembly.Module> | undefined;

@@ -15,6 +15,7 @@ const limitNames = [
   "waitingBytes",
   "queueBytes",
   "errors",
+  "pendingAge",
   "waitingAge",
   "errorWindow",
   "silence",

@@ -8,7 +8,7 @@ export type Lanes = Readonly<Record<Lane, number>>;
 
 export type EndpointState = "detached" | "connecting" | "connected" | "ended";
 
-/** Sizes are in bytes and times in milliseconds. docs/reference/limits.md explains each. */
+/** Sizes are in bytes and times in milliseconds. The manual's page on limits explains each. */
 export interface Limits {
   /** All that the client may hold: 32 MiB by default, and at least 1 MiB. */
   memory?: number;
@@ -20,6 +20,8 @@ export interface Limits {
   waitingBytes?: number;
   queueBytes?: number;
   errors?: number;
+  /** Here it bounds only the time that a datagram of `post` waits to leave. */
+  pendingAge?: number;
   waitingAge?: number;
   errorWindow?: number;
   /** For a session this is the longest break that it survives, and a minute by default. */
@@ -111,6 +113,8 @@ export interface Stats {
   /** Calls of `sample`, and those of them that had no state to blend. */
   frames: number;
   starved: number;
+  /** States that were kept for `sample`, and given up to stay within its bounds. */
+  undrawn: number;
   /** What counts against `queueBytes`. It is 0 once the server has taken all of `send`. */
   queuedBytes: number;
   peakMemory: number;

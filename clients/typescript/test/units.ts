@@ -34,7 +34,7 @@ class SilentChannel implements Channel {
 }
 
 test("frames of both forms come out whole, however the stream is cut", () => {
-  const packets = [1, 127, 128, 20_000, 0].map((size) => Buffer.alloc(size, size));
+  const packets = [1, 127, 128, 20_000, 4097, 1, 0].map((size) => Buffer.alloc(size, size));
   const stream = Buffer.concat([hex("00000002 6869"), shortMark(), ...packets.map(shortFrame)]);
   for (const size of [1, 2, 3, 5, 130, stream.length]) {
     const reader = new FrameReader();
@@ -107,6 +107,18 @@ test("bad options are named", async () => {
   await assert.rejects(Endpoint.create({ streams: { 65536: {} } }), { code: "config", message: /65536/ });
   await assert.rejects(Endpoint.create({ streams: { 1: { tickRate: Number.NaN } } }), { message: /tickRate/ });
   await assert.rejects(Endpoint.create({ limits: { memory: 1 << 30, snapshot: 1 << 29 } }), { code: "config" });
+});
+
+test("the limits keep their order on the way into the module", async () => {
+  await assert.rejects(Endpoint.create({ limits: { snapshot: 1000, incoming: 1001 } }), { message: /limits.incoming/ });
+  const endpoint = await Endpoint.create({ limits: { silence: 2000 } });
+  const stateAt = (now: number): string => {
+    endpoint.nextPacket(now);
+    return endpoint.state;
+  };
+  endpoint.attach({ reliable: 1200, unreliable: 1200 }, 0);
+  endpoint.detach(0);
+  assert.deepEqual([stateAt(1900), stateAt(2100)], ["detached", "ended"]);
 });
 
 test("a bad call is refused whole, and what was sent comes back after the end", async () => {
