@@ -18,7 +18,7 @@ type checkCommand struct {
 // Run opens no socket, so it can check a file while the bridge that will use it is running.
 func (c *checkCommand) Run(p process) error {
 	if settings.IsInvite(c.File) {
-		return checkClient(settings.Client{Invite: c.File}, p.out)
+		return checkClient(settings.Client{Invite: c.File}, p)
 	}
 	file, err := settings.Open(c.File)
 	if err != nil {
@@ -26,12 +26,12 @@ func (c *checkCommand) Run(p process) error {
 	}
 	common := settings.Common{Config: settings.Path(c.File)}
 	if file.ForClient() {
-		return checkClient(settings.Client{Common: common}, p.out)
+		return checkClient(settings.Client{Common: common}, p)
 	}
-	return checkServer(settings.Server{Common: common}, p.out)
+	return checkServer(settings.Server{Common: common}, p)
 }
 
-func checkServer(s settings.Server, out io.Writer) error {
+func checkServer(s settings.Server, p process) error {
 	if err := kong.ApplyDefaults(&s); err != nil {
 		return err
 	}
@@ -42,18 +42,19 @@ func checkServer(s settings.Server, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(out, "ok: a server on %v for the game at %v\n", s.Listen, s.Game)
+	fmt.Fprintf(p.out, "ok: a server on %v for the game at %v\n", s.Listen, s.Game)
 	for _, rule := range cfg.Rules {
-		fmt.Fprintf(out, "snapshots: %v\n", rule)
+		fmt.Fprintf(p.out, "snapshots: %v\n", rule)
 	}
 	if cfg.Certificate != nil {
-		fmt.Fprintf(out, "pin: %v\n", link.PinOf(cfg.Certificate.Leaf))
+		fmt.Fprintf(p.out, "pin: %v\n", link.PinOf(cfg.Certificate.Leaf))
 	}
-	describe(cfg.Config, out)
+	describe(cfg.Config, p.out)
+	printWarnings(&s.Common, p.log)
 	return nil
 }
 
-func checkClient(c settings.Client, out io.Writer) error {
+func checkClient(c settings.Client, p process) error {
 	if err := kong.ApplyDefaults(&c); err != nil {
 		return err
 	}
@@ -64,9 +65,16 @@ func checkClient(c settings.Client, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(out, "ok: a client on %v for the server at %v\n", c.Listen, c.Server)
-	describe(cfg.Config, out)
+	fmt.Fprintf(p.out, "ok: a client on %v for the server at %v\n", c.Listen, c.Server)
+	describe(cfg.Config, p.out)
+	printWarnings(&c.Common, p.log)
 	return nil
+}
+
+func printWarnings(read *settings.Common, log io.Writer) {
+	for _, warning := range read.Warnings() {
+		fmt.Fprintln(log, "bridge: warning:", warning)
+	}
 }
 
 // describe prints what decides who may play.

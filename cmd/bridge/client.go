@@ -31,6 +31,7 @@ func (c *clientCommand) Run(flags *kong.Context, p process) error {
 		return cli.Usage(err)
 	}
 	log := c.Settings.Logger(p.log, c.Settings.Level())
+	warn(log, flags, &c.Settings.Common)
 	// A closed terminal stops a client in good order, unless nohup has started it.
 	hangups := make(chan os.Signal, 1)
 	if !signal.Ignored(syscall.SIGHUP) {

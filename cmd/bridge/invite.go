@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -9,46 +8,16 @@ import (
 	"strings"
 
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/settings"
+	"github.com/tickdelta/tickdelta/cmd/internal/wholefile"
 )
-
-// checkWritable finds a wrong path before the server has taken over from another.
-func checkWritable(path settings.Path) error {
-	if path == "" {
-		return nil
-	}
-	if info, err := os.Stat(string(path)); err == nil && !info.Mode().IsRegular() {
-		return fmt.Errorf("%s exists and is not a file", path)
-	}
-	file, err := createBeside(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(file.Close(), os.Remove(file.Name()))
-}
-
-func createBeside(path settings.Path) (*os.File, error) {
-	file, err := os.CreateTemp(filepath.Dir(string(path)), ".new-*")
-	if failure, ok := errors.AsType[*fs.PathError](err); ok {
-		failure.Path = string(path)
-	}
-	return file, err
-}
 
 // writeInvite replaces the file at once, since a web server may be handing it out. Only its owner can read a secret one.
 func writeInvite(path settings.Path, invite *settings.Invite) error {
-	file, err := createBeside(path)
-	if err != nil {
-		return err
+	mode := fs.FileMode(0o644)
+	if invite.Secret() {
+		mode = 0o600
 	}
-	defer os.Remove(file.Name())
-	_, err = file.WriteString(invite.FileText())
-	if !invite.Secret() {
-		err = errors.Join(err, file.Chmod(0o644))
-	}
-	if err := errors.Join(err, file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), string(path))
+	return wholefile.WriteWithMode(string(path), []byte(invite.FileText()), mode)
 }
 
 // findInvite returns the invite's file in a folder, or "" if there is none.

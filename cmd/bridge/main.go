@@ -6,9 +6,11 @@ package main
 import (
 	"errors"
 	"io"
+	"log/slog"
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -43,7 +45,14 @@ func (*commandLine) AfterApply(flags *kong.Context) error {
 			return errors.New("--allow names no address; leave it out to allow everyone")
 		}
 	}
-	return cli.Once(flags)
+	return nil
+}
+
+// warn logs what is accepted in the flags and settings, but may not do what was meant.
+func warn(log *slog.Logger, flags *kong.Context, read *settings.Common) {
+	for _, warning := range slices.Concat(cli.RepeatWarnings(flags), read.Warnings()) {
+		log.Warn(warning)
+	}
 }
 
 // given returns the names of the flags on the command line.

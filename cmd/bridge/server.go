@@ -12,6 +12,7 @@ import (
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge"
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/settings"
 	"github.com/tickdelta/tickdelta/cmd/internal/cli"
+	"github.com/tickdelta/tickdelta/cmd/internal/wholefile"
 )
 
 type serverCommand struct {
@@ -24,14 +25,18 @@ func (c *serverCommand) Run(flags *kong.Context, p process) error {
 	if err != nil {
 		return cli.Usage(err)
 	}
-	if err := checkWritable(read.InviteFile); err != nil {
-		return fmt.Errorf("invite-file: %w", err)
+	if read.InviteFile != "" {
+		// A wrong path must show before this server has taken over from another.
+		if err := wholefile.CheckWritable(string(read.InviteFile)); err != nil {
+			return fmt.Errorf("invite-file: %w", err)
+		}
 	}
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
 	c.level.Set(read.Level())
 	log := read.Logger(p.log, &c.level)
+	warn(log, flags, &read.Common)
 	server, err := bridge.NewServer(cfg, log)
 	if err != nil {
 		return err
@@ -72,6 +77,7 @@ func (c *serverCommand) reload(flags *kong.Context, server *bridge.Server, log *
 		return err
 	}
 	c.level.Set(read.Level())
+	warn(log, flags, &read.Common)
 	publishInvite(read, server, log)
 	return nil
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/tunnel"
 	"github.com/tickdelta/tickdelta/cmd/internal/capture"
 	"github.com/tickdelta/tickdelta/cmd/internal/cli"
+	"github.com/tickdelta/tickdelta/cmd/internal/wholefile"
 	"github.com/tickdelta/tickdelta/internal/printable"
 	"github.com/tickdelta/tickdelta/internal/trace"
 )
@@ -39,7 +40,12 @@ type analyzeCommand struct {
 	JSON      bool          `help:"Print the result as one JSON object."`
 }
 
-func (*analyzeCommand) AfterApply(flags *kong.Context) error { return cli.Once(flags) }
+func (*analyzeCommand) AfterApply(flags *kong.Context, con console) error {
+	for _, warning := range cli.RepeatWarnings(flags) {
+		fmt.Fprintln(con.log, "tickdelta: warning:", warning)
+	}
+	return nil
+}
 
 func (c *analyzeCommand) Validate() error {
 	switch {
@@ -147,7 +153,7 @@ func (c *analyzeCommand) Run(ctx context.Context, con console) error {
 		err = report.WriteText(con.out, name, &analysis.Result)
 	}
 	if c.HTML != "" {
-		err = errors.Join(err, writeWholeFrom(c.HTML, func(w io.Writer) error { return report.WriteHTML(w, name, &analysis.Result) }))
+		err = errors.Join(err, wholefile.WriteFrom(c.HTML, func(w io.Writer) error { return report.WriteHTML(w, name, &analysis.Result) }))
 	}
 	switch {
 	case analysis.Has(analyze.CauseNoPackets):
@@ -165,7 +171,7 @@ func (c *analyzeCommand) writeTrace(ctx context.Context, con console, analysis *
 	if c.Kind != nil {
 		kind = *c.Kind
 	}
-	err := writeWholeFrom(c.Trace, func(w io.Writer) (err error) {
+	err := wholefile.WriteFrom(c.Trace, func(w io.Writer) (err error) {
 		out := trace.NewWriter(w, strings.HasSuffix(c.Trace, ".zst"))
 		frames, err = analysis.Export(ctx, kind, out.Add)
 		return errors.Join(err, out.Close())

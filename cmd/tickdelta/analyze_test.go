@@ -130,6 +130,7 @@ func TestAnalyzeNamesWhatIsWrong(t *testing.T) {
 		{cli.ExitFailed, "is a folder", []string{dir}},
 		{cli.ExitFailed, "No packet is to or from port 9", []string{good, "--port", "9"}},
 		{cli.ExitFailed, "report.html", []string{good, "--html", filepath.Join(dir, "absent", "report.html")}},
+		{cli.ExitOK, "warning: --port is given more than once", []string{good, "--port", "9", "--port", "7777"}},
 		{cli.ExitUsage, "--port is 0", []string{good, "--port", "0"}},
 		{cli.ExitUsage, "--rtt is 1m0s", []string{good, "--rtt", "1m"}},
 		{cli.ExitUsage, "--kind needs --trace", []string{good, "--kind", "1"}},
@@ -139,5 +140,13 @@ func TestAnalyzeNamesWhatIsWrong(t *testing.T) {
 		if out, log := invoke(t, c.code, append([]string{"analyze"}, c.args...)...); !strings.Contains(out+log, c.want) {
 			t.Errorf("%v: no %q in\n%s%s", c.args, c.want, out, log)
 		}
+	}
+}
+
+func TestTheKeysOfTheCommandsStayWhenTheBridgeWouldSaveNothing(t *testing.T) {
+	path := writeFile(t, filepath.Join(t.TempDir(), "short.pcap"), sampleCapture(capturetest.Form{}, 1))
+	out, _ := invoke(t, cli.ExitOK, "analyze", path, "--json")
+	if result := objects(t, out, "game")[0]; result["server_command"] != "" || result["client_command"] != "" {
+		t.Error(out)
 	}
 }

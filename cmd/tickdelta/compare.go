@@ -13,6 +13,7 @@ import (
 	"github.com/tickdelta/tickdelta/cmd/internal/cli"
 	"github.com/tickdelta/tickdelta/cmd/internal/compare"
 	"github.com/tickdelta/tickdelta/cmd/internal/compare/report"
+	"github.com/tickdelta/tickdelta/cmd/internal/wholefile"
 	"github.com/tickdelta/tickdelta/internal/printable"
 	"github.com/tickdelta/tickdelta/internal/trace"
 	"github.com/tickdelta/tickdelta/transport"
@@ -43,7 +44,7 @@ func (c *compareCommand) options() compare.Options {
 	return options
 }
 
-func (*compareCommand) AfterApply(flags *kong.Context) error { return cli.Once(flags) }
+func (*compareCommand) AfterApply(flags *kong.Context) error { return cli.RefuseRepeats(flags) }
 
 func (c *compareCommand) Validate() error {
 	if c.HTML != nil && isTrace(*c.HTML) {
@@ -107,5 +108,5 @@ func (c *compareCommand) writePage(ctx context.Context, results []*compare.Resul
 	if err := report.WriteHTML(&page, results); err != nil {
 		return err
 	}
-	return writeWhole(ctx, *c.HTML, page.Bytes())
+	return wholefile.Write(ctx, *c.HTML, page.Bytes())
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/tickdelta/tickdelta/cmd/internal/cli"
 	"github.com/tickdelta/tickdelta/cmd/internal/gostructs"
+	"github.com/tickdelta/tickdelta/cmd/internal/wholefile"
 	"github.com/tickdelta/tickdelta/deltamw/schema"
 	"github.com/tickdelta/tickdelta/internal/generate"
 	"github.com/tickdelta/tickdelta/internal/printable"
@@ -33,7 +34,7 @@ type generateCommand struct {
 	Check   bool     `help:"Write nothing, and fail if a file is missing or stale."`
 }
 
-func (*generateCommand) AfterApply(flags *kong.Context) error { return cli.Once(flags) }
+func (*generateCommand) AfterApply(flags *kong.Context) error { return cli.RefuseRepeats(flags) }
 
 func (c *generateCommand) Validate() error {
 	switch {
@@ -168,5 +169,5 @@ func (f generatedFile) write(ctx context.Context) error {
 	if err := os.MkdirAll(filepath.Dir(f.path), 0o777); err != nil {
 		return err
 	}
-	return writeWhole(ctx, f.path, f.content)
+	return wholefile.Write(ctx, f.path, f.content)
 }

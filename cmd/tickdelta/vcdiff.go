@@ -9,6 +9,7 @@ import (
 	"math"
 	"os"
 
+	"github.com/tickdelta/tickdelta/cmd/internal/wholefile"
 	"github.com/tickdelta/tickdelta/deltamw/codec"
 	"github.com/tickdelta/tickdelta/deltamw/codec/vcdiff"
 )
@@ -39,7 +40,7 @@ func (v *vcdiffEncode) Run(ctx context.Context) error {
 	if err := errors.Join(sourceErr, targetErr); err != nil {
 		return err
 	}
-	return writeWhole(ctx, v.Delta, vcdiff.Encode(nil, source, target))
+	return wholefile.Write(ctx, v.Delta, vcdiff.Encode(nil, source, target))
 }
 
 type vcdiffDecode struct {
@@ -70,7 +71,7 @@ func (v *vcdiffDecode) Run(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", v.Delta, err)
 	}
-	return writeWhole(ctx, v.Target, target)
+	return wholefile.Write(ctx, v.Target, target)
 }
 
 // overwrites leaves out devices, so that /dev/null may be both.

@@ -491,3 +491,12 @@ func FuzzRun(f *testing.F) {
 		}
 	})
 }
+
+func TestAGameOnLoopbackIsToldItsPlayersApart(t *testing.T) {
+	for server, want := range map[netip.AddrPort]bool{gameServer: false, netip.MustParseAddrPort("127.0.0.1:7777"): true} {
+		a := analyzePackets(t, overUDP(server, player(1), match(60)))
+		if a.ServerCommand == "" || strings.Contains(a.ServerCommand, "--player-address auto") != want {
+			t.Errorf("a game at %v: %q", server, a.ServerCommand)
+		}
+	}
+}

@@ -36,6 +36,10 @@ func (a *Analysis) writeCommands() {
 		client = append(client, "--listen", fmt.Sprintf("%s://%v", second.protocol.Game, local))
 		both = append(both, gameFlags(second.protocol)...)
 	}
+	if game.Addr().Is4() && game.Addr().IsLoopback() {
+		// Many games let only a few players join from one address.
+		server = append(server, "--player-address auto")
+	}
 	server = slices.Concat(server, both, framingFlags(protocol))
 	client = append(client, both...)
 	if a.game.needsSlowStarts() || a.twin != nil && a.twin.game.needsSlowStarts() {

@@ -45,8 +45,8 @@ type liveGame struct {
 	rule  bool
 }
 
-// Each game is captured and analysed, and then played again through the two commands of the report. How far the
-// prediction is off depends on the machine's load here, and is only logged. Package bridge tests that on virtual time.
+// Each game is captured and analysed, and then played again through the two commands of the report, which must
+// save. How much they save depends on the machine's load, so package bridge tests the prediction itself, on virtual time.
 func TestGamesPlayThroughThePrintedCommands(t *testing.T) {
 	if testenv.Race {
 		t.Skip("the race detector slows a game until its capture shows no steady tick")
@@ -88,12 +88,11 @@ func (g liveGame) check(t *testing.T) {
 		server += " --snapshots " + a.Offers[0].Rule
 	}
 	link := g.measure(t, server, a.ClientCommand)
-	off := func(predicted analyze.Volume, measured netsim.Stats) float64 {
-		return float64(predicted.Bytes)/float64(measured.SentBytes+capture.UDPOverhead*measured.Sent) - 1
+	carried := int64(link.Down.SentBytes + capture.UDPOverhead*link.Down.Sent)
+	direct := a.Modes[0].Down.Bytes
+	if carried == 0 || carried >= direct {
+		t.Errorf("the link carried %d bytes to the players, where direct play takes %d and %d were predicted", carried, direct, a.Down.Total.With[plan].Bytes)
 	}
-	down := off(a.Down.Total.With[plan], link.Down)
-	up := off(a.Up.Total.With[plan], link.Up)
-	t.Logf("the prediction is off by %+.1f%% to the players and %+.1f%% to the server", 100*down, 100*up)
 }
 
 // parse reads a command of the report as the bridge does, with its two addresses replaced.

@@ -23,9 +23,10 @@ type Result struct {
 
 	Offers []Offer `json:"offers,omitempty"`
 	Notes  []Note  `json:"notes,omitempty"`
-	// ServerCommand and ClientCommand have no rule that was merely offered. They are empty if direct play is chosen.
-	ServerCommand string `json:"server_command,omitempty"`
-	ClientCommand string `json:"client_command,omitempty"`
+	// ServerCommand and ClientCommand have no rule that was merely offered. They are empty if direct play is chosen,
+	// but keep their keys, which scripts for v1.0 expect.
+	ServerCommand string `json:"server_command"`
+	ClientCommand string `json:"client_command"`
 }
 
 // PlanSnapshots is the plan with the rules of Result.Offers. The other plans have the names of their codecs.

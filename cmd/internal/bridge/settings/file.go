@@ -33,6 +33,8 @@ type File struct {
 	text []byte
 	// keys are in lower case, since the decoder takes them in any.
 	keys map[string]any
+	// repeatsAKey says that two keys differ only in case.
+	repeatsAKey bool
 }
 
 // Open reads a settings file.
@@ -49,9 +51,7 @@ func Open(path string) (*File, error) {
 	for key, value := range written {
 		f.keys[strings.ToLower(key)] = value
 	}
-	if len(f.keys) < len(written) {
-		return nil, fmt.Errorf("%s has a key twice, in upper and in lower case", path)
-	}
+	f.repeatsAKey = len(f.keys) < len(written)
 	return f, nil
 }
 

@@ -227,11 +227,14 @@ func (c *Common) kcp() (game.KCPConfig, error) {
 	}
 	k.NoDelay = [4]int(c.KCPNoDelay)
 	if k.MTU > game.LargestMTU {
-		return k, fmt.Errorf("kcp-mtu is %d, and kcp:// takes datagrams of at most %d bytes; use udp:// at both ends, without the kcp- settings", k.MTU, game.LargestMTU)
+		// Since v5.7, kcp-go lowers the game's own MTU in the same way.
+		k.MTU = game.LargestMTU
+		c.warnings = append(c.warnings, fmt.Sprintf("kcp-mtu is %d, and kcp:// takes datagrams of at most %d bytes; "+
+			"if the game's kcp-go is older than v5.7, use udp:// at both ends, without the kcp- settings", c.KCPMTU, game.LargestMTU))
 	}
 	return k, errors.Join(k.Check(),
 		within("kcp-data-shards", k.DataShards, 0, 255), within("kcp-parity-shards", k.ParityShards, 0, 255),
-		within("kcp-mtu", k.MTU, 128, game.LargestMTU),
+		within("kcp-mtu", c.KCPMTU, 128, 1500),
 		within("kcp-send-window", k.SendWindow, 1, 32768), within("kcp-receive-window", k.ReceiveWindow, 1, 32768))
 }
 

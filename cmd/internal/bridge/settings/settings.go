@@ -24,7 +24,7 @@ type Server struct {
 	Game      Addresses `toml:"game" placeholder:"URL" help:"The game's server: udp://, tcp://, kcp:// or enet://HOST:PORT. May be repeated for more ports; snapshots and length- are for the first."`
 	Snapshots []Rule    `toml:"snapshots" sep:"none" placeholder:"RULE" help:"Messages that are complete state and may be skipped for newer, as in channel=0,prefix=0401. Keys: channel, prefix, offset, size, codec, plugin, plugin-arg, plugin-sha256. May be repeated."`
 
-	PlayerAddress string   `toml:"player-address" group:"A public server" default:"auto" help:"How the game tells players apart: loopback, real, proxy-v1, proxy-v2 or shared. auto is loopback for a game on 127.0.0.1."`
+	PlayerAddress string   `toml:"player-address" group:"A public server" default:"shared" help:"How the game tells players apart: loopback, real, proxy-v1 or proxy-v2. shared gives all players one address. auto is loopback where that works, and otherwise shared."`
 	PublicAddress string   `toml:"public-address" group:"A public server" placeholder:"HOST[:PORT]" help:"What the invite tells players to dial, if not the address of --listen."`
 	InviteFile    Path     `toml:"invite-file" group:"A public server" placeholder:"FILE" help:"Write the players' invite here. Give it a name that ends in .invite."`
 	Handover      Path     `toml:"handover" group:"A public server" placeholder:"SOCKET" help:"A Unix socket by which a new process takes the port while the old one serves its last players. Linux only."`
@@ -92,7 +92,12 @@ type Common struct {
 
 	// invited, if set, has the secrets of an invite, which take the place of the environment's.
 	invited *Invite
+	// warnings is filled by Load and Resolve.
+	warnings []string
 }
+
+// Warnings returns what Load and Resolve have accepted, although it may not do what was meant.
+func (c *Common) Warnings() []string { return c.warnings }
 
 var logLevels = map[string]slog.Level{
 	"debug": slog.LevelDebug, "info": slog.LevelInfo, "warn": slog.LevelWarn, "error": slog.LevelError,

@@ -13,6 +13,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge"
+	"github.com/tickdelta/tickdelta/cmd/internal/bridge/game"
 	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
@@ -142,7 +143,6 @@ func TestAMistakeInAFileIsNamedWithItsLine(t *testing.T) {
 		`max-memory = "512"`:                          `not a whole number of MB`,
 		`max-memory = "1 MB"`:                         `at least 8MiB`,
 		`length-skip = 2`:                             `needs a length-width`,
-		`LISTEN = "kcp2k://:3"`:                       `a key twice`,
 		`admin = "127.0.0.1:2"`:                       `would dial itself`,
 		`player-address = "loopback"`:                 `needs the game at 127.0.0.1`,
 		`player-address = "mine"`:                     `not one of auto, loopback`,
@@ -170,7 +170,8 @@ func TestKCPSettingsAreChecked(t *testing.T) {
 		"kcp-cipher = 'aes'\nkcp-key-file = 'phrase'":  "not pairs of hexadecimal digits",
 		`kcp-data-shards = 10`:                         "go together",
 		`kcp-nodelay = [1, 10]`:                        "takes four",
-		`kcp-mtu = 1500`:                               "use udp://",
+		`kcp-mtu = 1500`:                               "",
+		`kcp-mtu = 1501`:                               "outside 128 to 1500",
 		`snapshots = ["size=2000-"]`:                   "needs length-width",
 		"kcp-cipher = 'sm4'\nkcp-key-file = 'sixteen'": "",
 	} {
@@ -265,5 +266,19 @@ func TestFlagsWinOverVariablesAndThoseOverTheFile(t *testing.T) {
 	t.Setenv("BRIDGE_MAX_PLAYERS", "many")
 	if err := s.Load(); err == nil || !strings.Contains(err.Error(), "BRIDGE_ALLOW: it is empty") || !strings.Contains(err.Error(), "BRIDGE_MAX_PLAYERS: ") {
 		t.Errorf("two mistakes gave %v", err)
+	}
+}
+
+// A game may accept only 127.0.0.1, which is where the first release connected from.
+func TestPlayersShareTheBridgesAddressUnlessAskedOtherwise(t *testing.T) {
+	auto := game.Shared
+	if game.HasStandIns {
+		auto = game.Loopback
+	}
+	for line, want := range map[string]game.Source{"": game.Shared, "player-address = 'auto'": auto} {
+		cfg, err := fromFile(write(t, t.TempDir(), "bridge.toml", "listen = 'kcp2k://:1'\ngame = 'udp://127.0.0.1:2'\n"+line))
+		if err != nil || cfg.Games[0].Source != want {
+			t.Errorf("%q: got %+v, %v; want %s", line, cfg.Games, err, want)
+		}
 	}
 }

@@ -45,6 +45,9 @@ func (c *Common) load(settings any, given []string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
+	if file.repeatsAKey {
+		c.warnings = append(c.warnings, "the settings file has a key twice, in upper and in lower case, and only its last value counts")
+	}
 	return slices.Concat(given, file.names()), file.Apply(settings, given...)
 }
 

@@ -67,7 +67,7 @@ func (a Address) check(name string, dialled bool, schemes ...string) error {
 	return nil
 }
 
-// Addresses is one address or more. A repeated flag adds to it, and commas may part several.
+// Addresses is one address or more. A repeated flag adds to it, and commas may part several. An address that is named twice counts once.
 type Addresses []Address
 
 // maxGames bounds the ports of one pair.
@@ -80,7 +80,10 @@ func (all *Addresses) UnmarshalText(text []byte) error {
 		if err := a.UnmarshalText(part); err != nil {
 			return err
 		}
-		*all = append(*all, a)
+		// Port 0 is another port each time.
+		if _, port, _ := splitHostPort(a.HostPort); port == 0 || !slices.Contains(*all, a) {
+			*all = append(*all, a)
+		}
 	}
 	return nil
 }
