@@ -145,7 +145,7 @@ func TestAnalyzeNamesWhatIsWrong(t *testing.T) {
 
 func TestTheKeysOfTheCommandsStayWhenTheBridgeWouldSaveNothing(t *testing.T) {
 	path := writeFile(t, filepath.Join(t.TempDir(), "short.pcap"), sampleCapture(capturetest.Form{}, 1))
-	out, _ := invoke(t, cli.ExitOK, "analyze", path, "--json")
+	out, _ := invoke(t, cli.ExitOK, "analyze", path, "--port", "7777", "--json")
 	if result := objects(t, out, "game")[0]; result["server_command"] != "" || result["client_command"] != "" {
 		t.Error(out)
 	}
