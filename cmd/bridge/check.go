@@ -9,6 +9,7 @@ import (
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge"
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/link"
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/settings"
+	"github.com/tickdelta/tickdelta/internal/printable"
 )
 
 type checkCommand struct {
@@ -44,7 +45,7 @@ func checkServer(s settings.Server, p process) error {
 	}
 	fmt.Fprintf(p.out, "ok: a server on %v for the game at %v\n", s.Listen, s.Game)
 	for _, rule := range cfg.Rules {
-		fmt.Fprintf(p.out, "snapshots: %v\n", rule)
+		fmt.Fprintf(p.out, "snapshots: %s\n", printable.Text(rule.String()))
 	}
 	if cfg.Certificate != nil {
 		fmt.Fprintf(p.out, "pin: %v\n", link.PinOf(cfg.Certificate.Leaf))

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"fmt"
 	"net"
 	"os"
 	"path/filepath"
@@ -96,6 +97,19 @@ func TestExitCodesAndMessages(t *testing.T) {
 		code, out, log := runBriefly(c.args...)
 		if code != c.code || !strings.Contains(out, c.out) || !strings.Contains(log, c.log) || (out == "") != (c.out == "") {
 			t.Errorf("%s: exit %d, want %d\nstdout: %s\nstderr: %s", name, code, c.code, out, log)
+		}
+	}
+}
+
+func TestAFilesControlCharactersNeverReachTheTerminal(t *testing.T) {
+	plugin := testkit.Must(os.Executable())
+	for path, want := range map[string]int{
+		testkit.File(t, "a.invite", "invite:kcp2k://host\x1bc:7000,udp=1,end"):                                                                                                 cli.ExitFailed,
+		writeFile(t, fmt.Sprintf("listen = 'kcp2k://:1'\ngame = 'udp://localhost:2'\nsnapshots = [%s]", `"prefix=01,plugin=`+filepath.ToSlash(plugin)+`,plugin-arg=\u001bc"`)): cli.ExitOK,
+	} {
+		code, out, log := runBriefly("check", path)
+		if code != want || strings.Contains(out+log, "\x1b") || !strings.Contains(out+log, `\x1b`) {
+			t.Errorf("exit %d, want %d\nstdout: %q\nstderr: %q", code, want, out, log)
 		}
 	}
 }

@@ -115,6 +115,7 @@ func (v *Invite) add(part string) error {
 		v.addGame(name, value)
 	case name == "token":
 		v.token = value
+		return checkSecret("the invite's token", value)
 	case name == "kcp-key":
 		v.kcpKey = value
 	case slices.Contains(invitable, name):

@@ -75,9 +75,11 @@ func TestAnInviteNamesNoProgramFileOrListeningAddress(t *testing.T) {
 		}
 	}
 	for part, want := range map[string]string{
-		"tcp=0.0.0.0:80":           "a port alone",
-		"kcp-mtu=1,kcp-mtu=2":      "twice",
-		"pin=00":                   "damaged",
+		"tcp=0.0.0.0:80":      "a port alone",
+		"kcp-mtu=1,kcp-mtu=2": "twice",
+		"pin=00":              "damaged",
+		"token=a%1b":          "not printable",
+		"token=" + strings.Repeat("a", maxSecret+1): "the most is",
 		"token=%zz":                "damaged",
 		"max-message=999999999999": "max-message",
 	} {

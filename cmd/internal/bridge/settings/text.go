@@ -32,15 +32,26 @@ func readSecret(setting string, path Path, variable string) (string, error) {
 		given = true
 	}
 	secret = strings.TrimSpace(secret)
-	switch {
-	case given && secret == "":
-		return "", fmt.Errorf("%s is empty", source)
-	case strings.Contains(secret, "\n"):
-		return "", fmt.Errorf("%s has more than one line", source)
-	case strings.ContainsFunc(secret, func(r rune) bool { return r > unicode.MaxASCII || !unicode.IsPrint(r) }):
-		return "", fmt.Errorf("%s has a character that is not printable ASCII", source)
-	case len(secret) > maxSecret:
-		return "", fmt.Errorf("%s has %d characters, and the most is %d", source, len(secret), maxSecret)
+	if !given {
+		return "", nil
+	}
+	if err := checkSecret(source, secret); err != nil {
+		return "", err
 	}
 	return secret, nil
+}
+
+// checkSecret names only the secret's source in an error.
+func checkSecret(source, secret string) error {
+	switch {
+	case secret == "":
+		return fmt.Errorf("%s is empty", source)
+	case strings.Contains(secret, "\n"):
+		return fmt.Errorf("%s has more than one line", source)
+	case strings.ContainsFunc(secret, func(r rune) bool { return r > unicode.MaxASCII || !unicode.IsPrint(r) }):
+		return fmt.Errorf("%s has a character that is not printable ASCII", source)
+	case len(secret) > maxSecret:
+		return fmt.Errorf("%s has %d characters, and the most is %d", source, len(secret), maxSecret)
+	}
+	return nil
 }

@@ -13,6 +13,7 @@ import (
 	"unicode"
 
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/tunnel"
+	"github.com/tickdelta/tickdelta/internal/printable"
 	"github.com/tickdelta/tickdelta/plugins"
 )
 
@@ -40,7 +41,8 @@ func splitHostPort(hostPort string) (host string, port uint64, err error) {
 	if err == nil {
 		port, err = strconv.ParseUint(digits, 10, 16)
 	}
-	if strings.ContainsFunc(hostPort, invisible) {
+	// An address is shown on the terminal, and may come from a stranger's invite.
+	if strings.ContainsFunc(hostPort, invisible) || printable.Text(hostPort) != hostPort {
 		return "", 0, fmt.Errorf("%+q has a space or an invisible character in it", hostPort)
 	}
 	if err != nil {
