@@ -1,7 +1,7 @@
 #!/bin/sh
 # Commits the version, builds the archives of the programs, the npm package and the
 # archive of the C library, writes their checksums, and tags every module. It pushes
-# nothing. Besides Go it needs Node, clang and lld, and zip for Windows.
+# nothing. Besides Go it needs Node, clang, lld and shasum, and zip for Windows.
 #
 #   scripts/release.sh VERSION [FOLDER] [OS/ARCH]...
 set -eu
@@ -141,8 +141,4 @@ echo "to publish: git push --atomic origin HEAD $(echo "$tags" | xargs)" >&2
 echo "            npm publish $out/tickdelta-$number.tgz" >&2
 
 cd "$out"
-if command -v sha256sum >/dev/null; then
-	xargs sha256sum <"$work/built" >SHA256SUMS
-else
-	xargs shasum -a 256 <"$work/built" >SHA256SUMS
-fi
+xargs shasum -a 256 <"$work/built" >SHA256SUMS
