@@ -141,11 +141,18 @@ func (l *link) handle(message []byte) bool {
 	return tagged
 }
 
-// UseShortFrames implements [transport.ShortFramer].
-func (l *link) UseShortFrames() {
+// forConn returns the link as a [transport.ShortFramer] only if its channel is one, because
+// the Conn then tells its peer that short frames can be read here.
+func (l *link) forConn() transport.Channel {
 	if framer, ok := l.Channel.(transport.ShortFramer); ok {
-		framer.UseShortFrames()
+		return framingLink{l, framer}
 	}
+	return l
+}
+
+type framingLink struct {
+	*link
+	transport.ShortFramer
 }
 
 // Close does not wait for a broken channel, whose lingering would hold up the next.

@@ -59,7 +59,7 @@ func open(first *link, config Config) (*Session, error) {
 	s := &Session{config: config, tap: (*metering.Meter)(config.Meter).Open(), link: first, replaced: make(chan struct{})}
 	first.start(config.IdleTimeout, &s.workers)
 	var err error
-	s.Conn, err = deltamw.Wrap(s.tap.Channel(first), s.tap.Observe(config.Conn))
+	s.Conn, err = deltamw.Wrap(s.tap.Channel(first.forConn()), s.tap.Observe(config.Conn))
 	if err != nil {
 		first.Close()
 		s.release()
@@ -141,7 +141,7 @@ func (s *Session) current() (*link, <-chan struct{}) {
 // attach moves the session to the next link, which it closes if that fails.
 func (s *Session) attach(next *link) error {
 	next.start(s.config.IdleTimeout, &s.workers)
-	if err := s.Reattach(s.tap.Channel(next)); err != nil {
+	if err := s.Reattach(s.tap.Channel(next.forConn())); err != nil {
 		next.Close()
 		return err
 	}

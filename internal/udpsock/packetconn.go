@@ -24,6 +24,7 @@ type routeAddr struct{ route Route }
 
 func (a routeAddr) Network() string { return "udp" }
 func (a routeAddr) String() string  { return a.route.Remote.String() }
+
 func (c packetConn) ReadFrom(buf []byte) (int, net.Addr, error) {
 	for {
 		from, n, err := c.socket.receive(buf)

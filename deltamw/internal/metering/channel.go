@@ -34,7 +34,18 @@ func (t *Tap) Channel(channel transport.Channel) transport.Channel {
 	if t == nil {
 		return channel
 	}
-	return tappedChannel{Channel: channel, tap: t}
+	tapped := tappedChannel{Channel: channel, tap: t}
+	if framer, ok := channel.(transport.ShortFramer); ok {
+		return tappedFramer{tapped, framer}
+	}
+	return tapped
+}
+
+// tappedFramer is a type of its own because a Conn tells its peer that a
+// [transport.ShortFramer] reads short frames, which another channel may not.
+type tappedFramer struct {
+	tappedChannel
+	transport.ShortFramer
 }
 
 type tappedChannel struct {
@@ -56,13 +67,6 @@ func (c tappedChannel) Receive(ctx context.Context, dst []byte) ([]byte, transpo
 		c.tap.Packet(Received, lane, len(packet)-len(dst))
 	}
 	return packet, lane, err
-}
-
-// UseShortFrames implements [transport.ShortFramer].
-func (c tappedChannel) UseShortFrames() {
-	if framer, ok := c.Channel.(transport.ShortFramer); ok {
-		framer.UseShortFrames()
-	}
 }
 
 // PeerTimeout implements [transport.Watcher]. A channel that is none outlives a silent peer for ever.

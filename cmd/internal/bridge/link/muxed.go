@@ -157,7 +157,8 @@ func (c *Muxed) read(ctx context.Context) error {
 	return nil
 }
 
-// UseShortFrames implements [transport.ShortFramer].
+// UseShortFrames implements [transport.ShortFramer]. Having it on kcp2k is harmless,
+// since the other end of such a link has no length frames either.
 func (c *Muxed) UseShortFrames() {
 	if framer, ok := c.Channel.(transport.ShortFramer); ok {
 		framer.UseShortFrames()
