@@ -18,6 +18,8 @@ import (
 type path struct {
 	delay, jitter time.Duration
 	loss, damage  float64
+	// reliableLag is added to the delay of the reliable lane.
+	reliableLag time.Duration
 	// copies is the share of the packets to the client, on either lane, that come behind a damaged copy.
 	copies float64
 	lanes  transport.Limits
@@ -74,6 +76,9 @@ func (l *link) carry(packet []byte, reliable, toClient bool) {
 	f := flying{l.now + l.delay, toClient, slices.Clone(packet)}
 	if toClient && l.copies > 0 && l.rng.Float64() < l.copies {
 		l.flying = append(l.flying, flying{f.at, true, damaged(l.rng, f.bytes)})
+	}
+	if reliable {
+		f.at += l.reliableLag
 	}
 	if !reliable || l.lanes.Reliable == 0 {
 		if l.rng.Float64() < l.loss {

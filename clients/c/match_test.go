@@ -11,6 +11,7 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/codec"
 	"github.com/tickdelta/tickdelta/deltamw/codec/fields"
 	"github.com/tickdelta/tickdelta/deltamw/codec/protobuf"
+	"github.com/tickdelta/tickdelta/deltamw/codec/vcdiff"
 	"github.com/tickdelta/tickdelta/internal/demoworld"
 	"github.com/tickdelta/tickdelta/internal/testkit"
 	"github.com/tickdelta/tickdelta/transport"
@@ -150,6 +151,30 @@ func TestSmallestMemoryShedsAndGoesOn(t *testing.T) {
 	testkit.WantEqual(t, "the server's events", len(l.atServer), 150)
 }
 
+func TestStatesThatWaitForAMessageLeaveItRoom(t *testing.T) {
+	const size = 60_000
+	d := release.driver(t)
+	d.do("option memory", 1<<20)
+	l := newLink(t, d, calm, deltamw.Config{AfterSends: []deltamw.StreamID{1}, Codecs: []codec.Codec{vcdiff.New()}})
+	state := testkit.Noise(1, size)
+	testkit.NoError(t, l.server.Publish(1, 0, state))
+	l.run(3 * time.Second)
+	l.reliableLag = time.Second
+	testkit.NoError(t, l.server.Send(2, testkit.Noise(2, size)))
+	const ticks = 150
+	for tick := 1; tick <= ticks; tick++ {
+		state[tick] ^= 0xff
+		testkit.NoError(t, l.server.Send(2, nil), l.server.Publish(1, uint32(tick), state))
+		l.run(tickTime)
+	}
+	l.run(15 * time.Second)
+	states := onStream(l.atClient, 1)
+	wantLines(t, "the last state", states[len(states)-1:], []string{messageLine(1, "latest", ticks, state)})
+	testkit.WantEqual(t, "the client's events", len(onStream(l.atClient, 2)), ticks+1)
+	testkit.WantBetween(t, "states that were shown while the messages lagged", len(states), 6, ticks)
+	wantLines(t, "errors", l.errors, nil)
+}
+
 func TestLargestStatesFitTheDefaultMemory(t *testing.T) {
 	l := newLink(t, release.driver(t), path{delay: 100 * ms, loss: 0.02}, deltamw.Config{})
 	l.client.do("option takes 0")
@@ -227,6 +252,30 @@ func TestEndings(t *testing.T) {
 		wantLines(t, "errors", l.errors, []string{"incompatible"})
 		testkit.WantError(t, l.server.Err(), deltamw.ErrIncompatible)
 	})
+}
+
+func TestDialsPauseAfreshOnlyAfterASteadyChannel(t *testing.T) {
+	l := newLink(t, sanitized.driver(t), calm, deltamw.Config{})
+	// breakAfter lets a channel work for a time, and returns the pause between the first two attempts to replace it.
+	breakAfter := func(life time.Duration) time.Duration {
+		l.run(life)
+		l.do("detach")
+		awaitDial := func() time.Duration {
+			for len(l.client.do("dial", l.now)) == 0 {
+				l.now += 10 * ms
+			}
+			return l.now
+		}
+		first := awaitDial()
+		pause := awaitDial() - first
+		testkit.NoError(t, l.server.Reattach(l.serverLanes(), l.clock()))
+		l.do("reattach")
+		return pause
+	}
+	testkit.WantBetween(t, "the first pause", breakAfter(time.Second), 50*ms, 100*ms)
+	testkit.WantBetween(t, "the pause after a short life", breakAfter(time.Second), 200*ms, 400*ms)
+	testkit.WantBetween(t, "the pause after a life of 4 s", breakAfter(4*time.Second), 500*ms, time.Second)
+	testkit.WantBetween(t, "the pause after a life of 5 s", breakAfter(5*time.Second), 50*ms, 100*ms)
 }
 
 func TestSendsAreRefusedAtTheServersLimits(t *testing.T) {

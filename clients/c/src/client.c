@@ -42,6 +42,7 @@ void td_end(td_client *c, td_status status, const char *reason) {
     c->packets_due = true;
     c->farewell_due = reason && c->pairing;
     c->last_receipt_due = c->farewell_due && c->inbox.arrived > 0 && c->pairing->terms.version > 1 && status != TD_INCOMPATIBLE;
+    if (c->farewell_due) td_owe_last_acks(&c->receiver);
     if (reason) set_reason(c, reason);
     if (!c->farewell_due) td_handshake_restart(&c->handshake);
     td_outbox_abandon(&c->sender);

@@ -28,10 +28,11 @@ static void run_timers(td_client *c) {
     td_end(c, status, c->env.detail);
 }
 
-/* The receipt tells the server which of its messages were taken. */
+/* The acks and the receipt tell the server what has arrived, since it may be waiting for that in Flush. */
 static void pack_farewell(td_client *c, td_packer *packer) {
+    if (!c->farewell_due || !td_pack_last_acks(&c->receiver, packer)) return;
     if (c->last_receipt_due) c->last_receipt_due = !td_pack_receipt(&c->receiver, packer);
-    if (!c->farewell_due || c->last_receipt_due) return;
+    if (c->last_receipt_due) return;
     c->farewell_due =
         !td_pack_sealed(packer, &c->pairing->out, TD_CLOSE, TD_NUMBERS(c->reason_size), td_span(c->reason, c->reason_size));
 }

@@ -18,6 +18,11 @@ td_queued td_queue_pop(td_queue *queue) {
     return message;
 }
 
+void td_queue_drop(td_queue *queue, size_t index) {
+    td_release(td_queue_at(queue, index)->bytes);
+    td_erase(&queue->items, (queue->first + index) * sizeof(td_queued), sizeof(td_queued));
+}
+
 void td_queue_free(td_queue *queue) {
     while (td_queue_length(queue) > 0) td_release(td_queue_pop(queue).bytes);
     td_buffer_free(&queue->items);

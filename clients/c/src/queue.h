@@ -35,6 +35,9 @@ bool td_queue_push(td_queue *queue, td_queued message);
 
 /* The caller releases the bytes. */
 td_queued td_queue_pop(td_queue *queue);
+
+/* Takes out the message at an index, and releases its bytes. */
+void td_queue_drop(td_queue *queue, size_t index);
 void td_queue_free(td_queue *queue);
 
 #endif

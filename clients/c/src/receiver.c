@@ -26,6 +26,7 @@ bool td_shed(td_receiver *r, const td_shared *needed) {
         td_give_up_oldest_parked(r);
         return true;
     }
+    if (td_shed_gated(r)) return true;
     td_inbound *fullest = NULL;
     size_t most = 0;
     TD_EACH_INBOUND(s, r) {

@@ -100,6 +100,10 @@ void td_receive_hurry(td_receiver *r);
 void td_pack_answers(td_receiver *r, td_packer *packer);
 bool td_pack_receipt(td_receiver *r, td_packer *packer);
 
+/* For a farewell: the first makes the acks of Latest streams due, and the second reports whether all have been packed. */
+void td_owe_last_acks(td_receiver *r);
+bool td_pack_last_acks(td_receiver *r, td_packer *packer);
+
 /* Returns when riders need a packet of their own. */
 td_time td_riders_alone_at(td_receiver *r);
 

@@ -164,6 +164,19 @@ void td_pack_answers(td_receiver *r, td_packer *packer) {
     if (a->loss_due && leaves_anyway) a->loss_due = !TD_PACK_CONTROL(packer, seal, TD_LOSS, td_measured_loss(&r->loss));
 }
 
+/* An ack that has left already is owed again, because the farewell could overtake it on the other lane. */
+void td_owe_last_acks(td_receiver *r) {
+    TD_EACH_INBOUND(s, r) s->ack.alone_at = s->delivery == TD_LATEST && s->current ? r->env->now : 0;
+}
+
+bool td_pack_last_acks(td_receiver *r, td_packer *packer) {
+    TD_EACH_INBOUND(s, r) {
+        if (s->ack.alone_at && !TD_PACK_CONTROL(packer, &r->pairing->out, TD_ACK, s->id, s->current)) return false;
+        s->ack.alone_at = 0;
+    }
+    return true;
+}
+
 static size_t write_ack(uint8_t *at, uint16_t id, uint64_t target, td_time delay) {
     at[0] = (uint8_t)(TD_SHORT_ACK + TD_MIN(id, 7));
     size_t size = 1 + (id >= 7 ? td_store_varint(at + 1, id) : 0);

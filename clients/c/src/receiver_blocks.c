@@ -160,6 +160,17 @@ td_status td_receive_block(td_receiver *r, const td_wire_message *message, bool 
     return status == TD_QUEUE_FULL ? TD_OK : status;
 }
 
+/* Reports whether there was memory for it. */
+static bool add_to_front(td_receiver *r, td_bytes piece) {
+    td_buffer *front = &r->blocks.front;
+    while (!td_reserve(front, piece.size)) {
+        if (!td_shed(r, NULL)) return false;
+        front->failed = false;
+    }
+    td_append(front, piece);
+    return true;
+}
+
 td_status td_receive_piece(td_receiver *r, td_reader *body) {
     td_block_reader *b = &r->blocks;
     uint64_t number = td_read_counter(body);
@@ -169,8 +180,7 @@ td_status td_receive_piece(td_receiver *r, td_reader *body) {
     td_owe_receipt(r);
     /* This leaves a codec room to make a block larger. */
     bool fits = b->front.size + body->left <= TD_MAX(r->env->limits.incoming, TD_MAX_BLOCK_BYTES) / 8 * 9 + TD_MAX_BLOCK_BYTES;
-    if (fits) td_append(&b->front, td_unread(body));
-    if (fits && !b->front.failed) {
+    if (fits && add_to_front(r, td_unread(body))) {
         b->next++;
         return TD_OK;
     }

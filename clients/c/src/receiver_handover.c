@@ -2,6 +2,11 @@
 #include "receiver_internal.h"
 
 enum { MAX_GATED = 16 };
+/*
+ * A stream gets a further place at its gate only while all states that wait fit this part of the memory. Shedding alone
+ * would not do: a block that finds no room comes again a round trip later, when new states have filled the room again.
+ */
+enum { GATED_SHARE = 8 };
 
 /* Sets the bytes of a message to a verified state, as this end's schema has it. */
 td_status td_prepare_incoming(td_receiver *r, td_queued *message, td_shared *state, bool is_checked) {
@@ -34,13 +39,34 @@ static bool put_latest(td_receiver *r, td_inbound *s, td_queued message, uint64_
     return true;
 }
 
+static bool gates_have_room(const td_receiver *r, const td_queued *message) {
+    size_t size = td_shared_bytes(message->bytes).size;
+    TD_EACH_INBOUND(s, r) {
+        for (size_t i = 0; i < td_queue_length(&s->gated); i++) size += td_shared_bytes(td_queue_at(&s->gated, i)->bytes).size;
+    }
+    return size <= r->env->memory / GATED_SHARE;
+}
+
+bool td_shed_gated(td_receiver *r) {
+    TD_EACH_INBOUND(s, r) {
+        size_t count = td_queue_length(&s->gated);
+        if (count < 2) continue;
+        /* The oldest goes last, because it is the first that the game can get. */
+        td_queue_drop(&s->gated, count - 2);
+        r->env->stats.dropped++;
+        return true;
+    }
+    return false;
+}
+
 /* Keeping only the newest of the states that wait would show nothing for as long as the messages lag behind. */
 static bool put_or_gate(td_receiver *r, td_inbound *s, td_queued message, uint64_t after) {
     size_t count = td_queue_length(&s->gated);
     if (after <= r->inbox->arrived && count == 0) return put_latest(r, s, message, after);
     message.at = (td_time)after;
     td_queued *last = count ? td_queue_at(&s->gated, count - 1) : NULL;
-    if (!last || (count < MAX_GATED && last->at < message.at)) return td_queue_push(&s->gated, message);
+    if (!last || (count < MAX_GATED && last->at < message.at && gates_have_room(r, &message)))
+        return td_queue_push(&s->gated, message);
     td_release(last->bytes);
     td_retain(message.bytes);
     *last = message;

@@ -62,6 +62,9 @@ td_status td_put_incoming(td_receiver *r, td_inbound *s, td_queued message, uint
 /* Does both for a message of a block or an input. It returns TD_QUEUE_FULL, which is no error, if there is no room. */
 td_status td_hand_over(td_receiver *r, td_queued message, td_bytes bytes);
 
+/* Drops a waiting state that is not its stream's newest, and reports whether there was any. */
+bool td_shed_gated(td_receiver *r);
+
 /* ---- receiver_answers.c ---- */
 
 void td_owe_ack(td_inbound *s, td_time alone_at);

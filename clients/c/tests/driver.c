@@ -185,6 +185,10 @@ static void attach(void) {
 
 static void detach(void) { td_detach(client, number()); }
 
+static void dial(void) {
+    if (td_next_dial(client, number())) puts("dial");
+}
+
 static bool holds_block(td_bytes packet) {
     td_wire_message message;
     while (packet.size > 0 &&
@@ -419,6 +423,7 @@ int main(void) {
                     {"connect", attach},
                     {"reattach", attach},
                     {"detach", detach},
+                    {"dial", dial},
                     {"packet", handle},
                     {"wait", wait_until},
                     {"send", send_message},
