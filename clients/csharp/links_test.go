@@ -72,6 +72,40 @@ func TestASessionSaysWhyItWasTurnedAway(t *testing.T) {
 	}
 }
 
+func TestAFlushSucceedsWhenThePlayerQuitsAtOnce(t *testing.T) {
+	t.Parallel()
+	sockets := tcpListener{testkit.Must(net.Listen("tcp", "127.0.0.1:0"))}
+	listener := testkit.Own(t, testkit.Must(session.Listen(sockets, session.Config{})))
+	flushed := make(chan error, 1)
+	go func(ctx context.Context) {
+		player, err := listener.Accept(ctx)
+		if err == nil {
+			err = errors.Join(player.Publish(worldStream, 0, []byte("game over")), player.Flush(ctx))
+		}
+		flushed <- err
+	}(testkit.Lifetime(t))
+	if got := run(t, "quit", portOf(sockets.Addr())); got != "Closed" {
+		t.Fatalf("the session ended with %s", got)
+	}
+	testkit.NoError(t, <-flushed)
+}
+
+func TestASessionNamesAServerWithoutSessions(t *testing.T) {
+	t.Parallel()
+	sockets := tcpListener{testkit.Must(net.Listen("tcp", "127.0.0.1:0"))}
+	go func(ctx context.Context) {
+		for {
+			channel, err := sockets.Accept(ctx)
+			if err != nil {
+				return
+			}
+			defer testkit.Must(deltamw.Wrap(channel, deltamw.Config{})).Close()
+		}
+	}(testkit.Lifetime(t))
+	port := portOf(sockets.Addr())
+	testkit.WantEqual(t, "the session's end", run(t, "turned-away", port, port), "Incompatible")
+}
+
 func TestNetconnCarriesBytesBothWays(t *testing.T) {
 	t.Parallel()
 	const greeting = "welcome"

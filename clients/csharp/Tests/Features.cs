@@ -135,6 +135,55 @@ namespace Tickdelta.Tests
             Check.That(lost.Stream == 2 && lost.Tick == 7 && lost.Bytes.SequenceEqual(Number(2)), "only the message that was not taken");
         }
 
+        public static void StatesThatWaitForAMessageLeaveItRoom()
+        {
+            // The larger message comes in more pieces than the reader of blocks may hold regardless of the limit.
+            foreach (int size in new[] { 20000, 700000 })
+            {
+                var pair = new Pair(null, new Config { Limits = { Snapshot = size, Memory = 6 * size } });
+                pair.A.Publish(1, 0, Number(0));
+                pair.Run(200);
+                pair.TakenByB.Clear();
+                var state = new byte[size];
+                for (int target = 2; target <= 12; target++)
+                {
+                    state[0] = (byte)target;
+                    pair.ForgeAfter(1, 1, target, new Slice(state));
+                    Check.That(pair.B.Stats.Memory <= 6 * size + BlockReader.Allowance, "memory within its limit");
+                }
+                pair.A.Send(2, new ArraySegment<byte>(new byte[size]));
+                pair.Run(1000);
+                Check.Equal(string.Join(" ", pair.TakenByB.Select(bytes => bytes[0])), "0 12", "the message and then the newest state");
+                Check.Equal(string.Join(" ", pair.Errors), "", "the errors");
+            }
+        }
+
+        public static void AFarewellWithManyAcksAlsoFitsTheUnreliableLane()
+        {
+            var pair = new Pair(null, new Config { Lanes = new Lanes(1200, 128) });
+            for (ushort stream = 0; stream < 40; stream++) pair.A.Publish(stream, 0, Number(stream));
+            pair.Run(200);
+            pair.B.CloseWith(new string('x', 200));
+            int acks = 0;
+            foreach (Packet packet in pair.B.Outgoing(pair.Now))
+            {
+                Check.That(packet.Bytes.Count <= 128, "a packet that a session can repeat as a datagram");
+                acks += Player.Split(packet.Bytes, 2).Count(message => Rider.Starts(message[0]));
+                pair.A.Handle(packet.Bytes, pair.Now);
+            }
+            Check.Equal(acks, 40, "the number of acks");
+            Check.That(pair.A.Error?.Cause == ErrorCause.PeerClosed && pair.A.Stats.Errors == 0, "a sound farewell");
+        }
+
+        public static void AnErrorKeepsThePeersControlCharactersOutOfALog()
+        {
+            var own = Offer.Of(new Config(), new Limits());
+            var peer = Offer.Of(new Config(), new Limits());
+            peer.DefaultList[0].Name = "a\n\u001b[2J";
+            string message = Check.Throws<TickdeltaException>(() => new Terms(own, peer, new Limits())).Message;
+            Check.That(message.EndsWith("a??[2J"), "the codec's name as plain text");
+        }
+
         public static void IncomingBoundsOneDirection()
         {
             var pair = new Pair(new Config { Limits = { Incoming = 10 } });
@@ -313,6 +362,37 @@ namespace Tickdelta.Tests
                 Console.WriteLine($"{100.0 * starved / frames:F2}% of frames starved, at a delay of {delays / frames:F0} ms");
                 Check.That(starved <= frames / 100 && delays / frames < 150, "at most 1% of frames to starve, at a fair delay");
             }
+        }
+
+        public static void ALoneStateAfterAPauseIsDrawn()
+        {
+            var playout = new Playout(0, new RoundTrip(), 1 << 20);
+            for (uint tick = 0; tick < 60; tick++)
+            {
+                playout.Add(tick, Slice.Empty, Seconds(tick / 30.0));
+                playout.TrySample(Seconds(tick / 30.0), out PlayoutFrame _);
+            }
+            playout.TrySample(Seconds(7), out PlayoutFrame frame);
+            playout.Add(60, Slice.Empty, Seconds(7));
+            playout.TrySample(Seconds(8), out frame);
+            Check.Equal(frame.EarlierTick, 60u, "the tick that is drawn");
+        }
+
+        public static void APlayoutKeepsToEachOfItsBounds()
+        {
+            Check.Equal(StatesKept(1000, 1 << 20, playout => { }), 128, "the states of a fast game");
+            Check.Equal(StatesKept(16, 1 << 20, playout => { }), 18, "the states of about a second");
+            Check.Equal(StatesKept(1000, 10 * Pool.Overhead, playout => { }), 10, "the states that fit the bytes");
+            Check.Equal(StatesKept(1000, 2000, playout => playout.Add(299, new Slice(new byte[2000]), Seconds(0.3))), 2, "the states after one has grown");
+        }
+
+        /// <summary>Adds 300 empty states that nobody draws.</summary>
+        static long StatesKept(double tickRate, int mostBytes, Action<Playout> then)
+        {
+            var playout = new Playout(tickRate, new RoundTrip(), mostBytes);
+            for (uint tick = 0; tick < 300; tick++) playout.Add(tick, Slice.Empty, Seconds(tick / tickRate));
+            then(playout);
+            return 300 - playout.DroppedStates;
         }
 
         public static void EntitiesKeepTimeWithWhatIsDrawn()

@@ -85,6 +85,25 @@ namespace Tickdelta.Tests
             return B.Handle(packet.Written.Segment, Now);
         }
 
+        /// <summary>Gives B a raw Latest snapshot of version 2 that must follow so many Every messages.</summary>
+        public void ForgeAfter(long order, ushort stream, long target, Slice state)
+        {
+            var header = new SnapshotHeader
+            {
+                Flags = 0xE8, Stream = stream, Target = target, Base = target, Epoch = 1, Order = order, Format = new Format(Codec.Learned, Slice.Empty).Id,
+            };
+            const byte standaloneRawAndKept = 0xCC;
+            var packet = new Writer();
+            packet.Byte(standaloneRawAndKept);
+            foreach (long number in new[] { 2 * stream + 1, order, target, 0, target - 1 }) packet.Var(number);
+            packet.Fixed(2, header.Format);
+            packet.Var(header.Tick);
+            packet.Fixed(4, header.ComputeChecksum(new Direction(FirstOfA, FirstOfB), state, state));
+            packet.Bytes(state);
+            TickdeltaException error = B.Handle(packet.Written.Segment, Now);
+            if (error != null) Errors.Add(error.Cause);
+        }
+
         static Config WithIds(Config config, ulong id)
         {
             config = config ?? new Config();

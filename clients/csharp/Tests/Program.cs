@@ -23,6 +23,7 @@ namespace Tickdelta.Tests
   block-outcomes CODEC STEPS   do that for the streaming form
   session PORT                 play against a session server that returns each message
   turned-away PORT PORT        print how a session ends that comes back to the second server
+  quit PORT                    close a session as soon as a state has come
   netconn PORT GREETING WRITES play against a netconn server that returns all bytes
   steady VECTOR                check that a vector, once warm, allocates nothing
   decode CODEC SCHEMA PAYLOADS LAG PASSES
@@ -63,6 +64,7 @@ SCHEMA is a schema file, canonical bytes in a .bin, or - for none.";
                 case "features/0": Features.Run(); break;
                 case "session/1": Sessions.Play(() => new TcpChannel(args[0])); break;
                 case "turned-away/2": Sessions.End(() => new TcpChannel(args[0]), () => new TcpChannel(args[1])); break;
+                case "quit/1": Sessions.QuitAtOnce(() => new TcpChannel(args[0])); break;
                 case "netconn/3": NetConns.Echo(args[0], args[1], Files.Frames(args[2])); break;
                 case "steady/1": Measure.SteadyState(args[0]); break;
                 case "decode/5": Measure.DecodeTime(Files.Codec(args[0], args[1]), Files.Frames(args[2]), int.Parse(args[3]), int.Parse(args[4])); break;

@@ -79,6 +79,19 @@ namespace Tickdelta.Tests
             Console.WriteLine(client.Endpoint.Error.Cause);
         }
 
+        /// <summary>Quits in the frame in which its first state arrives. Before the server's answer come three stray datagrams.</summary>
+        public static void QuitAtOnce(Func<IChannel> dial)
+        {
+            var client = new SessionClient(() => new Faulty(dial()) { Strays = 3 });
+            for (Stopwatch clock = Stopwatch.StartNew(); client.Endpoint.Error == null; Thread.Sleep(2))
+            {
+                client.Receive(clock.Elapsed);
+                if (client.Endpoint.Incoming().MoveNext()) client.Close();
+                client.Transmit(clock.Elapsed);
+            }
+            Console.WriteLine(client.Endpoint.Error.Cause);
+        }
+
         sealed class Faulty : IChannel
         {
             readonly IChannel inner;
@@ -93,6 +106,9 @@ namespace Tickdelta.Tests
             /// <summary>A packet to deliver once, before the next real ones.</summary>
             public byte[] Noise { get; set; }
 
+            /// <summary>How many damaged datagrams come first.</summary>
+            public int Strays { get; set; }
+
             public bool IsReceiving { get; private set; }
 
             public ChannelState State => inner.State;
@@ -106,6 +122,7 @@ namespace Tickdelta.Tests
                 IsReceiving = true;
                 if (Noise != null) take(new ArraySegment<byte>(Noise));
                 Noise = null;
+                for (; Strays > 0; Strays--) take(new ArraySegment<byte>(new byte[9]));
                 if (!IsMute) inner.Receive(take);
                 IsReceiving = false;
             }

@@ -138,7 +138,7 @@ namespace Tickdelta
             connection.Reattach(lanes);
         }
 
-        /// <summary>Ends the connection, and drops unsent messages. <see cref="Outgoing"/> then yields a last packet that tells the peer.</summary>
+        /// <summary>Ends the connection, and drops unsent messages. <see cref="Outgoing"/> then yields the last packets, which tell the peer.</summary>
         public void Close() => connection.End(new TickdeltaException(ErrorCause.Closed, "the game closed the connection"));
 
         /// <summary>Does the same, and gives the peer up to 118 bytes of a reason.</summary>

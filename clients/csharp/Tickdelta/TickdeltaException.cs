@@ -33,7 +33,7 @@ namespace Tickdelta
         PeerClosed,
         /// <summary>Nothing valid was heard for <see cref="Limits.Silence"/>. The connection has ended.</summary>
         PeerGone,
-        /// <summary>The ends share no version, codec or schema. The connection has ended.</summary>
+        /// <summary>The ends share no version, codec or schema, or the server of a <see cref="SessionClient"/> has no sessions. The connection has ended.</summary>
         Incompatible,
         /// <summary>The peer installed nothing for <see cref="Limits.Stall"/>. The connection has ended.</summary>
         Stalled,
@@ -48,7 +48,7 @@ namespace Tickdelta
     /// <summary>Why a message or a call was refused, or why a connection ended. Nothing was half applied.</summary>
     public sealed class TickdeltaException : Exception
     {
-        internal TickdeltaException(ErrorCause cause, string message, Exception inner = null) : base($"{cause}: {message}", inner)
+        internal TickdeltaException(ErrorCause cause, string message, Exception inner = null) : base($"{cause}: {Printable(message)}", inner)
         {
             Cause = cause;
         }
@@ -59,9 +59,11 @@ namespace Tickdelta
         /// <summary>What the end that closed the connection gave as its reason, or null. It is the peer's text, so escape it for display.</summary>
         public string Reason { get; private set; }
 
-        internal static TickdeltaException ClosedWith(ErrorCause cause, string reason) =>
-            new TickdeltaException(cause, string.Concat(reason.Select(letter => char.IsControl(letter) ? '?' : letter))) { Reason = reason };
+        internal static TickdeltaException ClosedWith(ErrorCause cause, string reason) => new TickdeltaException(cause, reason) { Reason = reason };
 
         internal static TickdeltaException Malformed(string message) => new TickdeltaException(ErrorCause.Malformed, message);
+
+        /// <summary>A message may quote the peer, and usually ends up in a log.</summary>
+        static string Printable(string text) => string.Concat(text.Select(letter => char.IsControl(letter) ? '?' : letter));
     }
 }

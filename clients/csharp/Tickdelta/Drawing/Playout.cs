@@ -114,10 +114,12 @@ namespace Tickdelta
             {
                 pool.Return(states.At(states.Count - 1).Bytes);
                 states.At(states.Count - 1) = state;
-                return;
             }
-            states.Enqueue(state);
-            line.Note(now.TotalSeconds, state.Tick, reached);
+            else
+            {
+                states.Enqueue(state);
+                line.Note(now.TotalSeconds, state.Tick, reached);
+            }
 
             // A game that does not draw for a while keeps no more than any delay can need.
             while (states.Count > 2 && (states.Count > MostStates || pool.Lent > mostBytes || (Newest - states.At(1).Tick) * line.Period > 2 * TickLine.MaxDelay))

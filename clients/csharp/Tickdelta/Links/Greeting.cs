@@ -38,6 +38,9 @@ namespace Tickdelta
         public bool IsAnswer(Slice bytes) => bytes.Length >= AnswerSize && KindOf(bytes) <= OtherVersion
             && default(Crc32C).Add(bytes.Cut(0, bytes.Length - 4)).Value == Bits.Load(bytes.Array, bytes.End - 4, 4);
 
+        /// <summary>Whether a message is not even a damaged or outdated answer.</summary>
+        public static bool IsStray(Slice bytes) => bytes.Length != AnswerSize;
+
         public static Slice TokenOf(Slice answer) => answer.Cut(TagSize + 1, TokenSize);
     }
 

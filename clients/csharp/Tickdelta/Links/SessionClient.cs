@@ -11,6 +11,9 @@ namespace Tickdelta
     {
         const int FarewellCopies = 3, MostRefusals = 16;
 
+        // A few messages that are no answer may be damaged datagrams, or left over from an earlier channel.
+        const int MostStrays = 3;
+
         static readonly TimeSpan probeAfter = TimeSpan.FromMilliseconds(1650), probeGap = TimeSpan.FromMilliseconds(230), timeout = TimeSpan.FromMilliseconds(2750);
         static readonly TimeSpan greetingGap = TimeSpan.FromMilliseconds(250);
 
@@ -25,7 +28,7 @@ namespace Tickdelta
         Phase phase;
         TimeSpan time, dialAt, dialledAt, heardAt, askAt;
         TimeSpan? packetAt;
-        int failures;
+        int failures, strays;
         bool hadPacket, isBroken;
 
         /// <summary>Makes a client that dials at its first <see cref="Receive"/>.</summary>
@@ -110,6 +113,7 @@ namespace Tickdelta
             dialAt = time + Pause();
             channel = dial();
             greeting = new Greeting();
+            strays = 0;
             phase = Phase.Dialling;
             dialledAt = askAt = time;
         }
@@ -173,6 +177,7 @@ namespace Tickdelta
             if (phase != Phase.Attached)
             {
                 if (phase == Phase.Greeting && greeting.IsAnswer(bytes)) TakeAnswer(bytes);
+                else if (Greeting.IsStray(bytes)) NoteStray();
                 return;
             }
             heardAt = time;
@@ -183,6 +188,13 @@ namespace Tickdelta
             packetAt = time;
             TickdeltaException refusal = Endpoint.Handle(message, time);
             if (refusal != null && Endpoint.Error == null && refusals.Count < MostRefusals) refusals.Enqueue(refusal);
+        }
+
+        void NoteStray()
+        {
+            strays++;
+            // A session that has worked keeps trying, as its server may yet come back.
+            if (strays > MostStrays && !hadPacket) Endpoint.End(ErrorCause.Incompatible, "the server does not answer as session.Listen does");
         }
 
         void TakeAnswer(Slice answer)

@@ -63,7 +63,7 @@ namespace Tickdelta
 
         public bool Connected => session != null && session.Confirmed;
 
-        /// <summary>The size of what is never given up.</summary>
+        /// <summary>The size of what waits for either game. Of that, only held snapshots are ever given up.</summary>
         public long QueuedMemory => Inbox.Memory + Sender.Pool.Lent + Datagrams.Pool.Lent;
 
         public long Memory => QueuedMemory + (session?.Memory ?? 0);
@@ -274,18 +274,19 @@ namespace Tickdelta
             byte[] reason = Encoding.UTF8.GetBytes(Ending.Reason ?? Ending.Message);
             int length = Math.Min(reason.Length, Wire.MaxCloseReason);
             while (length < reason.Length && (reason[length] & 0xC0) == 0x80) length--;
-            Writer receipt = new Writer(), body = new Writer(), close = new Writer();
+            Writer body = new Writer(), close = new Writer();
             body.Sized(new Slice(reason, 0, length));
             handshake.Outbound.WriteControl(close, Kind.Close, body.Written);
-            session?.WriteLastReceipt(receipt);
-            if (receipt.Length > 0) farewells.Enqueue(receipt.Written);
+            session?.QueueLastAnswers(farewells, Now);
             farewells.Enqueue(close.Written);
         }
 
         bool TryWriteFarewell(out Lane lane)
         {
             lane = Lanes.Sure;
-            while (farewells.Count > 0 && packet.Length + farewells.At(0).Length <= Lanes.PacketSize(lane)) packet.Bytes(farewells.Dequeue());
+            // A SessionClient repeats these packets as datagrams, so they must fit either lane.
+            int size = Math.Min(Lanes.PacketSize(lane), Lanes.PacketSize(Lanes.Quick));
+            while (farewells.Count > 0 && packet.Length + farewells.At(0).Length <= size) packet.Bytes(farewells.Dequeue());
             return packet.Length > 0;
         }
     }

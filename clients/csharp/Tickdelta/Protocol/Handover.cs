@@ -28,9 +28,10 @@ namespace Tickdelta
                 session.Stats.Drop(DropReason.QueueFull);
                 return false;
             }
-            if (session.QueuedMemory + message.Bytes.Count + Pool.Overhead > session.Limits.Memory)
+            while (session.QueuedMemory + message.Bytes.Count + Pool.Overhead > session.Limits.Memory)
             {
-                throw new TickdeltaException(ErrorCause.Memory, $"the messages not yet taken fill the limit of {session.Limits.Memory} bytes");
+                bool shed = session.Inbox.TryShedHeld();
+                if (!shed) throw new TickdeltaException(ErrorCause.Memory, $"the messages not yet taken fill the limit of {session.Limits.Memory} bytes");
             }
             if (session.InstallHook != null && !session.InstallHook(message))
             {

@@ -55,6 +55,22 @@ namespace Tickdelta
             DropHeldBefore(held.Count, stream);
         }
 
+        /// <summary>
+        /// Drops a held snapshot that is not its stream's newest, and returns whether there was any. Otherwise those snapshots
+        /// could fill the memory that is needed by the messages they wait for.
+        /// </summary>
+        public bool TryShedHeld()
+        {
+            // The oldest goes last, because it is the first that the game can get.
+            for (int i = held.Count - 2; i >= 0; i--)
+            {
+                if (!HasNewerHeld(i)) continue;
+                DropHeld(i);
+                return true;
+            }
+            return false;
+        }
+
         public bool HasRoom(Delivery delivery, int length)
         {
             long cost = costs[(int)delivery];
@@ -118,6 +134,15 @@ namespace Tickdelta
             // The oldest stay, so that the game gets states even while the reliable lane is always far behind.
             if (others >= MostHeldOfAStream) DropHeld(last);
             held.Add(entry);
+        }
+
+        bool HasNewerHeld(int index)
+        {
+            for (int i = index + 1; i < held.Count; i++)
+            {
+                if (held[i].Message.Stream == held[index].Message.Stream) return true;
+            }
+            return false;
         }
 
         void Release()

@@ -168,15 +168,35 @@ namespace Tickdelta
             }
         }
 
-        /// <summary>Gives things up, the cheapest to recover first, until no more than <paramref name="allowed"/> bytes are held.</summary>
-        public void Shed(long allowed, TimeSpan now)
+        /// <summary>
+        /// Acks each Latest stream once more for a farewell of version 2, since the peer may be waiting for that in Flush. An ack
+        /// that has left already is no help, as the farewell may overtake it.
+        /// </summary>
+        public void QueueLastAcks(Ring<Slice> farewells, TimeSpan now)
         {
-            if (Memory <= allowed) return;
+            foreach (InboundStream stream in streamList)
+            {
+                if (stream.Delivery != Delivery.Latest) continue;
+                var message = new Writer();
+                stream.WriteAcks(message, now);
+                uint mask = default(Crc32C).Add(message.Written).Value;
+                session.Outbound.WriteControl(message, Kind.Empty, Slice.Empty);
+                int checksumAt = message.Length - 4;
+                Bits.Store(message.Array, checksumAt, 4, Bits.Load(message.Array, checksumAt, 4) ^ mask);
+                farewells.Enqueue(message.Written);
+            }
+        }
+
+        /// <summary>Gives things up, the cheapest to recover first, until the connection is within its limit on memory.</summary>
+        public void Shed(TimeSpan now)
+        {
+            if (!session.IsOverfull) return;
             foreach (InboundStream stream in streamList) stream.Baselines.ShedRetired();
-            while (waiting.Count > 0 && Memory > allowed) waiting.GiveUpOldest(DropReason.Memory, now);
-            while (reassembly.Count > 0 && Memory > allowed) reassembly.Abandon(0, DropReason.Memory);
-            while (shards.Count > 0 && Memory > allowed) shards.Abandon(0, DropReason.Memory);
-            for (int i = 0; i < streamList.Count && Memory > allowed; i++)
+            while (waiting.Count > 0 && session.IsOverfull) waiting.GiveUpOldest(DropReason.Memory, now);
+            for (bool shed = true; shed && session.IsOverfull;) shed = inbox.TryShedHeld();
+            while (reassembly.Count > 0 && session.IsOverfull) reassembly.Abandon(0, DropReason.Memory);
+            while (shards.Count > 0 && session.IsOverfull) shards.Abandon(0, DropReason.Memory);
+            for (int i = 0; i < streamList.Count && session.IsOverfull; i++)
             {
                 if (streamList[i].Baselines.Newest != 0) stats.Drop(DropReason.Memory);
                 streamList[i].Baselines.Clear();

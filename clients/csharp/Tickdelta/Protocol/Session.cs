@@ -70,6 +70,8 @@ namespace Tickdelta
 
         public long Memory => receiver.Memory + blocks.Memory;
 
+        public bool IsOverfull => QueuedMemory + Memory > Limits.Memory;
+
         public TimeSpan? Deadline
         {
             get
@@ -123,20 +125,23 @@ namespace Tickdelta
             Answers.NoteReceipt();
         }
 
-        /// <summary>Tells the peer of version 2 what the game has taken, before the close message.</summary>
-        public void WriteLastReceipt(Writer packet)
+        /// <summary>Tells the peer of version 2 which states have arrived and what the game has taken, before the close message.</summary>
+        public void QueueLastAnswers(Ring<Slice> farewells, TimeSpan now)
         {
-            if (Terms.Version == 1 || Inbox.Arrived == 0) return;
+            if (Terms.Version == 1) return;
+            receiver.QueueLastAcks(farewells, now);
+            if (Inbox.Arrived == 0) return;
             var last = new Replies(Outbound, Stats);
+            var receipt = new Writer();
             AddReceipt(last, 0);
-            last.TryWrite(packet, Lanes.Largest);
+            last.TryWrite(receipt, Lanes.Largest);
+            farewells.Enqueue(receipt.Written);
         }
 
         public void Shed(TimeSpan now)
         {
-            long allowed = Limits.Memory - QueuedMemory;
-            receiver.Shed(allowed - blocks.Memory, now);
-            if (blocks.Memory > Math.Max(allowed, BlockReader.Allowance)) blocks.Break(now);
+            receiver.Shed(now);
+            if (blocks.Memory > Math.Max(Limits.Memory - QueuedMemory, BlockReader.Allowance)) blocks.Break(now);
         }
 
         public void Take(Frame frame, TimeSpan now)
