@@ -108,7 +108,12 @@ func (p program) command(tb testing.TB, args ...string) *exec.Cmd {
 // commandUnder uses Mono if dotnet is empty.
 func (p program) commandUnder(tb testing.TB, dotnet string, args ...string) *exec.Cmd {
 	tb.Helper()
-	args = append([]string{filepath.Join(filepath.Dir(p.library(tb)), "Tickdelta.Tests.exe")}, args...)
+	return managed(tb, dotnet, append([]string{filepath.Join(filepath.Dir(p.library(tb)), "Tickdelta.Tests.exe")}, args...))
+}
+
+// managed returns the command for a built program and its arguments, under Mono if dotnet is empty.
+func managed(tb testing.TB, dotnet string, args []string) *exec.Cmd {
+	tb.Helper()
 	ctx, cancel := context.WithTimeout(testkit.Lifetime(tb), 5*time.Minute)
 	tb.Cleanup(cancel)
 	if dotnet == "" {

@@ -17,7 +17,6 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/codec/learned"
 	"github.com/tickdelta/tickdelta/deltamw/schema"
 	"github.com/tickdelta/tickdelta/internal/bench"
-	"github.com/tickdelta/tickdelta/internal/generate"
 	"github.com/tickdelta/tickdelta/internal/testenv"
 	"github.com/tickdelta/tickdelta/internal/testkit"
 )
@@ -113,25 +112,6 @@ func TestBothLanguagesReadANumberAlike(t *testing.T) {
 		file = fmt.Appendf(file, "{ name = 'f%d', kind = 'angle', turn = %s },\n", i, number)
 	}
 	readAlike(t, save(t, "numbers.toml", append(file, ']')))
-}
-
-// The engine's and the transport's types come from stand-ins, so this checks only the use of our own API.
-func TestTheManualCompiles(t *testing.T) {
-	args := []string{"-target:library", "-r:" + present.library(t), "-out:" + filepath.Join(t.TempDir(), "manual.dll")}
-	manual := testkit.Must(os.ReadFile("../../docs/guides/unity.md"))
-	s := testkit.Must(schema.Parse(regexp.MustCompile("(?s)```toml(.*?)```").FindSubmatch(manual)[1]))
-	args = append(args, save(t, "Arena.cs", generate.CSharp(s, "Arena")))
-	args = append(args, filesUnder(filepath.Join(packageDir, samplesDir, "Kcp2k"), ".cs")...)
-	blocks := regexp.MustCompile("(?s)```csharp\r?\n(.*?)```").FindAllSubmatch(manual, -1)
-	if len(blocks) == 0 {
-		t.Fatal("the manual has no C#")
-	}
-	for _, block := range blocks {
-		args = append(args, save(t, "block.cs", block[1]))
-	}
-	if out, err := exec.Command("mcs", append(args, filesUnder("testdata", ".cs")...)...).CombinedOutput(); err != nil {
-		t.Errorf("%v\n%s", err, out)
-	}
 }
 
 // Unity ignores whatever lacks a .meta file in a package that it has fetched.

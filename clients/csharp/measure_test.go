@@ -19,6 +19,7 @@ import (
 	"github.com/tickdelta/tickdelta/deltamw/codec/learned"
 	"github.com/tickdelta/tickdelta/deltamw/codec/protobuf"
 	"github.com/tickdelta/tickdelta/deltamw/codec/vcdiff"
+	"github.com/tickdelta/tickdelta/deltamw/schema"
 	"github.com/tickdelta/tickdelta/internal/bench"
 	"github.com/tickdelta/tickdelta/internal/demoworld"
 	"github.com/tickdelta/tickdelta/internal/testenv"
@@ -32,24 +33,29 @@ func TestSteadyStateAllocatesNothing(t *testing.T) {
 	testenv.NothingToRace(t)
 	t.Parallel()
 	opaque, entities := demoStates((*demoworld.World).AppendBytes), demoStates((*demoworld.World).AppendSnapshot)
+	demo := demoworld.Schema()
+	withLists, edited := editedStates()
 	for _, c := range []struct {
 		name    string
 		codec   codec.Codec
+		schema  *schema.Schema
 		states  [][]byte
 		version int
 	}{
-		{"learned", learned.New(), opaque, 2},
-		{"learned in version 1", learned.New(), opaque, 1},
-		{"vcdiff", vcdiff.New(), opaque, 2},
-		{"fields", fields.New(demoworld.Schema()), entities, 2},
-		{"mask", fields.NewMask(demoworld.Schema()), entities, 2},
-		{"protobuf on every route", protobuf.New(), mixedStates(t, opaque), 2},
+		{"learned", learned.New(), nil, opaque, 2},
+		{"learned in version 1", learned.New(), nil, opaque, 1},
+		{"vcdiff", vcdiff.New(), nil, opaque, 2},
+		{"raw", codec.Raw(), nil, opaque, 2},
+		{"fields", fields.New(demo), demo, entities, 2},
+		{"fields2", fields.New(withLists).(interface{ Successor() codec.Codec }).Successor(), withLists, edited, 2},
+		{"mask", fields.NewMask(demo), demo, entities, 2},
+		{"protobuf on every route", protobuf.New(), nil, mixedStates(t, opaque), 2},
 	} {
-		t.Run(c.name, func(t *testing.T) { t.Log(run(t, "steady", record(t, c.codec, c.states, c.version))) })
+		t.Run(c.name, func(t *testing.T) { t.Log(run(t, "steady", record(t, c.codec, c.schema, c.states, c.version))) })
 	}
 	t.Run("protobuf on a recording", func(t *testing.T) {
 		s := load(t, "protobuf-q3-tdm", "protobuf")
-		t.Log(run(t, "steady", record(t, s.Codec, s.States[:600], 2)))
+		t.Log(run(t, "steady", record(t, s.Codec, nil, s.States[:600], 2)))
 	})
 }
 
@@ -63,6 +69,28 @@ func demoStates(state func(*demoworld.World, []byte) []byte) (states [][]byte) {
 		}
 	}
 	return states
+}
+
+// editedStates returns a match in which strings and lists change a little with each tick.
+func editedStates() (s *schema.Schema, states [][]byte) {
+	type hero struct {
+		Status string
+		Path   []uint16
+		Items  []string
+	}
+	s = testkit.Must(schema.FromStructs(hero{}))
+	binding, builder := testkit.Must(schema.Bind[hero](s)), schema.NewBuilder(s)
+	for tick := range 600 {
+		for id := tick / 20; id < tick/20+16; id++ {
+			h := hero{Status: fmt.Sprintf("on step %d of the quest", tick/(1+id%4)), Items: []string{"sword", strconv.Itoa((tick + id) / 7)}}
+			for step := range 5 + (tick+id)%10 {
+				h.Path = append(h.Path, uint16(id*(tick+step)))
+			}
+			binding.Add(builder, uint64(id), 0, &h)
+		}
+		states = append(states, testkit.Must(builder.Finish(nil)))
+	}
+	return s, states
 }
 
 // mixedStates starts with opaque states, and goes on with protobuf messages, later also with an opaque
@@ -98,7 +126,7 @@ func mixedStates(t *testing.T, opaque [][]byte) [][]byte {
 
 // record writes, in the format of the golden vectors, a match on a stream of each contract. Acks are late,
 // large deltas go in parts, and the datagrams of every tenth tick are lost.
-func record(t *testing.T, c codec.Codec, states [][]byte, version int) string {
+func record(t *testing.T, c codec.Codec, entities *schema.Schema, states [][]byte, version int) string {
 	const clientID = 1<<63 | 1
 	config := deltamw.Config{MaxVersion: version, Codecs: []codec.Codec{c}, Lanes: transport.Limits{Reliable: 256, Unreliable: 256}}
 	server := testkit.Must(deltamw.NewEndpoint(config))
@@ -107,7 +135,7 @@ func record(t *testing.T, c codec.Codec, states [][]byte, version int) string {
 	client.Connect()
 
 	script := fmt.Appendf(nil, "ids %x 2\ncodec * %s schema.toml\n", uint64(clientID), c.Name())
-	if _, ok := c.(codec.Structured); ok {
+	if entities != nil {
 		script = append(script, "entities 1 schema.toml\n"...)
 	}
 	script = append(script, "connect 0\n"...)
@@ -139,7 +167,9 @@ func record(t *testing.T, c codec.Codec, states [][]byte, version int) string {
 		}
 	}
 	path := save(t, "steady.txt", script)
-	testkit.Must(0, os.WriteFile(filepath.Join(filepath.Dir(path), "schema.toml"), demoworld.Schema().Marshal(), 0o600))
+	if entities != nil {
+		testkit.Must(0, os.WriteFile(filepath.Join(filepath.Dir(path), "schema.toml"), entities.Marshal(), 0o600))
+	}
 	return path
 }
 

@@ -116,9 +116,11 @@ func TestRecordingsOverLossyUDP(t *testing.T) {
 		inputs             uint32
 	}{
 		{"fields", "tw-ddnet-crowd", "fields", present, inputCount},
+		{"mask", "q3-tdm-dm7", "mask", present, inputCount},
 		{"learned", "protobuf-q3-tdm", "learned", present, inputCount},
 		{"protobuf", "protobuf-q3-tdm", "protobuf", present, inputCount},
 		{"the first release", "protobuf-q3-tdm", "learned", firstRelease, 0},
+		{"entities for the first release", "q3-tdm-dm7", "fields", firstRelease, 0},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
@@ -142,9 +144,9 @@ func TestRecordingsOverLossyUDP(t *testing.T) {
 				publisher.Go(func() { s.publish(ctx, t, conn) })
 				s.checkEchoes(ctx, t, conn, c.inputs)
 			})
-			down := relay.Stats().Down
-			if r.received < len(s.States)/4 || down.Lost == 0 || down.Reordered == 0 {
-				t.Errorf("%d of %d states arrived over %+v", r.received, len(s.States), down)
+			link := relay.Stats()
+			if r.received < len(s.States)/4 || link.Down.Lost == 0 || link.Down.Reordered == 0 || link.Up.Lost == 0 {
+				t.Errorf("%d of %d states arrived over %+v", r.received, len(s.States), link)
 			}
 		})
 	}

@@ -118,7 +118,9 @@ namespace Tickdelta.Tests
                     FieldKind kind = fields[i].Kind;
                     foreach (Value value in change.Entity[fields[i].Name])
                     {
-                        if (kind == FieldKind.Bool ? value.AsBool() : kind <= FieldKind.UInt ? value.AsInt64() != 0 : value.AsSingle() != 0) nonZero++;
+                        bool isSet = fields[i].IsBlob ? value.AsBytes().Count > 0
+                            : kind == FieldKind.Bool ? value.AsBool() : kind <= FieldKind.UInt ? value.AsInt64() != 0 : value.AsSingle() != 0;
+                        if (isSet) nonZero++;
                     }
                 }
             }
