@@ -184,6 +184,24 @@ namespace Tickdelta.Tests
             Check.That(message.EndsWith("a??[2J"), "the codec's name as plain text");
         }
 
+        public static void APeerThatRepeatsACodecInItsOfferGetsOneDecoder()
+        {
+            const int copies = 255;
+            var bytes = new Writer();
+            foreach (long number in new long[] { 1, 1, 1000, 64, 32, 1000, 100000, copies }) bytes.Var(number);
+            for (int i = 0; i < copies; i++) bytes.Bytes(Slice.Of(Check.Unhex("07 6c6561726e6564 00")));
+            bytes.Bytes(Slice.Of(Check.Unhex("0100")));
+            bytes.Var(copies);
+            for (int stream = 0; stream < copies; stream++)
+            {
+                bytes.Var(stream);
+                bytes.Sized(new Slice(new[] { (byte)stream }));
+            }
+            var own = Offer.Of(new Config(), new Limits());
+            var terms = new Terms(own, Offer.Read(bytes.Written, own), new Limits());
+            Check.Equal(Enumerable.Range(0, copies).Select(stream => terms.Inbound((ushort)stream).Decoder).Distinct().Count(), 1, "the number of decoders");
+        }
+
         public static void IncomingBoundsOneDirection()
         {
             var pair = new Pair(new Config { Limits = { Incoming = 10 } });

@@ -118,8 +118,15 @@ namespace Tickdelta
         {
             if (name == null) throw new TickdeltaException(ErrorCause.Incompatible, $"no codec in common: this end has {Names(own)}, and the peer {Names(peer)}");
             var pair = name == raw.Name ? Tuple.Create(raw, raw) : Tuple.Create(Find(own, name), Find(peer, name));
-            if (!known.TryGetValue(pair, out Format format)) known[pair] = format = new Format(pair.Item1.Codec, pair.Item2.Description, pair.Item2.Streams);
+            if (!known.TryGetValue(pair, out Format format)) known[pair] = format = SharedOrNew(pair.Item1, pair.Item2);
             return format;
+        }
+
+        /// <summary>Each decoder keeps room that no limit counts, so a peer must not multiply them by repeating a codec.</summary>
+        Format SharedOrNew(Offer.Entry own, Offer.Entry peer)
+        {
+            var format = new Format(own.Codec, peer.Description, peer.Streams);
+            return known.FirstOrDefault(each => each.Key.Item1 == own && each.Key.Item2.Streams == peer.Streams && each.Value.Id == format.Id).Value ?? format;
         }
 
         static string Choose(Offer.Entry[] sender, Offer.Entry[] receiver) =>
