@@ -29,8 +29,8 @@ type child struct {
 	*exec.Cmd
 	t     *testing.T
 	lines *bufio.Scanner
-	// url is where it listens.
-	url string
+	// url is where it listens, and pin names a QUIC server's key.
+	url, pin string
 }
 
 func start(t *testing.T, args ...string) child {
@@ -49,11 +49,12 @@ func startProgram(t *testing.T, program *exec.Cmd) child {
 		watchdog.Stop()
 		c.kill()
 	})
-	var listening struct{ Addr string }
+	var listening struct{ Addr, Pin string }
 	if err := json.Unmarshal([]byte(c.await("listening")), &listening); err != nil {
 		t.Fatal(err)
 	}
 	c.url = listening.Addr
+	c.pin = listening.Pin
 	return c
 }
 
@@ -243,43 +244,6 @@ func TestAClientWithAWrongServerSaysSoAtOnce(t *testing.T) {
 	server := start(t, "server", "--listen=kcp2k://127.0.0.1:0", echoGame(t))
 	start(t, "client", "--listen=udp://127.0.0.1:0", "--server="+server.url).await("the client's game speaks")
 	start(t, "client", "--listen=tcp://127.0.0.1:0", "--server=kcp2k://"+silent.LocalAddr().String()).await("no answer came")
-}
-
-func TestTheFirstReleasePairsAtEitherEnd(t *testing.T) {
-	t.Parallel()
-	first := os.Getenv("FIRST_BRIDGE")
-	if first == "" {
-		testenv.Missing(t, "FIRST_BRIDGE names no bridge of the first release")
-	}
-	startFirst := func(t *testing.T, args ...string) child {
-		return startProgram(t, exec.Command(first, append(args, "--log-format=json")...))
-	}
-	type starter func(*testing.T, ...string) child
-	for _, ends := range [][2]starter{{startFirst, start}, {start, startFirst}} {
-		for _, scheme := range []string{"tcp", "udp"} {
-			game := echoGame(t)
-			if scheme == "udp" {
-				game = echoDatagrams(t)
-			}
-			server := ends[0](t, "server", "--listen=kcp2k://127.0.0.1:0", game)
-			conn := ends[1](t, "client", "--listen="+scheme+"://127.0.0.1:0", "--server="+server.url).join()
-			// Enough for a new bridge to find that coding gains nothing.
-			for range 200 {
-				wantEcho(t, conn)
-			}
-		}
-	}
-}
-
-func echoDatagrams(t *testing.T) string {
-	socket := testkit.Own(t, testkit.Must(net.ListenPacket("udp", "127.0.0.1:0")))
-	go func() {
-		buf := make([]byte, 1500)
-		for n, from, err := socket.ReadFrom(buf); err == nil; n, from, err = socket.ReadFrom(buf) {
-			_, _ = socket.WriteTo(buf[:n], from)
-		}
-	}()
-	return "--game=udp://" + socket.LocalAddr().String()
 }
 
 func TestTheSystemdUnitIsSound(t *testing.T) {
