@@ -87,7 +87,7 @@ func (b *benchCommand) Run(ctx context.Context, con console) error {
 }
 
 func (b *benchCommand) measureTrace(ctx context.Context, con console, path string, announce func(string)) (bench.Group, error) {
-	recording, err := trace.Load(path)
+	recording, err := loadTrace(path)
 	if err != nil {
 		return nil, err
 	}

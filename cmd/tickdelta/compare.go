@@ -92,7 +92,7 @@ func (c *compareCommand) Run(ctx context.Context, con console) error {
 }
 
 func (c *compareCommand) compare(ctx context.Context, path string, announce func(string)) (*compare.Result, error) {
-	recording, err := trace.Load(path)
+	recording, err := loadTrace(path)
 	if err != nil {
 		return nil, err
 	}

@@ -13,7 +13,6 @@ import (
 	"github.com/tickdelta/tickdelta/cmd/internal/replay"
 	"github.com/tickdelta/tickdelta/cmd/internal/units"
 	"github.com/tickdelta/tickdelta/internal/bench"
-	"github.com/tickdelta/tickdelta/internal/trace"
 	"github.com/tickdelta/tickdelta/plugins"
 )
 
@@ -59,7 +58,7 @@ func (r *replayCommand) Validate() error {
 }
 
 func (r *replayCommand) Run(ctx context.Context, con console) error {
-	recording, err := trace.Load(r.Trace)
+	recording, err := loadTrace(r.Trace)
 	if err != nil {
 		return err
 	}
