@@ -45,7 +45,7 @@ func TestExitCodesAndMessages(t *testing.T) {
 	tcp := testkit.Must(net.Listen("tcp", "127.0.0.1:0"))
 	defer udp.Close()
 	defer tcp.Close()
-	elsewhere := testkit.Own(t, testkit.Must(net.ListenPacket("udp", "127.0.0.1:0"))).LocalAddr().String()
+	elsewhere := silentAddress(t)
 	busyUDP := udp.LocalAddr().String()
 	busyTCP := tcp.Addr().String()
 	game, link := "--game=udp://"+elsewhere, "--server=kcp2k://"+elsewhere

@@ -1,16 +1,14 @@
 package main
 
 import (
-	"net"
 	"strings"
 	"testing"
 
 	"github.com/tickdelta/tickdelta/cmd/internal/cli"
-	"github.com/tickdelta/tickdelta/internal/testkit"
 )
 
 func TestWhatStartedTheFirstReleaseStillStarts(t *testing.T) {
-	peer := testkit.Own(t, testkit.Must(net.ListenPacket("udp", "127.0.0.1:0"))).LocalAddr().String()
+	peer := silentAddress(t)
 	server := "server --listen=kcp2k://127.0.0.1:0 --game=kcp://" + peer
 	client := "client --listen=kcp://127.0.0.1:0 --server=kcp2k://" + peer
 	mixedCase := writeFile(t, "Log-Format = 'text'\nlog-format = 'json'\n")

@@ -43,6 +43,9 @@ func Open(path string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
+	if holdsInvite(text) {
+		return nil, fmt.Errorf(`%s is an invite, not a settings file; to play, run "bridge client" with its name and no flag`, path)
+	}
 	f := &File{path: path, text: text, keys: map[string]any{}}
 	var written map[string]any
 	if err := toml.Unmarshal(text, &written); err != nil {

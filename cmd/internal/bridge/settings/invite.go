@@ -21,6 +21,8 @@ const (
 	inviteEnd = ",end"
 )
 
+var errNoInvite = fmt.Errorf("this is no invite: one starts with %q", invitePrefix)
+
 // invitable is all the settings that an invite may have. None of them names a program, a file or an address.
 var invitable = []string{"pin", "enet-checksum", "kcp-cipher", "kcp-data-shards", "kcp-parity-shards", "kcp-mtu", "max-message"}
 
@@ -48,24 +50,39 @@ func ReadInvite(argument string) (*Invite, error) {
 		return parseInvite(argument)
 	}
 	text, err := readText(Path(argument))
-	if err != nil {
+	switch {
+	case err != nil && strings.Contains(argument, "://"):
+		return nil, fmt.Errorf("%q is no invite; if it is the server bridge's address, give it with --server", argument)
+	case err != nil:
 		return nil, fmt.Errorf("an invite starts with %q, or is a file: %w", invitePrefix, err)
+	case !holdsInvite(text):
+		return nil, fmt.Errorf("%s: %w; if it is a settings file, give it with --config", argument, errNoInvite)
 	}
-	var lines []string
-	for line := range strings.Lines(string(text)) {
-		if !strings.HasPrefix(strings.TrimSpace(line), "#") {
-			lines = append(lines, line)
-		}
-	}
-	invite, err := parseInvite(strings.Join(lines, ""))
+	invite, err := parseInvite(withoutComments(text))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", argument, err)
 	}
 	return invite, nil
 }
 
-// parseInvite forgives what mail and chat programs do to a long word: they break it, and put quotes around it.
-func parseInvite(text string) (*Invite, error) {
+// holdsInvite reports whether a file begins as an invite does. The rest may be damaged, or of another release.
+func holdsInvite(file []byte) bool {
+	_, found := cutInvitePrefix(withoutComments(file))
+	return found
+}
+
+func withoutComments(file []byte) string {
+	var kept strings.Builder
+	for line := range strings.Lines(string(file)) {
+		if !strings.HasPrefix(strings.TrimSpace(line), "#") {
+			kept.WriteString(line)
+		}
+	}
+	return kept.String()
+}
+
+// cutInvitePrefix forgives what mail and chat programs do to a long word: they break it, and put quotes around it.
+func cutInvitePrefix(text string) (rest string, found bool) {
 	text = strings.Map(func(r rune) rune {
 		if invisible(r) || unicode.Is(unicode.Quotation_Mark, r) || r == '`' {
 			return -1
@@ -73,9 +90,17 @@ func parseInvite(text string) (*Invite, error) {
 		return r
 	}, text)
 	if len(text) < len(invitePrefix) || !strings.EqualFold(text[:len(invitePrefix)], invitePrefix) {
-		return nil, fmt.Errorf("this is no invite: one starts with %q", invitePrefix)
+		return "", false
 	}
-	text, whole := strings.CutSuffix(text[len(invitePrefix):], inviteEnd)
+	return text[len(invitePrefix):], true
+}
+
+func parseInvite(text string) (*Invite, error) {
+	text, found := cutInvitePrefix(text)
+	if !found {
+		return nil, errNoInvite
+	}
+	text, whole := strings.CutSuffix(text, inviteEnd)
 	if !whole {
 		return nil, fmt.Errorf("the invite does not end with %q; copy all of it, and nothing more", inviteEnd)
 	}

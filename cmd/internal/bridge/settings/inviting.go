@@ -1,13 +1,16 @@
 package settings
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
+	"os"
 	"regexp"
 	"strconv"
 	"strings"
@@ -16,6 +19,7 @@ import (
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/game"
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/link"
 	"github.com/tickdelta/tickdelta/cmd/internal/bridge/tunnel"
+	"github.com/tickdelta/tickdelta/internal/textfile"
 )
 
 var hostName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]*$`)
@@ -30,6 +34,18 @@ func (s *Server) public() (host string, port uint64, err error) {
 		return "", 0, fmt.Errorf("public-address is %q, and must be HOST or HOST:PORT", s.PublicAddress)
 	}
 	return host, port, nil
+}
+
+// checkInviteFile keeps a mistaken invite-file from replacing the settings, a key or any other file.
+func (s *Server) checkInviteFile() error {
+	// What else can be wrong with the path shows when the server tries to write there.
+	if info, err := os.Stat(string(s.InviteFile)); err == nil && info.Mode().IsRegular() {
+		text, err := readText(s.InviteFile)
+		if errors.Is(err, textfile.ErrTooLarge) || len(bytes.TrimSpace(text)) > 0 && !holdsInvite(text) {
+			return fmt.Errorf("invite-file %s holds something other than an invite; remove it, or name another file", s.InviteFile)
+		}
+	}
+	return nil
 }
 
 // Invite returns the invite to a server that runs with cfg, which Resolve has made, and listens on bound.

@@ -38,7 +38,7 @@ func (s *Server) Resolve() (bridge.ServerConfig, error) {
 		sources = cmp.Or(sources, s.chooseSource(&cfg.Games[i]))
 	}
 	_, _, public := s.public()
-	return cfg, errors.Join(common, certificate, framing, rules, sources, public, cfg.CheckLoop(),
+	return cfg, errors.Join(common, certificate, framing, rules, sources, public, s.checkInviteFile(), cfg.CheckLoop(),
 		within("query-timeout", cfg.QueryTimeout, 0, time.Minute))
 }
 
