@@ -1,5 +1,5 @@
 // @ts-check
-// Builds the targets that its arguments name, in order: package, example, test or benchmark. The others need the first.
+// Builds the targets that its arguments name, in order: package, example, test, chains or benchmark. The others need the first.
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";
@@ -71,6 +71,7 @@ for (const target of process.argv.slice(2)) {
   if (target === "package") await buildPackage();
   else if (target === "example") await buildExample();
   else if (target === "test") await compileScripts("test");
+  else if (target === "chains") await compileModule("test/chains.c", "test/dist/chains.wasm");
   else if (target === "benchmark") await compileModule("test/decode.c", "test/dist/decode.wasm");
   else throw new Error(`there is no target ${target}`);
   if (process.exitCode) break;

@@ -111,3 +111,9 @@ func TestUnits(t *testing.T) {
 	build(t)
 	script(t, "units")
 }
+
+func TestRedialsBackOff(t *testing.T) {
+	t.Parallel()
+	build(t)
+	script(t, "redial")
+}

@@ -67,6 +67,18 @@ func TestVectors(t *testing.T) {
 	}
 }
 
+// WebAssembly has a form of the codecs' mixer that no build of the C client's tests takes.
+func TestCodecVectors(t *testing.T) {
+	t.Parallel()
+	build(t)
+	run(t, inPackage("."), "node", "build.js", "chains")
+	for folder, codecName := range map[string]string{"learned": "learned", "learned/internal/stream": "learned", "protobuf": "protobuf"} {
+		file := filepath.Join("deltamw", "codec", folder, "testdata", "vectors.json")
+		played := strings.TrimSpace(script(t, "chains", codecName, filepath.Join(root, file)))
+		testkit.WantEqual(t, "the payloads of "+folder, played, fmt.Sprint(strings.Count(read(file), `"payload"`)))
+	}
+}
+
 func TestVectorsWithDamagedCopies(t *testing.T) {
 	t.Parallel()
 	build(t)

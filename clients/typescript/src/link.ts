@@ -4,6 +4,7 @@ import type { Channel, Dialer } from "./channel.js";
 const ATTEMPT = 5000;
 const FIRST_PAUSE = 100;
 const LONGEST_PAUSE = 1000;
+const STEADY_AFTER = 5000;
 
 export interface LinkEvents {
   opened(channel: Channel): void;
@@ -30,7 +31,7 @@ export class Link {
     return this.#channel;
   }
 
-  /** Drops what there is and dials: at once the first time, and then after pauses that grow until `proven`. */
+  /** Drops what there is and dials: at once the first time, and then after pauses that grow until a channel lasts. */
   dial(): void {
     this.drop();
     // The jitter spreads out the players of a server that has come back.
@@ -38,9 +39,12 @@ export class Link {
     this.#pause = Math.min(Math.max(2 * this.#pause, FIRST_PAUSE), LONGEST_PAUSE);
   }
 
-  /** Says that the server has been heard on this channel. */
+  /** Says that the server has been heard on this channel. If the channel then lasts, its break is no reason to pause. */
   proven(): void {
-    this.#pause = 0;
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(() => {
+      this.#pause = 0;
+    }, STEADY_AFTER);
   }
 
   drop(): void {
