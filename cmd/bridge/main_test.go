@@ -72,7 +72,7 @@ func TestExitCodesAndMessages(t *testing.T) {
 		"empty config":         {[]string{"server", listen, game, "--config", ""}, cli.ExitUsage, "", "name is empty"},
 		"empty allow":          {[]string{"server", listen, game, "--allow", ""}, cli.ExitUsage, "", "--allow names no address"},
 		"allow":                {[]string{"server", listen, game, "--allow", "127.0.0.1"}, cli.ExitOK, "", "listening"},
-		"two games":            {[]string{"server", listen, game, "--game=tcp://" + busyTCP}, cli.ExitOK, "", elsewhere + ",tcp://" + busyTCP},
+		"two games":            {[]string{"server", listen, game + ",tcp://" + busyTCP}, cli.ExitOK, "", elsewhere + ",tcp://" + busyTCP},
 		"client dials itself":  {[]string{"client", "--listen=udp://" + elsewhere, link}, cli.ExitUsage, "", "would dial itself"},
 		"check a loop":         {[]string{"check", loop}, cli.ExitFailed, "", "would dial itself"},
 		"invite in no folder":  {[]string{"server", listen, game, "--invite-file", server + "/a.invite"}, cli.ExitFailed, "", "invite-file: "},

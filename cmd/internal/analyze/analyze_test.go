@@ -167,7 +167,7 @@ func TestBothTransportsOfAPortAreCovered(t *testing.T) {
 	datagrams, stream := overENet(player(1), match(60), false), overTCP(gameServer, player(1), match(20), 1460)
 	a := analyzePackets(t, datagrams, stream)
 	says(t, a, "ENet and TCP game", "1 player", "Port 7777 also has TCP traffic",
-		"--game enet://192.0.2.1:7777 --game tcp://192.0.2.1:7777", "--listen tcp://"+a.Game.Local, "--listen enet://"+a.Game.Local)
+		"--game enet://192.0.2.1:7777,tcp://192.0.2.1:7777", "--listen enet://"+a.Game.Local+",tcp://"+a.Game.Local)
 	var now, with int64
 	for _, transport := range []capture.Transport{capture.UDP, capture.TCP} {
 		one := analyzeFile(t, form{}.Save(merged(datagrams, stream)), analyze.Options{RTT: usualRTT, Transport: transport})

@@ -27,15 +27,17 @@ func (a *Analysis) writeCommands() {
 	if game.Addr().Is6() {
 		anywhere = "[::]"
 	}
-	server := []string{"bridge server", "--listen", fmt.Sprintf("kcp2k://%s:%d", anywhere, link), "--game", fmt.Sprintf("%s://%v", protocol.Game, game)}
-	client := []string{"bridge client", "--listen", fmt.Sprintf("%s://%v", protocol.Game, local), "--server", fmt.Sprintf("kcp2k://%s:%d", serverHost, link)}
+	games := fmt.Sprintf("%s://%v", protocol.Game, game)
+	locals := fmt.Sprintf("%s://%v", protocol.Game, local)
 	both := gameFlags(protocol)
 	if a.twin != nil {
 		second := a.twin.game
-		server = append(server, "--game", fmt.Sprintf("%s://%v", second.protocol.Game, second.address))
-		client = append(client, "--listen", fmt.Sprintf("%s://%v", second.protocol.Game, local))
+		games += fmt.Sprintf(",%s://%v", second.protocol.Game, second.address)
+		locals += fmt.Sprintf(",%s://%v", second.protocol.Game, local)
 		both = append(both, gameFlags(second.protocol)...)
 	}
+	server := []string{"bridge server", "--listen", fmt.Sprintf("kcp2k://%s:%d", anywhere, link), "--game", games}
+	client := []string{"bridge client", "--listen", locals, "--server", fmt.Sprintf("kcp2k://%s:%d", serverHost, link)}
 	if game.Addr().Is4() && game.Addr().IsLoopback() {
 		// Many games let only a few players join from one address.
 		server = append(server, "--player-address auto")

@@ -20,8 +20,8 @@ func TestOnePairCarriesSeveralPortsAndBothTransports(t *testing.T) {
 		return tcpGame(t, func(conn net.Conn) { _, _ = conn.Write([]byte(name)) })
 	}
 	datagrams, _ := udpEcho(t)
-	s := startServer(t, named("lobby"), "--game="+datagrams, "--game="+named("chat"))
-	c := startClient(t, "udp", s.url, "--listen=tcp://"+anyPort, "--listen=tcp://"+anyPort)
+	s := startServer(t, named("lobby")+","+datagrams+","+named("chat"))
+	c := startClient(t, "udp", s.url, "--listen=udp://"+anyPort+",tcp://"+anyPort+",tcp://"+anyPort)
 	testkit.NoError(t, c.Probe(deadline(t)))
 	wantEcho(t, dial(t, "udp", c.Addrs()[0]), []byte("input"))
 	for i, want := range []string{"lobby", "chat"} {
@@ -29,7 +29,7 @@ func TestOnePairCarriesSeveralPortsAndBothTransports(t *testing.T) {
 			t.Errorf("the client's TCP port %d leads to %q, want %q", i, got, want)
 		}
 	}
-	if err := startClient(t, "udp", s.url, "--listen=udp://"+anyPort).Probe(deadline(t)); err == nil || !strings.Contains(err.Error(), "more udp ports") {
+	if err := startClient(t, "udp", s.url, "--listen=udp://"+anyPort+",udp://"+anyPort).Probe(deadline(t)); err == nil || !strings.Contains(err.Error(), "more udp ports") {
 		t.Errorf("a port that the server lacks: %v", err)
 	}
 }

@@ -9,8 +9,8 @@ import (
 
 // RefuseRepeats returns an error if a flag that holds one value is repeated, since only the last would count.
 func RefuseRepeats(parsed *kong.Context) error {
-	if names := repeated(parsed); len(names) > 0 {
-		return fmt.Errorf("--%s is given twice, and takes one value", names[0])
+	if flags := repeated(parsed); len(flags) > 0 {
+		return fmt.Errorf("--%s is given twice, and takes one value", flags[0].Name)
 	}
 	return nil
 }
@@ -18,23 +18,28 @@ func RefuseRepeats(parsed *kong.Context) error {
 // RepeatWarnings stands in for [RefuseRepeats] in the commands of v1.0, where a
 // script may rely on a later flag overriding an earlier one.
 func RepeatWarnings(parsed *kong.Context) (warnings []string) {
-	for _, name := range repeated(parsed) {
-		warnings = append(warnings, fmt.Sprintf("--%s is given more than once, and only its last value counts", name))
+	for _, flag := range repeated(parsed) {
+		warning := fmt.Sprintf("--%s is given more than once, and only its last value counts", flag.Name)
+		if flag.Target.Kind() == reflect.Slice {
+			warning += "; to give several, put commas between them"
+		}
+		warnings = append(warnings, warning)
 	}
 	return warnings
 }
 
-func repeated(parsed *kong.Context) (names []string) {
+func repeated(parsed *kong.Context) (flags []*kong.Flag) {
 	uses := map[*kong.Flag]int{}
 	for _, step := range parsed.Path {
 		flag := step.Flag
-		if flag == nil || flag.Target.Kind() == reflect.Slice {
+		// Each use adds to a plain slice. A named list parses its own text, and is one value.
+		if flag == nil || flag.IsSlice() {
 			continue
 		}
 		uses[flag]++
 		if uses[flag] == 2 {
-			names = append(names, flag.Name)
+			flags = append(flags, flag)
 		}
 	}
-	return names
+	return flags
 }

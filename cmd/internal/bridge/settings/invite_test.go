@@ -27,7 +27,7 @@ func TestAnInviteCarriesAllThatAClientNeeds(t *testing.T) {
 	const token = `a "b",c=d%e$(f)`
 	var s Server
 	testkit.Must(kong.Must(&s).Parse([]string{
-		"--listen=quic://:0", "--public-address=game.example", "--game=kcp://10.0.0.5:7777", "--game=tcp://10.0.0.5:7777",
+		"--listen=quic://:0", "--public-address=game.example", "--game=kcp://10.0.0.5:7777,tcp://10.0.0.5:7777",
 		"--token-file=" + testkit.File(t, "token", token), "--max-message=70000",
 		"--kcp-cipher=aes", "--kcp-key-file=" + testkit.File(t, "key", strings.Repeat("0f", 16)), "--kcp-mtu=1200",
 	}))

@@ -21,7 +21,7 @@ const defaultMaxMessage = 1 << 20
 // Server is the settings of `bridge server`.
 type Server struct {
 	Listen    Address   `toml:"listen" placeholder:"URL" help:"Where clients dial: kcp2k://HOST:PORT or quic://HOST:PORT."`
-	Game      Addresses `toml:"game" placeholder:"URL" help:"The game's server: udp://, tcp://, kcp:// or enet://HOST:PORT. May be repeated for more ports; snapshots and length- are for the first."`
+	Game      Addresses `toml:"game" placeholder:"URL" help:"The game's server: udp://, tcp://, kcp:// or enet://HOST:PORT. Commas separate several ports; snapshots and length- are for the first."`
 	Snapshots []Rule    `toml:"snapshots" sep:"none" placeholder:"RULE" help:"Messages that are complete state and may be skipped for newer, as in channel=0,prefix=0401. Keys: channel, prefix, offset, size, codec, plugin, plugin-arg, plugin-sha256. May be repeated."`
 
 	PlayerAddress string   `toml:"player-address" group:"A public server" default:"shared" help:"How the game tells players apart: loopback, real, proxy-v1 or proxy-v2. shared gives all players one address. auto is loopback where that works, and otherwise shared."`
@@ -46,7 +46,7 @@ type Server struct {
 type Client struct {
 	Invite string `toml:"-" arg:"" optional:"" help:"The server's invite, or a file that holds it, in place of --listen and --server."`
 
-	Listen Addresses `toml:"listen" placeholder:"URL" help:"Where the game connects: udp://, tcp://, kcp:// or enet://HOST:PORT. May be repeated, in the order of the server's --game."`
+	Listen Addresses `toml:"listen" placeholder:"URL" help:"Where the game connects: udp://, tcp://, kcp:// or enet://HOST:PORT. Commas separate several ports, in the order of the server's --game."`
 	Server Address   `toml:"server" placeholder:"URL" help:"The server bridge: kcp2k://HOST:PORT or quic://HOST:PORT."`
 
 	Plugin       []Program `toml:"plugin" sep:"none" placeholder:"PROGRAM[,ARG]..." help:"A plugin that a rule of the server has too. May be repeated."`

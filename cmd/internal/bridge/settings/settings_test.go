@@ -225,13 +225,22 @@ func TestATokenComesFromAFileBesideTheSettingsOrFromTheEnvironment(t *testing.T)
 	}
 }
 
-func TestSeveralGamesMayBeFlagsAListOrOneString(t *testing.T) {
+func TestSeveralGamesMayBeAFlagAVariableAListOrOneString(t *testing.T) {
 	const tcp, udp = "tcp://127.0.0.1:2", "udp://127.0.0.1:2"
 	var s Server
-	testkit.Must(kong.Must(&s).Parse([]string{"--listen=kcp2k://:1", "--game=" + tcp, "--game=" + udp}))
+	testkit.Must(kong.Must(&s).Parse([]string{"--listen=kcp2k://:1", "--game=" + tcp + "," + udp}))
 	want := testkit.Must(s.Resolve())
 	if len(want.Games) != 2 {
-		t.Fatalf("the flags give %+v", want.Games)
+		t.Fatalf("the flag gives %+v", want.Games)
+	}
+	for _, separator := range []string{",", "; "} {
+		t.Run("variable with "+separator, func(t *testing.T) {
+			t.Setenv("BRIDGE_GAME", tcp+separator+udp)
+			got, err := fromFile(write(t, t.TempDir(), "bridge.toml", "listen = 'kcp2k://:1'"))
+			if err != nil || !reflect.DeepEqual(got, want) {
+				t.Errorf("%+v, %v", got.Games, err)
+			}
+		})
 	}
 	for _, value := range []string{"['" + tcp + "', '" + udp + "']", "'" + tcp + ", " + udp + "'"} {
 		got, err := fromFile(write(t, t.TempDir(), "bridge.toml", "listen = 'kcp2k://:1'\ngame = "+value))

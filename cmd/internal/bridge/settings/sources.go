@@ -73,7 +73,10 @@ func applyEnvironment(settings any, keep []string) (set []string, err error) {
 			continue
 		}
 		values := []string{value}
-		if named[name].Kind() == reflect.Slice {
+		switch {
+		case named[name].Type() == reflect.TypeFor[Addresses]():
+			values[0] = strings.ReplaceAll(value, ";", ",")
+		case named[name].Kind() == reflect.Slice:
 			// Rules and plugins have commas of their own.
 			values = strings.Split(value, ";")
 		}

@@ -69,7 +69,8 @@ func (a Address) check(name string, dialled bool, schemes ...string) error {
 	return nil
 }
 
-// Addresses is one address or more. A repeated flag adds to it, and commas may part several. An address that is named twice counts once.
+// Addresses is one address, or several with commas between them. An address that is named twice counts once.
+// A repeated flag replaces the earlier one, because scripts for v1.0 may rely on that.
 type Addresses []Address
 
 // maxGames bounds the ports of one pair.
@@ -77,6 +78,7 @@ const maxGames = 64
 
 // UnmarshalText implements [encoding.TextUnmarshaler].
 func (all *Addresses) UnmarshalText(text []byte) error {
+	*all = nil
 	for part := range bytes.SplitSeq(text, []byte(",")) {
 		var a Address
 		if err := a.UnmarshalText(part); err != nil {
