@@ -56,6 +56,19 @@ async function expectMovement(page: Page): Promise<void> {
   assert.notDeepEqual(now, before);
 }
 
+// This comes first, since the delay that later tests add holds back their farewells, and their ships stay for a minute.
+test("a player who closes the page is gone at once", () =>
+  visit("transport=websocket", async (watcher) => {
+    await shows(watcher, "#ships", /^49$/);
+    await visit("transport=websocket", async (page) => {
+      await shows(page, "#status", /connected over websocket/);
+      await shows(watcher, "#ships", /^50$/);
+    });
+    // Without a farewell, the server would wait for a minute.
+    watcher.setDefaultTimeout(30_000);
+    await shows(watcher, "#ships", /^49$/);
+  }));
+
 for (const [transport, other] of [
   ["webtransport", "websocket"],
   ["websocket", "webtransport"],
