@@ -17,6 +17,9 @@ namespace Tickdelta
         static readonly TimeSpan probeAfter = TimeSpan.FromMilliseconds(1650), probeGap = TimeSpan.FromMilliseconds(230), timeout = TimeSpan.FromMilliseconds(2750);
         static readonly TimeSpan greetingGap = TimeSpan.FromMilliseconds(250);
 
+        // Only a channel that has lasted this long ends the pauses, or a server that drops each one would be dialled without rest.
+        static readonly TimeSpan steadyAfter = TimeSpan.FromSeconds(5);
+
         readonly Func<IChannel> dial;
         readonly Action<ArraySegment<byte>> take;
         readonly byte[] token = new byte[Greeting.TokenSize];
@@ -26,9 +29,9 @@ namespace Tickdelta
         IChannel channel;
         Greeting greeting;
         Phase phase;
-        TimeSpan time, dialAt, dialledAt, heardAt, askAt;
+        TimeSpan time, dialAt, dialledAt, attachedAt, heardAt, askAt;
         TimeSpan? packetAt;
-        int failures, strays;
+        int failures, pauses, strays;
         bool hadPacket, isBroken;
 
         /// <summary>Makes a client that dials at its first <see cref="Receive"/>.</summary>
@@ -118,7 +121,7 @@ namespace Tickdelta
             dialledAt = askAt = time;
         }
 
-        TimeSpan Pause() => TimeSpan.FromSeconds(Math.Min(0.1 * (1 << Math.Min(failures, 4)), 1) * (0.5 + jitter.NextDouble() / 2));
+        TimeSpan Pause() => TimeSpan.FromSeconds(Math.Min(0.1 * (1 << Math.Min(pauses, 4)), 1) * (0.5 + jitter.NextDouble() / 2));
 
         bool HasFailed()
         {
@@ -129,7 +132,9 @@ namespace Tickdelta
         void Detach()
         {
             bool hadWorked = phase == Phase.Attached && packetAt >= dialledAt;
-            dialAt = hadWorked ? time : time + Pause();
+            bool hadLasted = hadWorked && time - attachedAt >= steadyAfter;
+            dialAt = hadLasted ? time : time + Pause();
+            pauses = hadLasted ? 0 : pauses + 1;
             failures = hadWorked ? 0 : failures + 1;
             Drop();
         }
@@ -204,7 +209,7 @@ namespace Tickdelta
             Greeting.TokenOf(answer).CopyTo(token, 0);
             if (verdict == Greeting.Welcome)
             {
-                heardAt = askAt = time;
+                attachedAt = heardAt = askAt = time;
                 Endpoint.Reattach(channel.Lanes, time);
                 Endpoint.Connect();
             }
