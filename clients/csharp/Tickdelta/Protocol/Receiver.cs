@@ -265,7 +265,7 @@ namespace Tickdelta
 
         void RetryWaiting(ushort stream, TimeSpan now)
         {
-            for (int index; (index = LowestReady(stream)) >= 0;)
+            for (int index; !session.HasEnded && (index = LowestReady(stream)) >= 0;)
             {
                 try
                 {

@@ -56,6 +56,9 @@ namespace Tickdelta
         /// <summary>Whether silence means nothing, as the transport would notice a dead peer and no question is open.</summary>
         public bool TrustsSilence => Terms.Watched && Confirmed && !awaitsAnswer;
 
+        /// <summary>Whether the connection has ended, as <see cref="Refuse"/> can make it do in the middle of a message.</summary>
+        public bool HasEnded => connection.Ending != null;
+
         public Limits Limits => connection.Limits;
 
         public Lanes Lanes => connection.Lanes;
@@ -156,7 +159,7 @@ namespace Tickdelta
             finally
             {
                 // Riders count even if their carrier is refused after its checksum has held.
-                if (carrierHeld) TakeRiders(frame.Riders, now);
+                if (carrierHeld && !HasEnded) TakeRiders(frame.Riders, now);
             }
         }
 
