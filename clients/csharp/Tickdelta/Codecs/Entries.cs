@@ -28,12 +28,29 @@ namespace Tickdelta
         }
     }
 
+    /// <summary>The spare room that all <see cref="EntriesDecoder"/>s of a session share, since no limit counts it and the peer chooses their number.</summary>
+    internal sealed class EntriesRoom
+    {
+        public readonly Pool Pool;
+        public readonly Writer Message;
+
+        /// <summary>What the baselines of one decoder may take.</summary>
+        public readonly int MostBytes;
+
+        public EntriesRoom(int largest, int mostBytes)
+        {
+            Pool = new Pool(mostBytes);
+            Message = new Writer(largest);
+            MostBytes = mostBytes;
+        }
+    }
+
     /// <summary>Reads the list of entries, in which each message may be coded against the one before it on its stream.</summary>
     internal sealed class EntriesDecoder : IBlockDecoder
     {
         // The one that was set longest ago is first.
         readonly List<Last> baselines = new List<Last>();
-        readonly Decoder decoder;
+        readonly Func<Decoder> decoder;
         readonly Pool pool;
         readonly Writer message;
         readonly int mostStreams, mostBytes;
@@ -41,16 +58,16 @@ namespace Tickdelta
         int warmBytes;
         ushort stream;
 
-        public EntriesDecoder(Decoder decoder, int largest, int mostStreams, int mostBytes)
+        public EntriesDecoder(Func<Decoder> decoder, EntriesRoom room, int mostStreams)
         {
             this.decoder = decoder;
             this.mostStreams = mostStreams;
-            this.mostBytes = mostBytes;
-            pool = new Pool(mostBytes);
-            message = new Writer(largest);
+            mostBytes = room.MostBytes;
+            pool = room.Pool;
+            message = room.Message;
         }
 
-        public long Size => pool.Lent + memoBytes;
+        public long Size => stateBytes + (long)baselines.Count * Pool.Overhead + memoBytes;
 
         public void WarmUp(int bytes)
         {
@@ -75,7 +92,7 @@ namespace Tickdelta
                 Memo memo = null;
                 message.Clear();
                 if ((flags & EntriesEncoder.Coded) == 0) message.Bytes(data);
-                else memo = decoder.Decode(last.State.Array == null ? Slice.Empty : last.State, last.Memo, data, message);
+                else memo = decoder().Decode(last.State.Array == null ? Slice.Empty : last.State, last.Memo, data, message);
                 block.Add(stream, tick, message.Written);
                 pool.Return(last.State);
                 memo = memo?.CopyInto(last.Memo);

@@ -1,5 +1,6 @@
 using System;
 using System.Collections.Generic;
+using System.Linq;
 
 namespace Tickdelta
 {
@@ -10,7 +11,9 @@ namespace Tickdelta
 
         /// <summary>Defines a type with the server's name and fields, in the server's order.</summary>
         /// <exception cref="ArgumentException">A name is missing or repeated, or there are too many fields.</exception>
-        public EntityType(string name, params Field[] fields)
+        public EntityType(string name, params Field[] fields) : this(name, fields, null) { }
+
+        EntityType(string name, Field[] fields, TypeLayout layout)
         {
             if (string.IsNullOrEmpty(name)) throw new ArgumentException("a type needs a name", nameof(name));
             Name = name;
@@ -20,7 +23,7 @@ namespace Tickdelta
                 if (indexes.ContainsKey(field.Name)) throw new ArgumentException($"type \"{name}\" has the field \"{field.Name}\" twice");
                 indexes.Add(field.Name, indexes.Count);
             }
-            Layout = new TypeLayout(name, fields);
+            Layout = layout ?? new TypeLayout(name, fields);
         }
 
         /// <summary>The name, which must equal the server's.</summary>
@@ -41,5 +44,7 @@ namespace Tickdelta
 
         /// <summary>Returns the name.</summary>
         public override string ToString() => Name;
+
+        internal EntityType Shortened(int fieldCount) => new EntityType(Name, Fields.Take(fieldCount).ToArray(), Layout.Shortened(fieldCount));
     }
 }

@@ -99,7 +99,7 @@ namespace Tickdelta
                 if (ownFields.Cut(HashSize * i, HashSize).SameAs(peerFields.Cut(HashSize * i, HashSize))) continue;
                 throw new TickdeltaException(ErrorCause.Incompatible, $"the peer defines {type.Name}.{type.Fields[i].Name} otherwise");
             }
-            return count == type.Fields.Count ? type : new EntityType(type.Name, type.Fields.Take(count).ToArray());
+            return count == type.Fields.Count ? type : type.Shortened(count);
         }
 
         static Slice Describe(EntityType[] types)

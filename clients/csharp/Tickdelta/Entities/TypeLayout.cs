@@ -19,19 +19,26 @@ namespace Tickdelta
 
         readonly string name;
         readonly FieldLayout[] toCheck;
+        readonly Placer placer;
 
-        public TypeLayout(string name, Field[] fields)
+        public TypeLayout(string name, Field[] fields) : this(name, new Placer(fields), fields.Length) { }
+
+        TypeLayout(string name, Placer placer, int fieldCount)
         {
             this.name = name;
-            var placer = new Placer();
-            Fields = fields.Select(placer.Place).ToArray();
-            Lanes = placer.Lanes.ToArray();
-            Blobs = placer.Blobs.ToArray();
-            LaneBytes = placer.LaneBytes;
+            this.placer = placer;
+            Extent extent = placer.Extents[fieldCount];
+            Fields = placer.Fields.Take(fieldCount).ToArray();
+            Lanes = placer.Lanes.Take(extent.Lanes).ToArray();
+            Blobs = placer.Blobs.Take(extent.Blobs).ToArray();
+            LaneBytes = extent.LaneBytes;
             Parts = Lanes.Length + Blobs.Length;
             DefaultBody = new Slice(new byte[LaneBytes + Blobs.Length]);
-            toCheck = placer.Placed.Where(field => field.NeedsCheck || field.InBlobs).ToArray();
+            toCheck = placer.Placed.Take(extent.Placed).Where(field => field.NeedsCheck || field.InBlobs).ToArray();
         }
+
+        /// <summary>Returns the layout of the first fields. It shares theirs, because a peer may offer hundreds of such versions.</summary>
+        public TypeLayout Shortened(int fieldCount) => new TypeLayout(name, placer, fieldCount);
 
         public Reader BlobsOf(Slice body) => new Reader(body.From(LaneBytes), shortestOnly: true);
 
@@ -52,6 +59,12 @@ namespace Tickdelta
             }
         }
 
+        /// <summary>How much of each list of a <see cref="Placer"/> some first fields take.</summary>
+        struct Extent
+        {
+            public int Lanes, Blobs, Placed, LaneBytes;
+        }
+
         /// <summary>Gives fields their lanes and blobs, one after another.</summary>
         sealed class Placer
         {
@@ -60,23 +73,36 @@ namespace Tickdelta
 
             /// <summary>The fields so far, each struct followed by its members.</summary>
             public readonly List<FieldLayout> Placed = new List<FieldLayout>();
-            public int LaneBytes;
+            public readonly List<FieldLayout> Fields = new List<FieldLayout>();
 
-            public FieldLayout Place(Field definition)
+            /// <summary>For each number of fields, from none to all.</summary>
+            public readonly List<Extent> Extents = new List<Extent> { default(Extent) };
+            int laneBytes;
+
+            public Placer(Field[] fields)
+            {
+                foreach (Field field in fields)
+                {
+                    Fields.Add(Place(field));
+                    Extents.Add(new Extent { Lanes = Lanes.Count, Blobs = Blobs.Count, Placed = Placed.Count, LaneBytes = laneBytes });
+                }
+            }
+
+            FieldLayout Place(Field definition)
             {
                 var field = new FieldLayout(definition);
                 Placed.Add(field);
                 if (definition.IsOptional || definition.IsRestricted)
                 {
-                    field.StatusOffset = LaneBytes++;
+                    field.StatusOffset = laneBytes++;
                     Lanes.Add(new LaneLayout(LaneClass.Unsigned, 2).At(field.StatusOffset));
                 }
-                field.Start = field.InBlobs ? Blobs.Count : LaneBytes;
+                field.Start = field.InBlobs ? Blobs.Count : laneBytes;
                 Blobs.AddRange(Enumerable.Repeat(field, field.BlobCount));
                 for (int i = 0; i < definition.Length && !field.InBlobs; i++)
                 {
-                    foreach (LaneLayout lane in field.ValueLanes) Lanes.Add(lane.At(LaneBytes + lane.Offset));
-                    LaneBytes += field.ValueSize;
+                    foreach (LaneLayout lane in field.ValueLanes) Lanes.Add(lane.At(laneBytes + lane.Offset));
+                    laneBytes += field.ValueSize;
                 }
                 if (field.IsStruct) PlaceMembers(field);
                 if (Lanes.Count + Blobs.Count > MaxParts) throw new ArgumentException($"field \"{definition.Name}\" takes its type past {MaxParts} values");
@@ -87,7 +113,7 @@ namespace Tickdelta
             {
                 int blobsBefore = Blobs.Count;
                 foreach (Field member in field.Field.Members) Place(member);
-                field.End = LaneBytes;
+                field.End = laneBytes;
                 field.MemberBlobs = Blobs.Count - blobsBefore;
             }
         }

@@ -1,49 +1,9 @@
 using System;
 using System.Collections.Generic;
 using System.Linq;
-using System.Text;
 
 namespace Tickdelta
 {
-    /// <summary>A codec as both ends have agreed on it.</summary>
-    internal sealed class Format
-    {
-        readonly Codec codec;
-        readonly Streaming streaming;
-        Decoder decoder;
-
-        public Format(Codec codec, Slice peerDescription, bool peerStreams = false)
-        {
-            streaming = peerStreams ? codec.Streaming : null;
-            this.codec = codec;
-            if (codec.Schema == null && peerDescription.Length > 0)
-            {
-                throw new TickdeltaException(ErrorCause.Incompatible, $"the codec {codec.Name} has a schema at the peer, and none at this end");
-            }
-            Agreed = codec.Schema?.Agree(peerDescription);
-            Slice description = Agreed == null ? Slice.Empty : Agreed.Description;
-            Id = default(Crc32C).Add(new Slice(Encoding.UTF8.GetBytes(codec.Name))).Add(1, 0).Add(description).Value;
-        }
-
-        /// <summary>Its decoder has no state, so all sessions share it.</summary>
-        public static Format Raw { get; } = new Format(Codec.Raw, Slice.Empty);
-
-        public uint Id { get; }
-
-        /// <summary>The game's schema, or null.</summary>
-        public Schema Local => codec.Schema;
-
-        /// <summary>The part of it that the peer knows too.</summary>
-        public Schema Agreed { get; }
-
-        public Decoder Decoder => decoder ?? (decoder = codec.NewDecoder(Agreed));
-
-        public IBlockDecoder NewBlockDecoder(Terms terms, Limits limits) =>
-            streaming != null ? streaming.NewDecoder(limits.Incoming) : new EntriesDecoder(Decoder, limits.Incoming, terms.Streams, terms.Memory / 8);
-
-        public IBlockEncoder NewBlockEncoder() => streaming != null ? streaming.NewEncoder() : new EntriesEncoder();
-    }
-
     /// <summary>What follows from the two offers of a session.</summary>
     internal sealed class Terms
     {
@@ -69,6 +29,7 @@ namespace Tickdelta
             Snapshot = Math.Min(limits.Snapshot, peer.Snapshot);
             Streams = Math.Min(own.Streams, peer.Streams);
             Queue = Math.Min(own.Queue, peer.Queue);
+            EntriesRoom = new EntriesRoom(limits.Incoming, Memory / 8);
             defaults = Agree(own.DefaultList, peer.DefaultList);
             foreach (ushort stream in own.StreamsWithLists.Union(peer.StreamsWithLists)) streams[stream] = Agree(own.ListOf(stream), peer.ListOf(stream));
         }
@@ -92,6 +53,8 @@ namespace Tickdelta
 
         public int Queue { get; }
 
+        public EntriesRoom EntriesRoom { get; }
+
         public Format DefaultInbound => defaults.Inbound;
 
         public Format DefaultOutbound => defaults.Outbound;
@@ -100,10 +63,10 @@ namespace Tickdelta
 
         public Format Outbound(ushort stream) => Of(stream).Outbound;
 
-        /// <summary>Makes the decoders of all streams.</summary>
+        /// <summary>Makes the decoders of the streams, the default one first.</summary>
         public void WarmUp(int bytes)
         {
-            foreach (Formats formats in streams.Values.Append(defaults)) formats.Inbound.Decoder.WarmUp(bytes);
+            foreach (Formats formats in streams.Values.Prepend(defaults)) formats.Inbound.WarmUp(bytes);
         }
 
         Formats Of(ushort stream) => streams.TryGetValue(stream, out Formats formats) ? formats : defaults;
@@ -125,7 +88,8 @@ namespace Tickdelta
         /// <summary>Each decoder keeps room that no limit counts, so a peer must not multiply them by repeating a codec.</summary>
         Format SharedOrNew(Offer.Entry own, Offer.Entry peer)
         {
-            var format = new Format(own.Codec, peer.Description, peer.Streams);
+            Format sibling = known.FirstOrDefault(each => each.Key.Item1 == own).Value;
+            var format = new Format(own.Codec, peer.Description, peer.Streams, sibling);
             return known.FirstOrDefault(each => each.Key.Item1 == own && each.Key.Item2.Streams == peer.Streams && each.Value.Id == format.Id).Value ?? format;
         }
 
