@@ -5,19 +5,20 @@ using System.Reflection;
 
 namespace Tickdelta.Tests
 {
-    /// <summary>Tests of what needs wire version 2 or no wire at all. Each public method is one.</summary>
+    /// <summary>Tests of the endpoint that need wire version 2. Each public method is one, here and in the other classes that Run names.</summary>
     static class Features
     {
         internal static void Run()
         {
-            foreach (MethodInfo test in typeof(Features).GetMethods(BindingFlags.Public | BindingFlags.Static)) test.Invoke(null, null);
+            Type[] subjects = { typeof(Features), typeof(OfferTests), typeof(LinkTests), typeof(DrawingTests) };
+            foreach (MethodInfo test in subjects.SelectMany(subject => subject.GetMethods(BindingFlags.Public | BindingFlags.Static))) test.Invoke(null, null);
         }
 
-        static ArraySegment<byte> Number(int value) => new ArraySegment<byte>(BitConverter.GetBytes(value));
+        internal static ArraySegment<byte> Number(int value) => new ArraySegment<byte>(BitConverter.GetBytes(value));
 
         static string NumbersTaken(Pair pair) => string.Join(" ", pair.TakenByB.Select(bytes => BitConverter.ToInt32(bytes, 0)));
 
-        static TimeSpan Seconds(double seconds) => new TimeSpan((long)(seconds * TimeSpan.TicksPerSecond));
+        internal static TimeSpan Seconds(double seconds) => new TimeSpan((long)(seconds * TimeSpan.TicksPerSecond));
 
         public static void InputsSurviveLossAndMeasureTheRoundTrip()
         {
@@ -175,31 +176,22 @@ namespace Tickdelta.Tests
             Check.That(pair.A.Error?.Cause == ErrorCause.PeerClosed && pair.A.Stats.Errors == 0, "a sound farewell");
         }
 
-        public static void AnErrorKeepsThePeersControlCharactersOutOfALog()
+        public static void NothingFollowsTheEndThatAWaitingDeltaCauses()
         {
-            var own = Offer.Of(new Config(), new Limits());
-            var peer = Offer.Of(new Config(), new Limits());
-            peer.DefaultList[0].Name = "a\n\u001b[2J";
-            string message = Check.Throws<TickdeltaException>(() => new Terms(own, peer, new Limits())).Message;
-            Check.That(message.EndsWith("a??[2J"), "the codec's name as plain text");
-        }
-
-        public static void APeerThatRepeatsACodecInItsOfferGetsOneDecoder()
-        {
-            const int copies = 255;
-            var bytes = new Writer();
-            foreach (long number in new long[] { 1, 1, 1000, 64, 32, 1000, 100000, copies }) bytes.Var(number);
-            for (int i = 0; i < copies; i++) bytes.Bytes(Slice.Of(Check.Unhex("07 6c6561726e6564 00")));
-            bytes.Bytes(Slice.Of(Check.Unhex("0100")));
-            bytes.Var(copies);
-            for (int stream = 0; stream < copies; stream++)
-            {
-                bytes.Var(stream);
-                bytes.Sized(new Slice(new[] { (byte)stream }));
-            }
-            var own = Offer.Of(new Config(), new Limits());
-            var terms = new Terms(own, Offer.Read(bytes.Written, own), new Limits());
-            Check.Equal(Enumerable.Range(0, copies).Select(stream => terms.Inbound((ushort)stream).Decoder).Distinct().Count(), 1, "the number of decoders");
+            var pair = new Pair(null, new Config { Limits = { Errors = 1 } });
+            pair.Run(1500);
+            pair.B.Send(2, Number(0));
+            pair.Pass(pair.B);
+            pair.Forge(1, Delivery.Latest, 1, Slice.Empty);
+            pair.ForgeDelta(2, 3, isDamaged: true);
+            pair.ForgeDelta(2, 4, isDamaged: true);
+            pair.ForgeDelta(2, 5);
+            const string receiptForOne = "17 01000000";
+            Check.Equal(pair.ForgeDelta(1, 2, riders: receiptForOne)?.Cause, ErrorCause.Misbehaving, "the end");
+            pair.Run(100);
+            int latePackets = 0;
+            foreach (Packet packet in pair.B.Outgoing(pair.Now + Seconds(5))) latePackets++;
+            Check.Equal($"state {pair.TakenByB.Last()[0]}, {pair.B.Stats.Errors} errors, {latePackets} late packets", "state 2, 2 errors, 0 late packets", "the outcome");
         }
 
         public static void IncomingBoundsOneDirection()
@@ -258,200 +250,6 @@ namespace Tickdelta.Tests
             long allocated = GC.GetAllocatedBytesForCurrentThread() - before;
             Check.That(taken > 3900, "the messages to arrive");
             return allocated;
-        }
-
-        public static void ANetConnWriterLosesNothingToAFullSocket()
-        {
-            var writer = new NetConnWriter(0x0807060504030201UL);
-            var wire = new List<byte>();
-            var random = new Random(1);
-            Func<ArraySegment<byte>, int> write = bytes =>
-            {
-                int count = Math.Min(bytes.Count, random.Next(4));
-                wire.AddRange(bytes.Take(count));
-                return count;
-            };
-            for (int i = 0; i < 50; i++)
-            {
-                if (i % 2 == 0) writer.Write(Number(i));
-                else writer.WritePacket(Number(i));
-                writer.Pump(write);
-            }
-            Check.That(!writer.Pump(_ => 0) && Enumerable.Range(0, 1000).Any(_ => writer.Pump(write)), "bytes to wait, and then to go");
-
-            // A server's answer has the id and a list of codecs in place of the hello.
-            IEnumerable<byte> asAnswer = wire.Skip(8).Take(8).Concat(new byte[] { 1 }).Concat(wire.Skip(16));
-            IEnumerable<string> want = Enumerable.Range(0, 50).Select(i => (i % 2 == 0 ? "" : "packet ") + Check.Hex(Number(i)));
-            Check.Equal(string.Join(" ", NetConns.Read(asAnswer, 0)).Trim(), string.Join(" ", want), "the writes and packets");
-        }
-
-        public static void PumpLosesNothingToAFullWindow()
-        {
-            var ends = new[] { new Endpoint(new Config { ShortFrames = true }), new Endpoint(new Config { ShortFrames = true }) };
-            var framings = new[] { new LengthFraming(), new LengthFraming() };
-            var random = new Random(1);
-            long written = 0;
-            int taken = 0;
-            ends[0].Connect();
-            for (int frame = 0; frame < 3000; frame++)
-            {
-                if (frame < 2000) ends[0].Send(1, Number(frame));
-                int from = frame % 2, to = 1 - from;
-                TimeSpan now = TimeSpan.FromMilliseconds(frame);
-                framings[from].Pump(ends[from], now, bytes =>
-                {
-                    var input = new ArraySegment<byte>(bytes.Array, bytes.Offset, Math.Min(bytes.Count, random.Next(8)));
-                    int count = input.Count;
-                    written += count;
-                    while (framings[to].TryRead(ref input, out ArraySegment<byte> packet)) Check.That(ends[to].Handle(packet, now) == null, "a sound packet");
-                    return count;
-                });
-                foreach (Message message in ends[1].Incoming()) Check.That(message.Bytes.SequenceEqual(Number(taken++)), "the next message");
-            }
-            Check.Equal(taken, 2000, "the number of messages");
-            Check.That(written < ends.Sum(end => end.Stats.SentBytes + 2 * end.Stats.SentPackets), "short lengths");
-
-            foreach (string bad in new[] { "8100", "80808080" })
-            {
-                ArraySegment<byte> input = Check.Unhex("fe000001" + bad);
-                Check.Fails(ErrorCause.Malformed, () => new LengthFraming().TryRead(ref input, out ArraySegment<byte> _));
-            }
-        }
-
-        public static void NetConnReadsTheManualsExampleHoweverItIsCutOrDamaged()
-        {
-            byte[] example = Check.Unhex("0102 0102030405060708 01 fd00 09 3fa40e523c974f6d75 5898c1a1 ff0a 05 5c42341c3f 224e246d fe02aabb").Array;
-            const string north = "6d6f7665206e6f727468";
-            for (int cut = 0; cut <= example.Length; cut++)
-            {
-                Check.Equal(string.Join(" ", NetConns.Read(example, cut)), $"0102 {north} {north} 6a756d70 packet aabb ", "the writes");
-            }
-            Check.Equal(string.Concat(NetConns.Read(example.Take(6), 3)), "010201020304", "the bytes of a server that never answers");
-            Check.Fails(ErrorCause.Malformed, () => NetConns.Read(example.Take(20), 0));
-            for (int at = 23; at < 27; at++) Check.Fails(ErrorCause.Checksum, () => NetConns.Read(example.Select((b, i) => (byte)(i == at ? b ^ 1 : b)), 0));
-            for (int bit = 8 * 11; bit < 8 * (example.Length - 4); bit++)
-            {
-                try
-                {
-                    List<string> writes = NetConns.Read(example.Select((b, i) => (byte)(i == bit / 8 ? b ^ 1 << bit % 8 : b)), 0);
-                    
-                    // A packet has checksums of its own.
-                    Check.That($"0102{north}{north}6a756d70".StartsWith(string.Concat(writes.Where(write => !write.StartsWith("packet")))), "no wrong write");
-                }
-                catch (TickdeltaException)
-                {
-                    // Nearly all damage ends here.
-                }
-            }
-        }
-
-        public static void ASteadyMoverIsDrawnSmoothlyThroughLossAndJitter()
-        {
-            const uint firstTick = uint.MaxValue - 500;
-            for (int seed = 1; seed <= 6; seed++)
-            {
-                var random = new Random(seed);
-                var arrivals = new Queue<Tuple<int, double>>(Enumerable.Range(0, 1800).Where(_ => random.NextDouble() >= 0.05)
-                    .Select(tick => Tuple.Create(tick, tick / 30.0 + 0.030 + 0.040 * random.NextDouble())).OrderBy(arrival => arrival.Item2));
-                var roundTrip = new RoundTrip();
-                roundTrip.Add(Seconds(0.1), TimeSpan.Zero);
-                var playout = new Playout(seed % 2 * 30, roundTrip, 1 << 20);
-                double drawn = 0, delays = 0;
-                int newest = -1, frames = 0, starved = 0;
-                for (double now = 0; now < 60; now += 1 / 60.0)
-                {
-                    while (arrivals.Count > 0 && arrivals.Peek().Item2 <= now)
-                    {
-                        int tick = arrivals.Dequeue().Item1;
-                        if (tick > newest) playout.Add(firstTick + (uint)tick, Slice.Of(Number(tick)), Seconds(now));
-                        newest = Math.Max(newest, tick);
-                    }
-                    if (!playout.TrySample(Seconds(now), out PlayoutFrame frame)) continue;
-                    int earlier = BitConverter.ToInt32(frame.Earlier.ToArray(), 0), later = BitConverter.ToInt32(frame.Later.ToArray(), 0);
-                    double position = earlier + frame.T * (later - earlier);
-                    Check.That(position >= drawn && (now < 2 || position - drawn < 0.6), $"a step near half a tick, not from {drawn} to {position}");
-                    drawn = position;
-                    frames++;
-                    if (frame.Starved) starved++;
-                    delays += frame.Delay.TotalMilliseconds;
-                    Check.That(now < 2 || playout.TryGetServerTick(Seconds(now), out double estimate)
-                        && Math.Abs(Math.IEEERemainder(estimate - firstTick - 30 * now, 1L << 32)) < 0.75, "the server's tick");
-                }
-                Console.WriteLine($"{100.0 * starved / frames:F2}% of frames starved, at a delay of {delays / frames:F0} ms");
-                Check.That(starved <= frames / 100 && delays / frames < 150, "at most 1% of frames to starve, at a fair delay");
-            }
-        }
-
-        public static void ALoneStateAfterAPauseIsDrawn()
-        {
-            var playout = new Playout(0, new RoundTrip(), 1 << 20);
-            for (uint tick = 0; tick < 60; tick++)
-            {
-                playout.Add(tick, Slice.Empty, Seconds(tick / 30.0));
-                playout.TrySample(Seconds(tick / 30.0), out PlayoutFrame _);
-            }
-            playout.TrySample(Seconds(7), out PlayoutFrame frame);
-            playout.Add(60, Slice.Empty, Seconds(7));
-            playout.TrySample(Seconds(8), out frame);
-            Check.Equal(frame.EarlierTick, 60u, "the tick that is drawn");
-        }
-
-        public static void APlayoutKeepsToEachOfItsBounds()
-        {
-            Check.Equal(StatesKept(1000, 1 << 20, playout => { }), 128, "the states of a fast game");
-            Check.Equal(StatesKept(16, 1 << 20, playout => { }), 18, "the states of about a second");
-            Check.Equal(StatesKept(1000, 10 * Pool.Overhead, playout => { }), 10, "the states that fit the bytes");
-            Check.Equal(StatesKept(1000, 2000, playout => playout.Add(299, new Slice(new byte[2000]), Seconds(0.3))), 2, "the states after one has grown");
-        }
-
-        /// <summary>Adds 300 empty states that nobody draws.</summary>
-        static long StatesKept(double tickRate, int mostBytes, Action<Playout> then)
-        {
-            var playout = new Playout(tickRate, new RoundTrip(), mostBytes);
-            for (uint tick = 0; tick < 300; tick++) playout.Add(tick, Slice.Empty, Seconds(tick / tickRate));
-            then(playout);
-            return 300 - playout.DroppedStates;
-        }
-
-        public static void EntitiesKeepTimeWithWhatIsDrawn()
-        {
-            var schema = new Schema(new EntityType("dot", Field.UInt("x", bits: 8)));
-            var dots = new Entities<double[]>(schema, 0, ReadDot, (a, b, t, into) => new[] { a[0], a[1] + t * (b[1] - a[1]) });
-            var log = new List<string>();
-            dots.Created += dot => log.Add($"+{dot[0]}");
-            dots.Changed += (old, dot) => log.Add($"{dot[0]}:{old[1]}>{dot[1]}");
-            dots.Removed += dot => log.Add($"-{dot[0]}");
-            dots.Drawn += dot => log.Add($"{dot[0]}@{dot[1]}");
-            ArraySegment<byte> first = Check.Unhex("00010010 00020000"), second = Check.Unhex("00010020 00020140");
-            dots.Draw(new PlayoutFrame { Earlier = first, Later = second, T = 0.5 });
-            dots.Draw(new PlayoutFrame { Earlier = second, Later = second });
-            dots.Update(Check.Unhex(""));
-            Check.Equal(string.Join(" ", log), "+1 +2 1@24 2@0 1:16>32 -2 +2 1@32 2@64 -1 -2", "the events");
-        }
-
-        public static void AHandlerThatThrowsLosesNoEvent()
-        {
-            var dots = new Entities<double[]>(new Schema(new EntityType("dot", Field.UInt("x", bits: 8))), 0, ReadDot, (a, b, t, into) => b);
-            var log = new List<string>();
-            dots.Created += dot => log.Add($"+{dot[0]}");
-            dots.Removed += dot => log.Add($"-{dot[0]}");
-            dots.Created += dot => Check.That(dot[0] != 1, "a game's own fault");
-            dots.Update(Check.Unhex("00030000"));
-            var frame = new PlayoutFrame { Earlier = Check.Unhex("00010010 00020000"), Later = Check.Unhex("00010010 00020001") };
-            Check.Throws<Exception>(() => dots.Draw(frame));
-            dots.Draw(frame);
-            Check.Equal(string.Join(" ", log), "+3 +1 +2 -3", "the events");
-            Check.That(dots.TryGet(2, out double[] before) && !dots.TryGet(3, out double[] _), "the entities of the earlier state");
-            dots.Update(frame.Later);
-            Check.That(dots.TryGet(2, out double[] after) && after == before && after[1] == 1, "one object for an entity's life");
-        }
-
-        static double[] ReadDot(ArraySegment<byte> bytes, double[] into)
-        {
-            into = into ?? new double[2];
-            into[0] = bytes.ElementAt(1);
-            into[1] = bytes.Last();
-            return into;
         }
     }
 }

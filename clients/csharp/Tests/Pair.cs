@@ -104,6 +104,26 @@ namespace Tickdelta.Tests
             if (error != null) Errors.Add(error.Cause);
         }
 
+        /// <summary>Gives B a raw Latest snapshot of stream 1 that names a baseline. Its tick follows from target 1 having tick 0.</summary>
+        public TickdeltaException ForgeDelta(long baseTarget, long target, bool isDamaged = false, string riders = "")
+        {
+            var header = new SnapshotHeader
+            {
+                Flags = 0xE8, Stream = 1, Target = target, Base = baseTarget, Epoch = 1, Tick = (uint)target - 1, Format = new Format(Codec.Learned, Slice.Empty).Id,
+            };
+            const byte shortRawAndKept = 0xA8;
+            const long tickFollowsTarget = 1 << 15;
+            var state = new Slice(new[] { (byte)target });
+            var packet = new Writer();
+            packet.Bytes(Slice.Of(Check.Unhex(riders)));
+            uint mask = default(Crc32C).Add(packet.Written).Value ^ (isDamaged ? 1u : 0);
+            packet.Byte((byte)(shortRawAndKept | header.Stream));
+            packet.Fixed(2, (ulong)(baseTarget | target - baseTarget << 10 | tickFollowsTarget));
+            packet.Fixed(4, header.ComputeChecksum(new Direction(FirstOfA, FirstOfB), state, state) ^ mask);
+            packet.Bytes(state);
+            return B.Handle(packet.Written.Segment, Now);
+        }
+
         static Config WithIds(Config config, ulong id)
         {
             config = config ?? new Config();
