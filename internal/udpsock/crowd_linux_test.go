@@ -50,3 +50,34 @@ func TestNoDatagramIsOverlookedBetweenNaps(t *testing.T) {
 		}
 	}
 }
+
+// The gate is still shut just after the read that ends the last nap, so a datagram that comes then wakes nobody.
+func TestADatagramRightAfterTheLastNapIsRead(t *testing.T) {
+	const burst = crowdTurns + 8
+	for range 50 {
+		socket := testkit.Must(Listen("127.0.0.1:0"))
+		var clients [2]net.Conn
+		for i := range clients {
+			clients[i] = testkit.Own(t, testkit.Must(net.Dial("udp", socket.LocalAddr().String())))
+		}
+		send := func(client int) { testkit.Must(clients[client].Write([]byte{0})) }
+		for i := range burst {
+			send(i % 2)
+		}
+		giveUp := time.AfterFunc(testkit.Patience, socket.Close)
+		read := 0
+		socket.Serve(1, func(Route, []byte) {
+			switch read++; read {
+			case burst:
+				go send(1)
+			case burst + 1:
+				send(1)
+			case burst + 2:
+				socket.Close()
+			}
+		})
+		if !giveUp.Stop() {
+			t.Fatalf("%d of %d datagrams were read", read, burst+2)
+		}
+	}
+}

@@ -139,11 +139,14 @@ func (s *Socket) serveGated(g *gate, fd uintptr, box *inbox, handle func(Route, 
 				return s.closed.Load()
 			}
 			setOpen(epoll, fd, false)
-			defer setOpen(epoll, fd, true)
 			for crowded := true; crowded; crowded = peers.shouldNap(time.Now()) {
 				time.Sleep(nap)
 				s.drain(fd, box, counted)
 			}
+			// Opening the gate may wake nobody for a datagram that came while it was shut:
+			// Linux stays silent if it still lists the socket as ready from before the naps.
+			setOpen(epoll, fd, true)
+			s.drain(fd, box, counted)
 			return s.closed.Load()
 		})
 	}
