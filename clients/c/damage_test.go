@@ -74,6 +74,8 @@ func wantBeginningOfEachSession(t *testing.T, got, want []string) {
 // A damaged block breaks its reader until the server goes back, which a recording does not do. So the Every messages
 // may stop early, and with them the states that wait for one. TestMatchInBothDirections has a server that does go back.
 func TestCutAndCorruptedBlocksBringNoFalseMessage(t *testing.T) {
+	// If only the runs were skipped, the count of those that stop early would fail.
+	sanitized.needLibrary(t)
 	stoppedEarly := 0
 	for _, path := range vectorPaths(t) {
 		want := vectorLines(path)
