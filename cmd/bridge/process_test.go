@@ -225,7 +225,8 @@ func TestAPlayerNeedsOnlyTheInviteBesideTheProgram(t *testing.T) {
 		t.Errorf("the log has the token: %s", line)
 	}
 	program := exec.Command(filepath.Join(folder, "bridge"))
-	testkit.NoError(t, exec.Command("cp", testkit.Must(os.Executable()), program.Path).Run())
+	// A file that this process wrote could stay open in the child of a parallel test, and Linux would then refuse to run it.
+	testkit.NoError(t, exec.Command(testenv.Program(t, "cp"), testkit.Must(os.Executable()), program.Path).Run())
 	program.Env = append(os.Environ(), "BRIDGE_LOG_FORMAT=json")
 	words := bufio.NewReader(testkit.Must(program.StdoutPipe()))
 	// The game's own port is taken on this machine, so the client finds another.
