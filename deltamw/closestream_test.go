@@ -171,3 +171,15 @@ func TestARestartedPeerFreesThePlacesOfStreamsThatVersion1Kept(t *testing.T) {
 	p.check(p.server.Publish(9, 0, nil))
 	testkit.WantEqual(t, "resyncs", p.server.Stats().Resyncs.Total(), 0)
 }
+
+func TestARestartedPeerFreesWhatAClosedStreamKeptForItsLastMessages(t *testing.T) {
+	p := version1.newPair(t)
+	p.send(events, 0, 3)
+	p.server.CloseStream(events)
+	p.settle()
+	p.wantEvery(3)
+	p.restart(p.client)
+	p.client.Connect()
+	p.settle()
+	testkit.WantEqual(t, "memory", p.server.Stats().Memory, 0)
+}

@@ -94,10 +94,12 @@ func (s *Sender) CloseStream(id uint16) {
 	s.remove(closed)
 }
 
-// removeClosed frees the places of the closed streams that the Sender had to keep.
+// removeClosed frees the closed streams that the Sender had to keep.
 func (s *Sender) removeClosed() {
 	for _, each := range slices.Clone(s.streams) {
 		if each.base().closed {
+			// Every messages that left after the stream was closed have given it baselines again.
+			each.free()
 			s.remove(each)
 		}
 	}

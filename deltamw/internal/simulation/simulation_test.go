@@ -83,9 +83,9 @@ func wantCoverage(t *testing.T, total *deltamw.Stats) {
 }
 
 // In order: a stale block passes for the next; a snapshot that the receiver has shed is repeated;
-// queues fill a pool; and twice the route grows longer.
+// queues fill a pool; twice the route grows longer; and a closed stream has baselines at a restart.
 func TestSeedsThatLongRunsFound(t *testing.T) {
-	for _, seed := range []uint64{2847, 4026, 4657, 5144, 5360} {
+	for _, seed := range []uint64{2847, 4026, 4657, 5144, 5360, 4553} {
 		if _, err := run(t, seed, nil); err != nil {
 			t.Errorf("-seed %d: %v", seed, err)
 		}
