@@ -2,6 +2,7 @@ package kcp
 
 import (
 	"context"
+	"errors"
 	"net"
 	"sync"
 	"time"
@@ -111,6 +112,21 @@ func (c *Channel) welcome() {
 	c.kcp.flush()
 	c.muted = false
 	c.greet()
+}
+
+// hasFallenSilent reports whether the peer has missed a keep-alive.
+func (c *Channel) hasFallenSilent() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return time.Since(c.heard) > 2*c.keepAliveGap()
+}
+
+// giveUpAddress ends the channel without a word, which would only reach the address's new owner.
+func (c *Channel) giveUpAddress() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.drain(true)
+	c.end(mailbox.Broken(errors.New("the peer fell silent, and another client has come from its address")))
 }
 
 // Limits implements [transport.Channel]: 148,716 bytes on the reliable lane and

@@ -277,6 +277,11 @@ func FuzzDatagrams(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		w := new(tape)
 		c := openTo(w, unknown)
+		dialling := newChannel(new(tape), 0, Config{IdleTimeout: time.Minute}, func() {})
+		dialling.mu.Lock()
+		dialling.greet()
+		dialling.mu.Unlock()
+		defer dialling.abort()
 		for rest := data; len(rest) >= 2; {
 			size := min(int(binary.BigEndian.Uint16(rest)), len(rest)-2)
 			raw := rest[2 : 2+size]
@@ -284,6 +289,7 @@ func FuzzDatagrams(f *testing.F) {
 				t.Errorf("the hello %x is shorter than its answer", raw)
 			}
 			c.handle(raw)
+			dialling.handle(raw)
 			rest = rest[2+size:]
 		}
 		c.abort()

@@ -26,7 +26,8 @@ func (c *Channel) handle(b []byte) {
 	}
 	c.datagramsReceived++
 	c.bytesReceived += uint64(len(b))
-	if ok && c.cookie == 0 {
+	// Other datagrams may be meant for an earlier client that had this address.
+	if ok && c.cookie == 0 && d.isOpening() {
 		c.cookie = d.cookie
 	}
 	if !ok || d.cookie != c.cookie {

@@ -81,6 +81,10 @@ func validSegments(b []byte) bool {
 	return len(b) == 0
 }
 
+func hasCookie(b []byte, cookie uint32) bool {
+	return len(b) >= prefixSize && binary.LittleEndian.Uint32(b[1:]) == cookie
+}
+
 func appendPrefix(dst []byte, lane byte, cookie uint32) []byte {
 	return binary.LittleEndian.AppendUint32(append(dst, lane), cookie)
 }
@@ -99,6 +103,18 @@ func (d datagram) isHello() bool {
 // isFresh reports whether the sender of d has received no reliable message yet.
 func (d datagram) isFresh() bool {
 	return d.lane == laneReliable && binary.LittleEndian.Uint32(d.body[atUna:]) == 0
+}
+
+// isOpening reports whether d is of a server's handshake: it comes before the server
+// has taken a hello, or it has the server's first message.
+func (d datagram) isOpening() bool {
+	for rest := d.body; d.lane == laneReliable && len(rest) > 0; {
+		if rest[atCommand] == kcpgo.IKCP_CMD_PUSH && binary.LittleEndian.Uint32(rest[atSequence:]) == 0 {
+			return true
+		}
+		rest = rest[kcpgo.IKCP_OVERHEAD+binary.LittleEndian.Uint32(rest[atLength:]):]
+	}
+	return d.isFresh()
 }
 
 // segmentHeader is the header of a KCP segment.

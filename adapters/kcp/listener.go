@@ -19,7 +19,7 @@ import (
 )
 
 // cookiePeriod is how often new cookies change. One opens a connection during
-// its own period and the next.
+// its own period and the two beside it.
 const cookiePeriod = 10 * time.Second
 
 // ListenerStats counts a listener's peers and what it has turned away.
@@ -81,8 +81,10 @@ func Listen(address string, cfg Config) (*Listener, error) {
 }
 
 func (l *Listener) handle(from udpsock.Route, b []byte) {
-	if c, ok := l.channels.Find(from); ok {
-		c.handle(b)
+	// The address of a client that has vanished may pass to another, which has no cookie yet or a new one.
+	holder, held := l.channels.Find(from)
+	if held && (hasCookie(b, holder.cookie) || !holder.hasFallenSilent()) {
+		holder.handle(b)
 		return
 	}
 	if versions := oldHello(b); versions != "" {
@@ -97,8 +99,15 @@ func (l *Listener) handle(from udpsock.Route, b []byte) {
 		l.malformed.Add(1)
 	case d.cookie == 0 && d.isHello():
 		l.challenged.Add(1)
-		l.answer(from, openingHeader.appendWindowProbe(nil, l.cookie(from.Remote, period)))
-	case d.isFresh() && (d.cookie == l.cookie(from.Remote, period) || d.cookie == l.cookie(from.Remote, period-1)):
+		cookie := l.cookie(from.Remote, period)
+		if held && cookie == holder.cookie {
+			cookie = l.cookie(from.Remote, period+1)
+		}
+		l.answer(from, openingHeader.appendWindowProbe(nil, cookie))
+	case d.isFresh() && l.isRecent(d.cookie, from.Remote, period):
+		if held {
+			holder.giveUpAddress()
+		}
 		l.admit(from, d)
 	default:
 		l.stray.Add(1)
@@ -115,6 +124,10 @@ func (l *Listener) cookie(addr netip.AddrPort, period uint64) uint32 {
 	input := append(append(make([]byte, 0, 64), l.secret[:]...), ip[:]...)
 	sum := sha256.Sum256(binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint16(input, addr.Port()), period))
 	return max(binary.LittleEndian.Uint32(sum[:]), 1)
+}
+
+func (l *Listener) isRecent(cookie uint32, addr netip.AddrPort, period uint64) bool {
+	return cookie == l.cookie(addr, period) || cookie == l.cookie(addr, period-1) || cookie == l.cookie(addr, period+1)
 }
 
 func (l *Listener) admit(from udpsock.Route, proof datagram) {

@@ -18,6 +18,9 @@ import (
 	"github.com/tickdelta/tickdelta/transport/transporttest"
 )
 
+// hello is the first datagram of a client.
+const hello = "\x01\x00\x00\x00\x00" + "\x00\x00\x00\x00\x51\x00\x80\x00" + "\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00" + "\x01\x00\x00\x00\x01"
+
 func Example() {
 	ctx := context.Background()
 	listener, _ := kcp.Listen("127.0.0.1:0", kcp.Config{})
@@ -83,7 +86,6 @@ func TestHandshakeSurvivesLoss(t *testing.T) {
 
 func TestUnprovenAddressGetsFewerBytesAndNoPlace(t *testing.T) {
 	t.Parallel()
-	const hello = "\x01\x00\x00\x00\x00" + "\x00\x00\x00\x00\x51\x00\x80\x00" + "\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00" + "\x01\x00\x00\x00\x01"
 	l := listen(t, kcp.Config{MaxPeers: 1})
 	dial := func() net.Conn { return testkit.Own(t, testkit.Must(net.Dial("udp", l.Addr().String()))) }
 	exchange := func(conn net.Conn, datagram string) string {
