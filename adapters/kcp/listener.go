@@ -30,7 +30,8 @@ type ListenerStats struct {
 	Challenged uint64
 	// Refused counts handshakes that met a cap or a full backlog.
 	Refused uint64
-	// Malformed counts datagrams from outside any connection that are not kcp2k.
+	// Malformed counts datagrams from outside any connection that are not kcp2k. While a
+	// connection is silent, those from its address that lack its cookie count as from outside.
 	Malformed uint64
 	// Stray counts those that are, such as the last few of a peer that has left.
 	Stray uint64
