@@ -49,6 +49,22 @@ namespace Tickdelta
             return frame;
         }
 
+        /// <summary>Appends messages to a packet that holds only riders. The checksum of the first message then covers those too.</summary>
+        public static void AppendBehindRiders(Writer packet, Writer carriers, int version)
+        {
+            uint mask = default(Crc32C).Add(packet.Written).Value;
+            var reader = new Reader(carriers.Written);
+            Frame carrier = Read(carriers.Written, ref reader, version);
+            if (carrier.IsSnapshot)
+            {
+                reader = new Reader(carrier.Body);
+                carrier.Checksum = SnapshotHeader.Read(carrier.First, ref reader, version).Checksum;
+                carrier.ChecksumAt = reader.Position - 4;
+            }
+            Bits.Store(carriers.Array, carrier.ChecksumAt, 4, carrier.Checksum ^ mask);
+            packet.Bytes(carriers.Written);
+        }
+
         public void VerifyControl(Direction direction)
         {
             if (direction.Checksum(covered) != Checksum) throw new TickdeltaException(ErrorCause.Checksum, $"a control message of kind {First} is damaged");

@@ -177,12 +177,10 @@ namespace Tickdelta
             foreach (InboundStream stream in streamList)
             {
                 if (stream.Delivery != Delivery.Latest) continue;
-                var message = new Writer();
+                Writer message = new Writer(), carrier = new Writer();
                 stream.WriteAcks(message, now);
-                uint mask = default(Crc32C).Add(message.Written).Value;
-                session.Outbound.WriteControl(message, Kind.Empty, Slice.Empty);
-                int checksumAt = message.Length - 4;
-                Bits.Store(message.Array, checksumAt, 4, Bits.Load(message.Array, checksumAt, 4) ^ mask);
+                session.Outbound.WriteControl(carrier, Kind.Empty, Slice.Empty);
+                Frame.AppendBehindRiders(message, carrier, version);
                 farewells.Enqueue(message.Written);
             }
         }

@@ -210,18 +210,7 @@ namespace Tickdelta
             int room = Lanes.PacketSize(lane) - carriers.Length;
             if (room > 0 && connection.Sender.TakeHurry()) packet.Byte(Rider.Hurry);
             Answers.WriteRiders(packet, room, lane == Lanes.Sure, now);
-
-            uint mask = default(Crc32C).Add(packet.Written).Value;
-            var reader = new Reader(carriers.Written);
-            Frame carrier = Frame.Read(carriers.Written, ref reader, Terms.Version);
-            if (carrier.IsSnapshot)
-            {
-                reader = new Reader(carrier.Body);
-                carrier.Checksum = SnapshotHeader.Read(carrier.First, ref reader, Terms.Version).Checksum;
-                carrier.ChecksumAt = reader.Position - 4;
-            }
-            Bits.Store(carriers.Array, carrier.ChecksumAt, 4, carrier.Checksum ^ mask);
-            packet.Bytes(carriers.Written);
+            Frame.AppendBehindRiders(packet, carriers, Terms.Version);
             return lane;
         }
 
