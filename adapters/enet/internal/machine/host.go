@@ -127,6 +127,9 @@ func (h *Host) Handle(from udpsock.Route, datagram []byte, now time.Duration, em
 		h.mismatch(from, p, err)
 	case !expected || h.cfg.Checksum && !verifyChecksum(datagram, form, connectID):
 		h.diagnose(from, p, datagram, connectID, expected)
+	case !h.cfg.Checksum && p != nil && p.state == connecting && verifyChecksum(datagram, form, connectID):
+		// The four bytes of a checksum that we do not expect can also read as a ping.
+		h.diagnose(from, p, datagram, connectID, expected)
 	case p != nil:
 		p.handle(&h.in, len(datagram), now)
 	case half != nil:

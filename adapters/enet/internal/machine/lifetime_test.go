@@ -186,6 +186,20 @@ func TestOtherSettingsAreNamedAtBothEnds(t *testing.T) {
 	}
 }
 
+// Read without a checksum, some checksums are a valid ping in front of the server's answer.
+func TestAServersChecksumIsNamedWhateverItsValue(t *testing.T) {
+	server, network := defaults(), slowLink
+	server.Checksum = true
+	for seed := range uint64(128) {
+		network.Seed = seed
+		p := newPair(t, defaults(), server, network)
+		p.until("the client has an answer", func() bool { return p.client.Ended() || p.client.Channels() > 0 })
+		if !errors.Is(p.client.Err(), ErrChecksum) {
+			t.Errorf("seed %d: the client has %v", seed, p.client.Err())
+		}
+	}
+}
+
 func TestS19AnIdlePeerStaysAndASilentOneIsGoneWithinTheTimeout(t *testing.T) {
 	cfg := defaults()
 	p := connected(t, cfg, badLink(19))
